@@ -1,0 +1,1 @@
+"""What is wanted, and who may want it. Never connects to a cluster or a backend."""

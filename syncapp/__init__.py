@@ -1,0 +1,1 @@
+"""The workers: everything that talks to clusters and backends."""
