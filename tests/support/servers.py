@@ -1,0 +1,155 @@
+"""PostgreSQL and Redis on loopback, for tests."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+
+from portal.processes import Children, free_port, wait_until
+from syncapp.sandbox.host import server_environment
+from syncapp.sandbox.programs import find_program
+
+
+@dataclass(frozen=True)
+class Postgres:
+    url: str
+
+
+@contextmanager
+def postgres_server(directory):
+    """Yield an empty PostgreSQL, whose `url` is a superuser's. Its log goes into `directory`."""
+    directory = Path(directory)
+    directory.mkdir(parents=True, exist_ok=True)
+    programs = _postgres_programs()
+    with ExitStack() as stack:
+        # PostgreSQL refuses to run as root, and root's folders are closed to other users.
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="postgres-")))
+        password = secrets.token_hex(16)
+        (home / "password").write_text(password)
+        options = {"cwd": home, "env": server_environment()}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            for path in (home, home / "password"):
+                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+            programs = _within_anyones_reach(programs, home)
+
+        _create_database_files(programs, home, options)
+        port = free_port()
+        settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": port,
+            "unix_socket_directories": "",
+            "fsync": "off",
+            "synchronous_commit": "off",
+            "full_page_writes": "off",
+        }
+        flags = [f"--{name}={value}" for name, value in settings.items()]
+        server = stack.enter_context(Children()).start(
+            "postgres",
+            [programs / "postgres", "-D", home / "data", *flags],
+            log=directory / "postgres.log",
+            **options,
+        )
+        stack.callback(_disconnect_clients, server)
+        url = f"postgres://postgres:{password}@127.0.0.1:{port}/postgres"
+        wait_until(lambda: _accepts_connections(url), "PostgreSQL to be ready", child=server)
+        yield Postgres(url)
+
+
+def _postgres_programs():
+    """The folder that holds both initdb and postgres."""
+    debian = sorted(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3])
+    )
+    initdb = debian[-1] if debian and not shutil.which("initdb") else find_program("initdb")
+    return initdb.resolve().parent
+
+
+def _within_anyones_reach(programs, home):
+    if all(folder.stat().st_mode & stat.S_IXOTH for folder in (programs, *programs.parents)):
+        return programs
+    # PostgreSQL finds its libraries and data files relative to its programs.
+    return shutil.copytree(programs.parent, home / "programs", symlinks=True) / programs.name
+
+
+def _create_database_files(programs, home, options):
+    flags = ["--username=postgres", "--auth=scram-sha-256", f"--pwfile={home / 'password'}"]
+    flags += ["--encoding=UTF8", "--locale=C", "--no-sync"]
+    initdb = subprocess.run(
+        [programs / "initdb", *flags, home / "data"],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        **options,
+    )
+    if initdb.returncode:
+        raise RuntimeError(f"initdb failed:\n{initdb.stderr}")
+
+
+def _accepts_connections(url):
+    try:
+        psycopg.connect(url, connect_timeout=5).close()
+    except psycopg.OperationalError:
+        return False
+    return True
+
+
+def _disconnect_clients(server):
+    # On SIGTERM alone, PostgreSQL waits for every client to leave.
+    if server.alive:
+        os.kill(server.pid, signal.SIGINT)
+
+
+class Redis:
+    """It saves nothing, so a restart empties it."""
+
+    def __init__(self, directory, children):
+        self._directory = directory
+        self._children = children
+        self._port = free_port()
+        self._server = None
+        self.url = f"redis://127.0.0.1:{self._port}/0"
+
+    def start(self):
+        if self._server:
+            return
+        flags = ["--bind", "127.0.0.1", "--port", str(self._port), "--save", ""]
+        self._server = self._children.start(
+            "redis-server",
+            [find_program("redis-server"), *flags],
+            env=server_environment(),
+            log=self._directory / "redis.log",
+            cwd=self._directory,
+        )
+        wait_until(self._answers, "Redis to be ready", child=self._server)
+
+    def stop(self):
+        if self._server:
+            self._server.stop()
+            self._server = None
+
+    def _answers(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self._port), 5) as client:
+            client.sendall(b"PING\r\n")
+            return client.recv(16).startswith(b"+PONG")
+        return False
+
+
+@contextmanager
+def redis_server(directory):
+    """Yield a running Redis, with `url`, `stop()` and `start()`."""
+    with Children() as children:
+        redis = Redis(Path(directory), children)
+        redis.start()
+        yield redis
