@@ -42,10 +42,15 @@ def find_program(name: str, progress: Progress = quiet) -> Path:
     """The path of a program, which is installed first if this machine lacks it."""
     if on_path := shutil.which(name):
         return Path(on_path)
+    return install_program(name, cache_directory(), progress)
+
+
+def install_program(name: str, directory: Path, progress: Progress = quiet) -> Path:
+    """The path of a program under `directory`, where it is installed if it is not there yet."""
     if name not in _PACKAGES:
         raise ProgramsUnavailable(f"{name} is not on PATH, and no package is known to provide it.")
     package, series = _PACKAGES[name]
-    prefix = cache_directory() / (f"{package}-{series}" if series else package)
+    prefix = directory / (f"{package}-{series}" if series else package)
     if not (prefix / _COMPLETE_MARKER).exists():
         try:
             _install_once(f"{package} {series}.*" if series else package, prefix, progress)
@@ -80,7 +85,7 @@ async def _install(spec: str, prefix: Path, *, show_progress: bool) -> None:
             "py-rattler is missing; it comes with this project's `sandbox` extra."
         ) from None
 
-    downloads = prefix.parent / "downloads"
+    downloads = cache_directory() / "downloads"
     records = await rattler.solve(
         [CHANNEL],
         [spec],

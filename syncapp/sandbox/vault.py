@@ -11,7 +11,7 @@ import urllib3
 from portal.processes import Children, free_port, wait_until
 from syncapp.sandbox.api import TIMEOUT_SECONDS, Json
 from syncapp.sandbox.errors import SandboxError
-from syncapp.sandbox.host import server_environment
+from syncapp.sandbox.host import server_environment, write_private
 
 
 class Vault:
@@ -24,9 +24,12 @@ class Vault:
         self.url = f"http://{address}"
         self.token = secrets.token_hex(16)
         self._pool = urllib3.PoolManager(retries=False, timeout=TIMEOUT_SECONDS)
+        # With clustering on, Vault also takes the next port, which may not be free.
+        config = write_private(directory / "vault.hcl", "disable_clustering = true\n")
+        flags = ["-dev", "-dev-no-store-token", f"-dev-listen-address={address}"]
         child = children.start(
             "vault",
-            [program, "server", "-dev", "-dev-no-store-token", f"-dev-listen-address={address}"],
+            [program, "server", *flags, f"-config={config}"],
             env=server_environment(VAULT_DEV_ROOT_TOKEN_ID=self.token, HOME=str(directory)),
             log=directory / "vault.log",
             grace=0,

@@ -17,7 +17,7 @@ import psycopg
 
 from portal.processes import Children, free_port, wait_until
 from syncapp.sandbox.host import server_environment
-from syncapp.sandbox.programs import find_program
+from syncapp.sandbox.programs import find_program, install_program
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def _postgres_programs():
 def _within_anyones_reach(programs, home):
     if all(folder.stat().st_mode & stat.S_IXOTH for folder in (programs, *programs.parents)):
         return programs
-    # PostgreSQL finds its libraries and data files relative to its programs.
-    return shutil.copytree(programs.parent, home / "programs", symlinks=True) / programs.name
+    # A copy would not do: the programs hold the absolute path of their data files.
+    return install_program("initdb", home).parent
 
 
 def _create_database_files(programs, home, options):

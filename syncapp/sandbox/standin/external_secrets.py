@@ -42,9 +42,9 @@ class ExternalSecrets:
             external_secret = self._set_finalizers(external_secret, [*finalizers, FINALIZER])
         if self._uses_another_class(external_secret):
             return None
+        if secret and self._guest and not target.was_written_by_stand_in(secret):
+            Sync(self._api, self._events, external_secret, secret).refuse_to_adopt()
         if secret and not target.label_of(secret, target.MANAGED_LABEL):
-            if self._guest:
-                Sync(self._api, self._events, external_secret, secret).refuse_to_adopt()
             # The label comes first, even if the sync then fails: the watch selects by it.
             secret = self._api.patch(
                 path_of(secret),

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from syncapp.sandbox.api import Json
 from syncapp.sandbox.standin import templates
 from syncapp.sandbox.standin.errors import SyncError, Unsupported
+from syncapp.sandbox.standin.events import COMPONENT
 from syncapp.sandbox.standin.fetching import Data
 from syncapp.sandbox.standin.formats import data_hash, digest
 
@@ -29,7 +30,7 @@ def target_name(external_secret: Json) -> str:
 
 
 def field_manager(external_secret: Json) -> str:
-    return f"externalsecrets.external-secrets.io/{external_secret['metadata']['name']}"[:128]
+    return f"{COMPONENT}/{external_secret['metadata']['name']}"[:128]
 
 
 def creator_mark(external_secret: Json) -> str:
@@ -44,6 +45,11 @@ def label_of(secret: Json, label: str) -> str | None:
 def controller_of(secret: Json) -> Json:
     owners = secret["metadata"].get("ownerReferences", [])
     return next((owner for owner in owners if owner.get("controller")), {})
+
+
+def was_written_by_stand_in(secret: Json) -> bool:
+    entries = secret["metadata"].get("managedFields", [])
+    return any(entry["manager"].startswith(COMPONENT) for entry in entries)
 
 
 def is_intact(secret: Json) -> bool:
