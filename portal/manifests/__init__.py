@@ -1,0 +1,1 @@
+"""Documents, policy and rendering, in plain Python with no Django."""

@@ -1,0 +1,67 @@
+"""The platform's documents taken together, and the places to which they send a mapping."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from portal.manifests.documents import Document
+from portal.manifests.grants import Reach
+from portal.manifests.keys import Place
+from portal.manifests.mapping import Destination, MappingDocument
+from portal.manifests.platform import (
+    BackendDocument,
+    BackendSpec,
+    ClusterDocument,
+    EnvironmentDocument,
+    Route,
+    TenantDocument,
+    TenantSpec,
+)
+
+
+@dataclass
+class Estate:
+    approvals: dict[str, int] = field(default_factory=dict)  # By environment.
+    clusters: dict[str, ClusterDocument] = field(default_factory=dict)
+    backends: dict[str, BackendSpec] = field(default_factory=dict)
+    tenants: dict[str, TenantSpec] = field(default_factory=dict)
+    _routes: dict[tuple[str, str], Route] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, documents: Iterable[Document]) -> "Estate":
+        estate = cls()
+        for document in documents:
+            name = document.metadata.name
+            match document:
+                case EnvironmentDocument():
+                    estate.approvals[name] = document.spec.approvals
+                case ClusterDocument():
+                    estate.clusters[name] = document
+                case BackendDocument():
+                    estate.backends[name] = document.spec
+                case TenantDocument():
+                    estate.tenants[name] = document.spec
+        return estate
+
+    @cached_property
+    def _labels_by_environment(self) -> dict[str, dict[str, dict[str, str]]]:
+        grouped: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+        for name, cluster in sorted(self.clusters.items()):
+            grouped[cluster.spec.environment][name] = cluster.metadata.labels
+        return grouped
+
+    def places(self, destination: Destination) -> Iterator[Place]:
+        for name, labels in self._labels_by_environment[destination.environment].items():
+            if destination.selects(name, labels):
+                yield Place(destination.environment, name, destination.namespace)
+
+    def route(self, backend: str, environment: str) -> Route:
+        if (backend, environment) not in self._routes:
+            self._routes[backend, environment] = self.backends[backend].route(environment)
+        return self._routes[backend, environment]
+
+    def reach(self, mapping: MappingDocument, place: Place) -> Reach:
+        backend = mapping.spec.backend
+        tenant = self.tenants[mapping.metadata.tenant]
+        return Reach(tenant, backend, self.backends[backend].provider, place)

@@ -1,0 +1,129 @@
+"""Whether a tenant's grants reach a namespace or a key. Used at proposal, commit and push."""
+
+from collections.abc import Iterable, Iterator
+
+from portal.manifests.keys import WHOLE_STORE, Place, check_key, comparable, is_opaque_id
+from portal.manifests.mapping import MappingDocument, MappingSpec
+from portal.manifests.platform import BackendGrant, Provider, TenantSpec
+from portal.manifests.problems import Problem, Violation
+
+# No key holds a '*', so `PATH*` can stand for everything that a find matches below PATH.
+FIND_SUFFIX = "*"
+
+_SYSTEM_PREFIXES = ("kube-", "openshift-", "external-secrets-")
+_SYSTEM_NAMESPACES = ("openshift", "external-secrets")
+
+
+def namespace_matches(pattern: str, namespace: str) -> bool:
+    if not pattern.endswith("*"):
+        return pattern == namespace
+    is_system = namespace.startswith(_SYSTEM_PREFIXES) or namespace in _SYSTEM_NAMESPACES
+    return not is_system and namespace.startswith(pattern[:-1])
+
+
+def namespace_patterns(tenant: TenantSpec, environment: str) -> list[str]:
+    return [
+        n for grant in tenant.namespaces if grant.environment == environment for n in grant.names
+    ]
+
+
+def keys_at(spec: MappingSpec, place: Place) -> list[str]:
+    """Return the short keys that a mapping exposes in one place."""
+    keys = {ref.key for _, ref in spec.remote_refs()}
+    keys.update(find.path + FIND_SUFFIX for _, find in spec.finds())
+    return sorted({place.expand(key) for key in keys})
+
+
+class Reach:
+    """What one tenant may read from one backend into one place."""
+
+    def __init__(self, tenant: TenantSpec, backend: str, provider: Provider, place: Place) -> None:
+        self._place = place
+        self._backend = backend
+        self._provider = provider
+        self._namespaces = namespace_patterns(tenant, place.environment)
+        self._grants = [
+            grant
+            for grant in tenant.backends
+            if grant.name == backend and grant.applies_in(place.environment)
+        ]
+
+    def check_namespace(self) -> None:
+        place = self._place
+        if not any(namespace_matches(pattern, place.namespace) for pattern in self._namespaces):
+            raise Violation(
+                "namespace-not-granted",
+                f"The tenant has no grant for the namespace {place.namespace} in "
+                f"{place.environment}. {_offer(self._namespaces)}",
+            )
+
+    def check_key(self, key: str) -> None:
+        check_key(self._provider, key)
+        if not any(self._covers(grant, key) for grant in self._grants):
+            granted = (self._place.expand(p) for g in self._grants for p in (*g.prefixes, *g.keys))
+            raise Violation(
+                "key-not-granted",
+                f"The tenant has no grant for the key {key} of {self._backend} in "
+                f"{self._place.environment}. {_offer(granted)}",
+            )
+
+    def check_find(self, path: str) -> None:
+        # On a store that others use too, the path is only a filter and confines nothing.
+        if not any(grant.allow_find and WHOLE_STORE in grant.prefixes for grant in self._grants):
+            raise Violation(
+                "find-not-granted",
+                "find needs a grant of the whole store with allowFind. "
+                "Name each key, or ask a platform admin.",
+            )
+        check_key("other", path.removesuffix("/"))
+
+    def permits(self, keys: Iterable[str]) -> bool:
+        """Tell whether the namespace and all keys, as `keys_at` gives them, are granted."""
+        try:
+            self.check_namespace()
+            for key in keys:
+                if key.endswith(FIND_SUFFIX):
+                    self.check_find(key.removesuffix(FIND_SUFFIX))
+                else:
+                    self.check_key(key)
+        except Violation:
+            return False
+        return True
+
+    def _covers(self, grant: BackendGrant, key: str) -> bool:
+        name = comparable(self._provider, key)
+        if WHOLE_STORE in grant.prefixes or any(name == self._spelt(k) for k in grant.keys):
+            return True
+        return not is_opaque_id(self._provider, key) and any(
+            name.startswith(self._spelt(prefix)) for prefix in grant.prefixes
+        )
+
+    def _spelt(self, granted: str) -> str:
+        return comparable(self._provider, self._place.expand(granted))
+
+
+def _offer(granted: Iterable[str]) -> str:
+    choices = list(dict.fromkeys(granted))
+    if not choices:
+        return "Ask a platform admin for one."
+    more = ", ..." if len(choices) > 10 else ""
+    return f"Use one of {', '.join(choices[:10])}{more}, or ask a platform admin."
+
+
+def grant_problems(
+    document: MappingDocument, destination: int, place: Place, reach: Reach
+) -> Iterator[Problem]:
+    """Yield what stands between a mapping and one of the places that a destination selects."""
+    checks = [
+        *((f"{field}.key", reach.check_key, r.key) for field, r in document.spec.remote_refs()),
+        *((f"{field}.path", reach.check_find, f.path) for field, f in document.spec.finds()),
+    ]
+    try:
+        reach.check_namespace()
+    except Violation as violation:
+        yield violation.at(document.ref, f"spec.destinations[{destination}].namespace")
+    for field, check, key in checks:
+        try:
+            check(place.expand(key))
+        except Violation as violation:
+            yield violation.at(document.ref, field)

@@ -1,0 +1,240 @@
+"""Bytes to plain data, within fixed limits.
+
+YAML scalars stay text, apart from null, and the schema converts them. So `version: 010` and
+`namespace: no` mean what they say. No message quotes the input, which may hold a credential.
+"""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from portal.manifests.problems import InvalidDocuments, Problem
+
+MAX_BYTES = 16 * 1024 * 1024
+MAX_DOCUMENTS = 10_000
+MAX_DEPTH = 32
+MAX_VALUES = 2_000_000
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_PLAIN_TAGS = frozenset(
+    [None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "bool", "map", "seq"))]
+)
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_LOOKS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_SPACE = re.compile(r"\s*")
+
+
+def load(source: bytes | str) -> list[Any]:
+    """Return the documents of a YAML or JSON file, with lists of documents flattened."""
+    if len(source) > MAX_BYTES:
+        raise too_large()
+    text = source if isinstance(source, str) else _decode(source)
+    # Files joined with `cat` keep a byte order mark at the start of each.
+    text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
+    documents: list[Any] = []
+    for value in _json_values(text) or _yaml_values(text):
+        if isinstance(value, dict) and value.get("kind") == "List":
+            value = value.get("items")
+        if value is not None:
+            documents.extend(value if isinstance(value, list) else [value])
+        if len(documents) > MAX_DOCUMENTS:
+            raise _unreadable(
+                "too-many-documents",
+                f"A request holds at most {MAX_DOCUMENTS:,} documents. Split the input.",
+            )
+    return documents
+
+
+def too_large() -> InvalidDocuments:
+    return _unreadable("too-large", f"A request is at most {MAX_BYTES >> 20} MiB. Split the input.")
+
+
+def _unreadable(code: str, message: str, line: int | None = None) -> InvalidDocuments:
+    return InvalidDocuments([Problem(f"line {line}" if line else "", "", code, message)])
+
+
+def _too_deep(line: int | None = None) -> InvalidDocuments:
+    return _unreadable("too-deep", f"The input nests more than {MAX_DEPTH} levels deep.", line)
+
+
+def _decode(source: bytes) -> str:
+    marked = (name for mark, name in _BYTE_ORDER_MARKS if source.startswith(mark))
+    unmarked = {0: "utf-16-be", 1: "utf-16-le"}.get(source[:2].find(0), "utf-8")
+    try:
+        return source.decode(next(marked, unmarked))
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise _unreadable(
+            "encoding", "This is not UTF-8 or UTF-16 text. Save the file as UTF-8.", line
+        ) from None
+
+
+def _json_values(text: str) -> list[Any] | None:
+    """Read one JSON value or several in a row; None leaves the text to the YAML parser."""
+    if not _LOOKS_LIKE_JSON.match(text):
+        return None
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_without_repeats, parse_int=str, parse_float=str, parse_constant=str
+    )
+    values: list[Any] = []
+    position = 0
+    while len(values) <= MAX_DOCUMENTS:
+        space = _SPACE.match(text, position)
+        if not space or space.end() == len(text):
+            break
+        try:
+            value, position = decoder.raw_decode(text, space.end())
+        except RecursionError:
+            raise _too_deep() from None
+        except json.JSONDecodeError:
+            return None
+        values.append(value)
+    return values
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise _unreadable("duplicate-field", "A JSON object has one field twice. Remove one.")
+    return mapping
+
+
+def _yaml_values(text: str) -> Iterator[Any]:
+    try:
+        yield from _YamlReader(text).documents()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        message = f"This is not valid YAML or JSON: {error.problem}.{_hint(text, line)}"
+        raise _unreadable("syntax", message, line) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise _unreadable(
+            "encoding", "The input holds control characters. Save it as plain UTF-8 text."
+        ) from None
+
+
+def _hint(text: str, line: int | None) -> str:
+    content = "".join(text.split("\n", line)[line - 1 : line]) if line else ""
+    if "\t" in content:
+        return " Indent with spaces, not tabs."
+    if "\xa0" in content:
+        return " The line has a non-breaking space; replace it with a plain one."
+    if "{{" in content:
+        return " Put a template in quotes; if this is a Helm chart, render it first."
+    if "${" in content:
+        return " Put a value that holds ${...} in quotes."
+    return ""
+
+
+@dataclass(frozen=True, slots=True)
+class _Anchored:
+    value: Any
+    values: int
+    characters: int
+
+
+class _YamlReader:
+    """Builds data from parser events, to count depth and aliases before they cost anything."""
+
+    def __init__(self, text: str) -> None:
+        self._events = yaml.parse(text, Loader=_Loader)
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = 0
+        self._characters = 0
+
+    def documents(self) -> Iterator[Any]:
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                yield self._value(next(self._events), depth=0)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        if event.tag not in _PLAIN_TAGS:
+            raise _unreadable("syntax", "YAML tags are not supported. Remove it.", _line(event))
+        values, characters = self._values, self._characters
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            self._count(event, 1, len(event.value))
+            value = None if event.implicit[0] and event.value in _NULLS else event.value
+        elif depth == MAX_DEPTH:
+            raise _too_deep(_line(event))
+        elif isinstance(event, yaml.SequenceStartEvent):
+            self._count(event, 1, 0)
+            value = [self._value(item, depth + 1) for item in self._children()]
+        else:
+            self._count(event, 1, 0)
+            value = self._mapping(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(
+                value, self._values - values, self._characters - characters
+            )
+        return value
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for event in self._children():
+            key = self._value(event, depth)
+            value = self._value(next(self._events), depth)
+            if not isinstance(key, str):
+                raise _unreadable(
+                    "syntax",
+                    "A field name must be text. Put a value that starts with {{ in quotes; "
+                    "if this is a Helm chart, render it first.",
+                    _line(event),
+                )
+            if key == "<<":
+                for source in reversed(value if isinstance(value, list) else [value]):
+                    if not isinstance(source, dict):
+                        raise _unreadable("syntax", "<< merges only mappings.", _line(event))
+                    merged.update(source)
+            elif key in own:
+                raise _unreadable(
+                    "duplicate-field",
+                    "This field is set twice. Remove one, or put --- between two documents.",
+                    _line(event),
+                )
+            else:
+                own[key] = value
+        return merged | own if merged else own
+
+    def _alias(self, event: Any) -> Any:
+        anchored = self._anchors.get(event.anchor)
+        if anchored is None:
+            raise _unreadable(
+                "syntax",
+                "This alias has no anchor above it. Put a value that starts with * in quotes.",
+                _line(event),
+            )
+        self._count(event, anchored.values, anchored.characters)
+        return anchored.value
+
+    def _count(self, event: Any, values: int, characters: int) -> None:
+        self._values += values
+        self._characters += characters
+        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+            raise _unreadable(
+                "too-large",
+                f"With its aliases expanded, the input passes {MAX_VALUES:,} values or "
+                f"{MAX_BYTES >> 20} MiB. Split it.",
+                _line(event),
+            )
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

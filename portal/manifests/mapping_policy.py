@@ -1,0 +1,176 @@
+"""What the estate allows a mapping to be, and what its approver should be told."""
+
+from collections.abc import Iterator
+
+from portal.manifests import keys
+from portal.manifests.durations import seconds
+from portal.manifests.estate import Estate
+from portal.manifests.grants import grant_problems
+from portal.manifests.mapping import Destination, MappingDocument
+from portal.manifests.platform import BackendSpec
+from portal.manifests.problems import Problem, Violation, did_you_mean
+from portal.manifests.rules import Finding
+from portal.manifests.specs import syncs_only_once
+
+# Stands for ${cluster} where a destination matches no cluster yet.
+_FUTURE_CLUSTER = "any-cluster"
+
+
+def mapping_problems(
+    estate: Estate, document: MappingDocument, before: MappingDocument | None, secret: str
+) -> list[Problem]:
+    if before and _only_drops_destinations(before, document):
+        return []  # A removal needs no grant.
+    findings = list(_references(estate, document))
+    problems: list[Problem] = []
+    if not findings:
+        findings += _backend_rules(estate.backends[document.spec.backend], document)
+        problems += _grant_problems(estate, document)
+    if before:
+        findings += _edit_rules(before, document, secret)
+    return problems + [Problem(str(document.ref), *finding) for finding in findings]
+
+
+def _only_drops_destinations(before: MappingDocument, after: MappingDocument) -> bool:
+    restored = after.spec.model_copy(update={"destinations": before.spec.destinations})
+    kept = (destination in before.spec.destinations for destination in after.spec.destinations)
+    return restored.normalised() == before.spec.normalised() and all(kept)
+
+
+def _references(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
+    granted = {grant.name for grant in estate.tenants[document.metadata.tenant].backends}
+    if (backend := document.spec.backend) not in granted:
+        advice = did_you_mean(backend, granted) or " Ask a platform admin for one."
+        yield (
+            "spec.backend",
+            "backend-not-granted",
+            f"The tenant has no grant on {backend}.{advice}",
+        )
+    for index, destination in enumerate(document.spec.destinations):
+        field, environment = f"spec.destinations[{index}]", destination.environment
+        cluster = estate.clusters.get(destination.cluster or "")
+        if environment not in estate.approvals:
+            advice = did_you_mean(environment, estate.approvals)
+            message = f"There is no environment {environment}.{advice}"
+            yield f"{field}.environment", "unknown-environment", message
+        elif cluster and cluster.spec.environment != environment:
+            message = f"The cluster {destination.cluster} is not in {environment}. Correct either."
+            yield f"{field}.cluster", "wrong-environment", message
+
+
+def _grant_problems(estate: Estate, document: MappingDocument) -> list[Problem]:
+    first_by_field: dict[str, Problem] = {}
+    for index, destination in enumerate(document.spec.destinations):
+        for place in _places_to_check(estate, destination):
+            for problem in grant_problems(document, index, place, estate.reach(document, place)):
+                first_by_field.setdefault(problem.field, problem)
+    return list(first_by_field.values())
+
+
+def _places_to_check(estate: Estate, destination: Destination) -> list[keys.Place]:
+    cluster = destination.cluster or _FUTURE_CLUSTER
+    future = keys.Place(destination.environment, cluster, destination.namespace)
+    return list(estate.places(destination)) or [future]
+
+
+def _backend_rules(backend: BackendSpec, document: MappingDocument) -> Iterator[Finding]:
+    if 0 < seconds(document.spec.refresh_interval or "1h") < seconds(backend.min_refresh_interval):
+        message = f"This backend needs an interval of at least {backend.min_refresh_interval}."
+        yield "spec.refreshInterval", "interval-too-short", message
+    if document.secret_name in backend.protected_secrets:
+        message = "The backend's store keeps a credential under this name. Choose another."
+        yield "spec.target.name", "protected-name", message
+    for field, reference in document.spec.remote_refs():
+        if reference.version:
+            try:
+                keys.check_version(backend.provider, reference.version)
+            except Violation as violation:
+                yield f"{field}.version", violation.code, violation.message
+        is_single = field.endswith("remoteRef")
+        if (
+            is_single
+            and not reference.property
+            and keys.needs_property(backend.provider, reference.key)
+        ):
+            yield f"{field}.property", "required", "This type of secret needs a property."
+
+
+def _edit_rules(before: MappingDocument, after: MappingDocument, secret: str) -> Iterator[Finding]:
+    if before.external_secret_name != after.external_secret_name:
+        message = f"This cannot change from {before.external_secret_name}. Make a new mapping."
+        yield "spec.externalSecretName", "immutable-field", message
+    old, new = before.spec.target, after.spec.target
+    if before.secret_name == after.secret_name or not old.owns_secret:
+        return
+    if secret != "remove":  # noqa: S105
+        yield (
+            "spec.target.name",
+            "rename-removes-secret",
+            f"Renaming deletes the Secret {before.secret_name}. Confirm with secret=remove.",
+        )
+    if old.template.normalised() != new.template.normalised() or not new.owns_secret:
+        yield (
+            "spec.target",
+            "rename-with-template",
+            "Change the template or the creation policy in a change of its own: "
+            "if a rename fails half-way, neither Secret exists.",
+        )
+
+
+def mapping_warnings(
+    estate: Estate, document: MappingDocument, before: MappingDocument | None
+) -> list[Problem]:
+    findings = [*_cautions(estate, document), *(_edit_cautions(before, document) if before else ())]
+    return [Problem(str(document.ref), *finding) for finding in findings]
+
+
+def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
+    spec = document.spec
+    for index, destination in enumerate(spec.destinations):
+        if not any(estate.places(destination)):
+            yield (
+                f"spec.destinations[{index}]",
+                "no-cluster",
+                f"No cluster in {destination.environment} matches yet. One that joins later "
+                "receives this mapping without a further approval.",
+            )
+    for field, _ in spec.finds():
+        yield field, "find-matches-future-keys", "find also delivers keys that are created later."
+    if spec.target.creation_policy in ("Merge", "CreateOrMerge"):
+        yield (
+            "spec.target.creationPolicy",
+            "merges-into-secret",
+            f"Destructive: this overwrites keys of the same name in {document.secret_name}.",
+        )
+    for key, template in spec.target.template.data.items():
+        if "{{" not in template:
+            yield (
+                f"spec.target.template.data.{key}",
+                "literal-value",
+                "This text is stored in the portal and shown to its users. It must not be secret.",
+            )
+
+
+def _edit_cautions(before: MappingDocument, after: MappingDocument) -> Iterator[Finding]:
+    old, new = before.spec.target, after.spec.target
+    content_changed = any(
+        getattr(before.spec, name) != getattr(after.spec, name)
+        for name in ("backend", "target", "data", "data_from")
+    )
+    if before.secret_name != after.secret_name:
+        fate = "Destructive: this deletes" if old.owns_secret else "This leaves behind"
+        yield "spec.target.name", "renames-secret", f"{fate} the Secret {before.secret_name}."
+    elif old.template.type != new.template.type or (old.immutable and content_changed):
+        yield (
+            "spec.target",
+            "secret-cannot-change",
+            "Kubernetes changes neither a Secret's type nor an immutable Secret. "
+            "The edit takes effect once somebody deletes the Secret.",
+        )
+    if content_changed and syncs_only_once(after.spec.normalised()):
+        yield (
+            "spec.refreshPolicy",
+            "edit-ignored",
+            "With CreatedOnce or an interval of 0, ESO ignores this edit wherever the Secret "
+            "exists already. Use refreshPolicy: OnChange to have it applied.",
+        )

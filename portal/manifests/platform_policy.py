@@ -1,0 +1,198 @@
+"""Rules that the platform's documents must keep together."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from portal.manifests import keys
+from portal.manifests.estate import Estate
+from portal.manifests.fields import Ref
+from portal.manifests.overlaps import END, PatternIndex, key_patterns, namespace_pattern
+from portal.manifests.platform import BackendGrant, Provider
+from portal.manifests.problems import Problem, Violation, did_you_mean
+
+
+def platform_problems(
+    estate: Estate, edited: Collection[Ref], removed: Collection[Ref], users: Collection[str]
+) -> list[Problem]:
+    """Check the estate as it would be after a change."""
+    problems = [
+        *_dangling_references(estate, removed),
+        *_unknown_users(estate, edited, users),
+        *_repeated_servers(estate, edited),
+    ]
+    # Edited tenants come last, so that a clash is reported on the document that causes it.
+    tenants = sorted(estate.tenants, key=lambda name: Ref("Tenant", name) in edited)
+    return (
+        problems
+        or list(_misspelt_grants(estate))
+        or [*_namespace_overlaps(estate, tenants), *_key_overlaps(estate, tenants)]
+    )
+
+
+def _references(estate: Estate) -> Iterator[tuple[Ref, str, Ref]]:
+    for name, cluster in estate.clusters.items():
+        yield Ref("Cluster", name), "spec.environment", Ref("Environment", cluster.spec.environment)
+    for name, backend in estate.backends.items():
+        for environment in backend.environments:
+            yield Ref("Backend", name), "spec.environments", Ref("Environment", environment)
+    for name, spec in estate.tenants.items():
+        tenant = Ref("Tenant", name)
+        for index, namespaces in enumerate(spec.namespaces):
+            field = f"spec.namespaces[{index}].environment"
+            yield tenant, field, Ref("Environment", namespaces.environment)
+        for index, grant in enumerate(spec.backends):
+            yield tenant, f"spec.backends[{index}].name", Ref("Backend", grant.name)
+            for environment in grant.environments:
+                yield (
+                    tenant,
+                    f"spec.backends[{index}].environments",
+                    Ref("Environment", environment),
+                )
+
+
+def _dangling_references(estate: Estate, removed: Collection[Ref]) -> Iterator[Problem]:
+    for source, field, target in _references(estate):
+        known = estate.backends if target.kind == "Backend" else estate.approvals
+        if target in removed:
+            message = f"{source} names it in {field}. Change or remove that first."
+            yield Problem(str(target), "", "in-use", message)
+        elif target.name not in known:
+            kind = target.kind.lower()
+            advice = did_you_mean(target.name, known) or " Add it first, or in the same request."
+            message = f"There is no {kind} {target.name}.{advice}"
+            yield Problem(str(source), field, f"unknown-{kind}", message)
+
+
+def _unknown_users(
+    estate: Estate, edited: Collection[Ref], users: Collection[str]
+) -> Iterator[Problem]:
+    for ref in sorted(ref for ref in edited if ref.kind == "Tenant"):
+        for index, member in enumerate(estate.tenants[ref.name].members):
+            if member.user not in users:
+                message = (
+                    f"There is no user {member.user}. Run: secret-portal user add {member.user}"
+                )
+                yield Problem(str(ref), f"spec.members[{index}].user", "unknown-user", message)
+
+
+def _repeated_servers(estate: Estate, edited: Collection[Ref]) -> Iterator[Problem]:
+    first_at: dict[str, str] = {}
+    for name in sorted(estate.clusters, key=lambda name: Ref("Cluster", name) in edited):
+        first = first_at.setdefault(estate.clusters[name].spec.connection.address, name)
+        if first != name:
+            message = f"The cluster {first} has this address. A cluster is registered only once."
+            yield Problem(f"Cluster {name}", "spec.connection.server", "duplicate-cluster", message)
+
+
+def _misspelt_grants(estate: Estate) -> Iterator[Problem]:
+    for name, spec in estate.tenants.items():
+        for index, grant in enumerate(spec.backends):
+            for field, check in (("prefixes", keys.check_prefix), ("keys", keys.check_granted_key)):
+                for position, granted in enumerate(getattr(grant, field)):
+                    try:
+                        check(estate.backends[grant.name].provider, granted)
+                    except Violation as violation:
+                        path = f"spec.backends[{index}].{field}[{position}]"
+                        yield violation.at(Ref("Tenant", name), path)
+
+
+def _namespace_overlaps(estate: Estate, tenants: list[str]) -> Iterator[Problem]:
+    indexes: dict[str, PatternIndex[tuple[str, str]]] = defaultdict(PatternIndex)
+    for tenant in tenants:
+        for position, grant in enumerate(estate.tenants[tenant].namespaces):
+            index = indexes[grant.environment]
+            for name in grant.names:
+                others = (o for o in index.overlapping(namespace_pattern(name)) if o[0] != tenant)
+                if other := next(others, None):
+                    yield Problem(
+                        f"Tenant {tenant}",
+                        f"spec.namespaces[{position}].names",
+                        "namespace-overlap",
+                        f"{name} overlaps {other[1]} of the tenant {other[0]} in "
+                        f"{grant.environment}. A namespace has one tenant: narrow either.",
+                    )
+                else:
+                    index.add(namespace_pattern(name), (tenant, name))
+
+
+@dataclass(frozen=True, slots=True)
+class _GrantedKeys:
+    tenant: str
+    position: int
+    grant: BackendGrant
+    environment: str
+    key_space: str
+    text: str
+    pattern: str
+
+
+def _granted_keys(estate: Estate, tenant: str) -> Iterator[_GrantedKeys]:
+    spec = estate.tenants[tenant]
+    for position, grant in enumerate(spec.backends):
+        for environment in estate.approvals:
+            route = estate.route(grant.name, environment)
+            for text, pattern in key_patterns(spec, grant, route.provider, environment):
+                yield _GrantedKeys(
+                    tenant, position, grant, environment, route.key_space, text, pattern
+                )
+
+
+def _key_overlaps(estate: Estate, tenants: list[str]) -> Iterator[Problem]:
+    indexes: dict[str, PatternIndex[_GrantedKeys]] = defaultdict(PatternIndex)
+    for tenant in tenants:
+        reported = set()
+        exclusive = {
+            (granted.key_space, granted.pattern): granted
+            for granted in _granted_keys(estate, tenant)
+            if not granted.grant.shared
+        }
+        for granted in exclusive.values():
+            index = indexes[granted.key_space]
+            other = next(
+                (o for o in index.overlapping(granted.pattern) if o.tenant != tenant), None
+            )
+            if other is None:
+                index.add(granted.pattern, granted)
+            elif granted.text not in reported:
+                reported.add(granted.text)
+                yield Problem(
+                    f"Tenant {tenant}",
+                    f"spec.backends[{granted.position}]",
+                    "prefix-overlap",
+                    f"{granted.text} overlaps {other.text} of the tenant {other.tenant}. "
+                    "Narrow either, or mark the grant shared: true.",
+                )
+
+
+class RuleGaps:
+    """Finds keys that a tenant can also have in an environment that needs fewer approvals."""
+
+    def __init__(self, estate: Estate, tenant: str) -> None:
+        self._estate = estate
+        usable = {grant.environment for grant in estate.tenants[tenant].namespaces}
+        self._granted = [g for g in _granted_keys(estate, tenant) if g.environment in usable]
+        self._indexes: dict[str, PatternIndex[str]] = defaultdict(PatternIndex)
+        for granted in self._granted:
+            self._indexes[granted.key_space].add(granted.pattern, granted.environment)
+
+    def _advice(self, key_space: str, pattern: str, environment: str) -> str:
+        approvals = self._estate.approvals
+        others = self._indexes[key_space].overlapping(pattern)
+        weaker = sorted({other for other in others if approvals[other] < approvals[environment]})
+        if not weaker:
+            return ""
+        return (
+            f"is reachable in {', '.join(weaker)} with fewer approvals than in {environment}. "
+            "Put ${environment} in the grant's prefix, or give the grant environments."
+        )
+
+    def in_grants(self) -> Iterator[Problem]:
+        for granted in self._granted:
+            if advice := self._advice(granted.key_space, granted.pattern, granted.environment):
+                document, field = f"Tenant {granted.tenant}", f"spec.backends[{granted.position}]"
+                yield Problem(document, field, "weaker-rule", f"{granted.text} {advice}")
+
+    def for_key(self, provider: Provider, key_space: str, key: str, environment: str) -> str:
+        advice = self._advice(key_space, keys.comparable(provider, key) + END, environment)
+        return advice and f"{key} {advice}"

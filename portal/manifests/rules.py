@@ -1,0 +1,130 @@
+"""Rules that one document must keep on its own, beyond the types of its fields."""
+
+import math
+import re
+from collections.abc import Hashable, Iterable, Iterator
+
+from portal.manifests.mapping import MappingDocument, MappingSpec
+from portal.manifests.platform import BackendDocument, TenantDocument
+from portal.manifests.problems import Problem, Violation
+from portal.manifests.templates import TemplateChecker
+
+_PROTECTED_SECRETS = ("sh.helm.release.", "bootstrap-token-", "default-token-")
+_RESERVED_METADATA = re.compile(
+    r"(?!app\.kubernetes\.io/)(?:.*\.)?(?:kubernetes\.io|k8s\.io|secret-portal)/"
+    r"|.*external-secrets\.io/"
+)
+_REPLICATOR_METADATA = re.compile(
+    r"(?:.*\.)?(?:mittwald\.de|emberstack\.com|kubed\.appscode\.com|generate\.kyverno\.io)/"
+    r"|propagate\.hnc\.x-k8s\.io/"
+)
+_MAX_REWRITE_GROWTH = 100_000
+
+Finding = tuple[str, str, str]  # Field, code and message.
+
+
+def document_problems(document: object) -> list[Problem]:
+    match document:
+        case MappingDocument():
+            findings = _mapping(document)
+        case BackendDocument():
+            findings = _backend(document)
+        case TenantDocument():
+            findings = _tenant(document)
+        case _:
+            return []
+    return [Problem(str(document.ref), *finding) for finding in findings]
+
+
+def _repeats(values: Iterable[Hashable]) -> Iterator[int]:
+    seen = set()
+    for index, value in enumerate(values):
+        if value in seen:
+            yield index
+        seen.add(value)
+
+
+def _backend(document: BackendDocument) -> Iterator[Finding]:
+    spec = document.spec
+    if spec.provider == "vault":
+        if spec.vault is None:
+            yield "spec.vault", "required", "A Vault backend needs its server and mount."
+    elif spec.vault or any(override.vault for override in spec.environments.values()):
+        yield "spec.vault", "not-applicable", "Remove the vault block, or set provider: vault."
+
+
+def _tenant(document: TenantDocument) -> Iterator[Finding]:
+    if "--" in document.metadata.name:
+        yield "metadata.name", "invalid-value", "Use single dashes: '--' ends a key prefix."
+    for index in _repeats(member.user for member in document.spec.members):
+        yield f"spec.members[{index}].user", "duplicate", "List a user once, with one role."
+    for index, grant in enumerate(document.spec.backends):
+        if not grant.prefixes and not grant.keys:
+            yield f"spec.backends[{index}].prefixes", "required", "Grant a prefix or a key."
+
+
+def _mapping(document: MappingDocument) -> Iterator[Finding]:
+    if document.secret_name.startswith(_PROTECTED_SECRETS):
+        yield (
+            "spec.target.name",
+            "protected-name",
+            "Kubernetes or Helm keeps Secrets under such names. Choose another.",
+        )
+    yield from _sources(document.spec)
+    yield from _policies(document.spec)
+    yield from _secret_metadata(document.spec)
+    yield from _templates(document.spec)
+
+
+def _sources(spec: MappingSpec) -> Iterator[Finding]:
+    if not spec.data and not spec.data_from:
+        yield "spec.data", "required", "Name at least one key, under data or dataFrom."
+    for index in _repeats(entry.secret_key for entry in spec.data):
+        yield f"spec.data[{index}].secretKey", "duplicate", "An earlier entry sets this key."
+    for index, source in enumerate(spec.data_from):
+        field = f"spec.dataFrom[{index}]"
+        if bool(source.extract) == bool(source.find):
+            yield field, "invalid-value", "Set exactly one of extract and find."
+        if source.find and not source.find.name and not source.find.tags:
+            yield f"{field}.find", "required", "Set name.regexp or tags."
+        if math.prod(len(r.regexp.target) + 1 for r in source.rewrite) > _MAX_REWRITE_GROWTH:
+            yield f"{field}.rewrite", "too-large", "Use fewer rewrites, or shorter targets."
+
+
+def _policies(spec: MappingSpec) -> Iterator[Finding]:
+    creation, deletion = spec.target.creation_policy, spec.target.deletion_policy
+    if (deletion == "Delete" and not spec.target.owns_secret) or (
+        deletion == "Merge" and creation == "None"
+    ):
+        yield (
+            "spec.target.deletionPolicy",
+            "invalid-value",
+            f"ESO cannot honour deletionPolicy {deletion} with creationPolicy {creation}. "
+            "Use Retain, or creationPolicy Owner.",
+        )
+
+
+def _secret_metadata(spec: MappingSpec) -> Iterator[Finding]:
+    metadata = spec.target.template.metadata
+    for section, entries in (("labels", metadata.labels), ("annotations", metadata.annotations)):
+        for key, value in entries.items():
+            field = f"spec.target.template.metadata.{section}.{key}"
+            if _RESERVED_METADATA.match(key):
+                yield field, "reserved-metadata", "This prefix is reserved. Choose another."
+            elif _REPLICATOR_METADATA.match(key):
+                yield (
+                    field,
+                    "reserved-metadata",
+                    "This makes a replicator copy the Secret. Add a destination instead.",
+                )
+            elif "{{" in value:
+                yield field, "template-in-metadata", "Use plain text: metadata is not secret."
+
+
+def _templates(spec: MappingSpec) -> Iterator[Finding]:
+    checker = TemplateChecker(None if spec.data_from else {e.secret_key for e in spec.data})
+    for key, template in spec.target.template.data.items():
+        try:
+            checker.check(template)
+        except Violation as violation:
+            yield f"spec.target.template.data.{key}", violation.code, violation.message

@@ -1,0 +1,75 @@
+"""What an ExternalSecret's spec means, whichever defaults an API server has filled in."""
+
+from typing import Any
+
+from portal.manifests.canonical import Json, digest_of
+from portal.manifests.durations import seconds
+from portal.manifests.problems import Violation
+
+_DEFAULTS: dict[str, object] = {
+    "refreshInterval": 3600.0,
+    "refreshPolicy": "Periodic",
+    "creationPolicy": "Owner",
+    "deletionPolicy": "Retain",
+    "immutable": False,
+    "engineVersion": "v2",
+    "mergePolicy": "Replace",
+    "conversionStrategy": "Default",
+    "decodingStrategy": "None",
+    "metadataPolicy": "None",
+    "nullBytePolicy": "Ignore",
+}
+# Under these names, a mapping's keys are the user's own and have no defaults.
+_FREE_FORM = frozenset({"data", "labels", "annotations", "tags"})
+
+
+def essence(spec: Json) -> Json:
+    """Drop defaults and empty values, and turn the interval into seconds."""
+    meaning: Json = _without_defaults(spec | {"refreshInterval": refresh_seconds(spec)})
+    return meaning
+
+
+def _without_defaults(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_defaults(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for name, item in value.items():
+        if not (name in _FREE_FORM and isinstance(item, dict)):
+            item = _without_defaults(item)
+        # An empty template is not nothing: it keeps the object's labels off the Secret.
+        is_empty = item is None or item == [] or (item == {} and name != "template")
+        if not is_empty and item != _DEFAULTS.get(name):
+            kept[name] = item
+    return kept
+
+
+def spec_digest(spec: Json) -> str:
+    """Objects in clusters carry this value, so its method must stay as it is."""
+    return digest_of(essence(spec))
+
+
+def refresh_seconds(spec: Json) -> float:
+    """Return the interval, or -1 for one that someone has edited into nonsense."""
+    try:
+        return seconds(str(spec.get("refreshInterval") or "1h"))
+    except Violation:
+        return -1.0
+
+
+def is_periodic(spec: Json) -> bool:
+    return spec.get("refreshPolicy", "Periodic") == "Periodic" and refresh_seconds(spec) > 0
+
+
+def syncs_only_once(spec: Json) -> bool:
+    """Tell whether ESO ignores edits and refresh requests after its first success."""
+    return spec.get("refreshPolicy") != "OnChange" and not is_periodic(spec)
+
+
+def creation_policy(spec: Json) -> str:
+    return str(spec.get("target", {}).get("creationPolicy", "Owner"))
+
+
+def deletion_policy(spec: Json) -> str:
+    return str(spec.get("target", {}).get("deletionPolicy", "Retain"))
