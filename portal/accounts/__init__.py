@@ -1,0 +1,1 @@
+"""People, their roles in the installation, and their API tokens."""

@@ -1,0 +1,70 @@
+"""Who is acting, and with which roles."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+from uuid import UUID
+
+from portal.refusals import Forbidden, NotFound
+
+PLATFORM_ADMIN = "platform-admin"
+AUDITOR = "auditor"
+INSTALLATION_ROLES = (PLATFORM_ADMIN, AUDITOR)
+
+# Each role may do all that those before it may.
+TENANT_ROLES = ("viewer", "editor", "approver", "owner")
+
+
+def roles_from(role: str) -> tuple[str, ...]:
+    return TENANT_ROLES[TENANT_ROLES.index(role) :]
+
+
+@dataclass(frozen=True)
+class Actor:
+    """The roles are those of the start of a request. A change reads them again under its lock."""
+
+    type: Literal["person", "service-account", "system", "anonymous"]
+    id: UUID | None = None
+    name: str = ""
+    token_id: str = ""
+    source_address: str = ""
+    request_id: str = ""
+    installation_roles: frozenset[str] = frozenset()
+    tenant_roles: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def system(cls, name: str) -> "Actor":
+        return cls("system", name=name, installation_roles=frozenset([PLATFORM_ADMIN]))
+
+    @property
+    def user_id(self) -> UUID:
+        if self.id is None:
+            raise Forbidden("Only a signed-in user may do this.")
+        return self.id
+
+    @property
+    def is_platform_admin(self) -> bool:
+        return PLATFORM_ADMIN in self.installation_roles
+
+    @property
+    def reads_everything(self) -> bool:
+        return bool(self.installation_roles)
+
+    def sees(self, tenant: str) -> bool:
+        return self.reads_everything or tenant in self.tenant_roles
+
+    def holds(self, role: str, tenant: str) -> bool:
+        return self.tenant_roles.get(tenant) in roles_from(role)
+
+    def tenants_where(self, role: str) -> list[str]:
+        return sorted(tenant for tenant in self.tenant_roles if self.holds(role, tenant))
+
+    def require_platform_admin(self) -> None:
+        if not self.is_platform_admin:
+            raise Forbidden("Only a platform admin may do this.")
+
+    def require(self, role: str, tenant: str) -> None:
+        if not self.sees(tenant):
+            raise NotFound("tenant")
+        if not self.holds(role, tenant):
+            raise Forbidden(f"This needs the role {role} or above in the tenant {tenant}.")

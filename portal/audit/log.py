@@ -1,0 +1,138 @@
+"""Writes to the audit log. Its lock also puts all of the portal's changes in one order."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from django.db import transaction
+from django.utils import timezone
+
+from portal.actors import Actor
+from portal.audit.chain import FORMAT_VERSION, link
+from portal.audit.models import AuditEvent, ChainHead
+from portal.manifests.canonical import Json, canonical_json
+from portal.manifests.fields import Ref
+from portal.manifests.problems import InvalidDocuments
+from portal.records import Authority
+from portal.refusals import Malformed, Refusal
+
+_ANONYMOUS_REPEATS = timedelta(minutes=1)
+_NOTHING = Ref("", "")
+
+
+@dataclass
+class Entry:
+    """What an event will say. Callers list each field to record; nothing is redacted later."""
+
+    action: str
+    subject: Ref = _NOTHING
+    outcome: Literal["success", "refused"] = "success"
+    reason: str = ""
+    before: Json | None = None
+    after: Json | None = None
+    detail: Json = field(default_factory=dict)
+    change_id: uuid.UUID | None = None
+    id: uuid.UUID = field(default_factory=uuid.uuid4)
+
+    @property
+    def tenant(self) -> str:
+        return self.subject.name if self.subject.kind == "Tenant" else self.subject.tenant
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Open a transaction that holds the head of the chain, so that no other writer runs."""
+    with transaction.atomic():
+        ChainHead.objects.select_for_update().get()
+        yield
+
+
+def record(actor: Actor, entry: Entry) -> Authority:
+    return Authority(entry.id, record_all(actor, [entry]))
+
+
+def record_all(actor: Actor, entries: Iterable[Entry]) -> datetime:
+    with transaction.atomic(savepoint=False):
+        head = ChainHead.objects.select_for_update().get()
+        now = timezone.now()
+        events = [_append(head, actor, entry, now) for entry in entries]
+        if events:
+            AuditEvent.objects.bulk_create(events, batch_size=1000)
+            head.save()
+    return now
+
+
+def _append(head: ChainHead, actor: Actor, entry: Entry, time: datetime) -> AuditEvent:
+    head.sequence += 1
+    indexed = {
+        "sequence": head.sequence,
+        "actor_name": actor.name,
+        "source_address": actor.source_address,
+        "tenant": entry.tenant,
+        "action": entry.action,
+        "outcome": entry.outcome,
+        "object_kind": entry.subject.kind,
+        "object_name": entry.subject.name,
+        "change_id": entry.change_id and str(entry.change_id),
+    }
+    body = canonical_json(
+        indexed
+        | {
+            "format": FORMAT_VERSION,
+            "id": str(entry.id),
+            "time": time.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+            "actor_id": str(actor.id or ""),
+            "actor_type": actor.type,
+            "token_id": actor.token_id,
+            "request_id": actor.request_id,
+            "reason": entry.reason,
+            "before": entry.before,
+            "after": entry.after,
+            "detail": entry.detail,
+        }
+    )
+    head.hash = link(head.hash, body)
+    return AuditEvent(body=body, hash=head.hash, time=time, **indexed)
+
+
+@contextmanager
+def attempt(actor: Actor, action: str, subject: Ref = _NOTHING) -> Iterator[Entry]:
+    """Record a refusal raised in the block. Open it outside `writing`, to outlast the rollback.
+
+    The block may fill in the entry as it learns what is being acted on.
+    """
+    entry = Entry(action, subject)
+    try:
+        yield entry
+    except InvalidDocuments as error:
+        refusal = Malformed.of(error)
+        record_refusal(actor, entry, refusal)
+        raise refusal from None
+    except Refusal as refusal:
+        record_refusal(actor, entry, refusal)
+        raise
+
+
+def record_refusal(actor: Actor, entry: Entry, refusal: Refusal) -> None:
+    if not refusal.recorded:
+        detail = entry.detail | refusal.for_the_record()
+        refused = Entry(entry.action, entry.subject, "refused", refusal.code, detail=detail)
+        refused.change_id = entry.change_id
+        record(actor, refused)
+        refusal.recorded = True
+
+
+def record_anonymous_failure(actor: Actor, entry: Entry) -> None:
+    """Keep one event a minute for an address and action, so that strangers cannot fill the disk."""
+    recent = AuditEvent.objects.filter(
+        time__gt=timezone.now() - _ANONYMOUS_REPEATS,
+        action=entry.action,
+        outcome=entry.outcome,
+        object_name=entry.subject.name,
+        source_address=actor.source_address,
+    )
+    if not recent.exists():
+        record(actor, entry)

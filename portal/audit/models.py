@@ -1,0 +1,53 @@
+import json
+from functools import cached_property
+
+from django.db import models
+
+from portal.manifests.canonical import Json
+
+
+class ChainHead(models.Model):
+    """The single row that every writing transaction locks first."""
+
+    sequence = models.BigIntegerField()
+    hash = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return f"head at {self.sequence}"
+
+
+class AuditEvent(models.Model):
+    """`body` is the event. The other columns only index it, and none is a foreign key."""
+
+    sequence = models.BigIntegerField(primary_key=True)
+    body = models.TextField()
+    hash = models.CharField(max_length=64)
+
+    time = models.DateTimeField()
+    actor_name = models.TextField()
+    source_address = models.TextField()
+    tenant = models.TextField()
+    action = models.TextField()
+    outcome = models.TextField()
+    object_kind = models.TextField()
+    object_name = models.TextField()
+    change_id = models.UUIDField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["time"], name="audit_by_time"),
+            models.Index(fields=["tenant", "sequence"], name="audit_by_tenant"),
+            models.Index(fields=["action", "sequence"], name="audit_by_action"),
+            models.Index(fields=["actor_name", "sequence"], name="audit_by_actor"),
+            models.Index(fields=["object_name", "sequence"], name="audit_by_object"),
+            models.Index(fields=["outcome", "sequence"], name="audit_by_outcome"),
+            models.Index(fields=["change_id"], name="audit_by_change"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.sequence} {self.action}"
+
+    @cached_property
+    def content(self) -> Json:
+        content: Json = json.loads(self.body)
+        return content

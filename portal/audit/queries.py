@@ -1,0 +1,29 @@
+from collections.abc import Mapping
+
+from django.db.models import QuerySet
+
+from portal.actors import Actor
+from portal.audit import log
+from portal.audit.models import AuditEvent
+from portal.manifests.fields import Ref
+from portal.refusals import Forbidden
+
+FILTERS = ("tenant", "action", "actor_name", "outcome", "object_kind", "object_name", "change_id")
+
+
+def may_read_log(actor: Actor) -> bool:
+    return actor.reads_everything or bool(actor.tenants_where("owner"))
+
+
+def read_events(actor: Actor, filters: Mapping[str, object]) -> QuerySet[AuditEvent]:
+    """Return events, newest first, whose columns equal the filters. The reading is recorded."""
+    with log.attempt(actor, "audit.read", Ref("AuditLog", "events")) as entry:
+        if not may_read_log(actor):
+            raise Forbidden("The audit log is for auditors, platform admins and tenant owners.")
+        wanted = {name: str(filters[name]) for name in FILTERS if filters.get(name)}
+        entry.detail = {"filtered_by": sorted(wanted)}
+        log.record(actor, entry)
+    events = AuditEvent.objects.filter(**wanted).order_by("-sequence")
+    if actor.reads_everything:
+        return events
+    return events.filter(tenant__in=actor.tenants_where("owner"))

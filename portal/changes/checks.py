@@ -1,0 +1,128 @@
+"""Everything that can stand in the way of a change, at proposal and again at commit."""
+
+from collections.abc import Iterator
+
+from portal.accounts.models import User
+from portal.changes.edits import Edit, Workspace, connection_moves
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.mapping_policy import mapping_problems
+from portal.manifests.platform import BackendDocument, ClusterDocument
+from portal.manifests.platform_policy import platform_problems
+from portal.manifests.problems import Problem
+from portal.mappings.models import Delivery, Mapping
+from portal.mappings.planning import Step
+from portal.refusals import Conflict, Invalid
+from portal.texts import counted, some_of
+
+_CONFLICTS = ("in-use", "choice-required", "name-taken")
+
+
+def check_documents(workspace: Workspace) -> None:
+    _refuse(list(_mappings(workspace) if workspace.tenant else _platform(workspace)))
+
+
+def check_names(steps: list[Step]) -> None:
+    """Refuse an edit that walks into a taken name. A new cluster's collisions only block."""
+    problems: dict[object, Problem] = {}
+    for step in steps:
+        if step.subject.edited and step.delivery.contested and step.takes_new_name:
+            delivery, ref = step.delivery, step.subject.mapping.ref
+            message = (
+                f"Another mapping has the Secret {delivery.secret_name} or the ExternalSecret "
+                f"{delivery.name} in {delivery.namespace} on {step.place.cluster}. Rename either."
+            )
+            problems.setdefault(ref, Problem(str(ref), "spec.target.name", "name-taken", message))
+    _refuse(list(problems.values()))
+
+
+def _refuse(problems: list[Problem]) -> None:
+    if problems:
+        is_conflict = all(problem.code in _CONFLICTS for problem in problems)
+        raise (Conflict if is_conflict else Invalid)(problems=problems, code=problems[0].code)
+
+
+def previous_mapping(edit: Edit) -> MappingDocument | None:
+    return edit.record.parsed if edit.before else None
+
+
+def _mappings(workspace: Workspace) -> Iterator[Problem]:
+    secret = workspace.proposal.secret
+    for edit in workspace.edits:
+        if isinstance(edit.document, MappingDocument):
+            yield from mapping_problems(
+                workspace.estate, edit.document, previous_mapping(edit), secret
+            )
+
+
+def _platform(workspace: Workspace) -> Iterator[Problem]:
+    edited = {edit.ref for edit in workspace.edits if edit.document}
+    removed = {edit.ref for edit in workspace.edits if not edit.document}
+    users = set(User.objects.values_list("username", flat=True))
+    yield from platform_problems(workspace.estate, edited, removed, users)
+    draining = {
+        cluster.parsed.spec.connection.address: cluster.name
+        for cluster in workspace.clusters.values()
+        if cluster.is_draining
+    }
+    for edit in workspace.edits:
+        if isinstance(edit.document, ClusterDocument):
+            yield from _cluster_edit(edit, edit.document, draining)
+        elif isinstance(edit.document, BackendDocument) and edit.before:
+            if edit.document.spec.provider != edit.record.parsed.spec.provider:
+                yield from _in_use(edit, "spec.provider", _users_of_backend(edit))
+        elif edit.document is None:
+            yield from _removal(edit, secret_was_chosen=bool(workspace.proposal.secret))
+
+
+def _cluster_edit(
+    edit: Edit, document: ClusterDocument, draining: dict[str, str]
+) -> Iterator[Problem]:
+    label, spec = str(edit.ref), document.spec
+    if connection_moves(edit) and not edit.token:
+        message = "A new cluster, server address or CA needs the token. Give it with this document."
+        yield Problem(label, "spec.connection.token", "credential-required", message)
+    other = edit.ref.name if edit.record.is_draining else draining.get(spec.connection.address)
+    if other:
+        message = f"The cluster {other} is still being removed. Wait for that, or abandon it."
+        yield Problem(label, "", "in-use", message)
+    moves = edit.before and edit.before["spec"]["environment"] != spec.environment
+    if moves and (count := Delivery.objects.open().filter(cluster=edit.record).count()):
+        message = f"The environment cannot change while the cluster has {_deliveries(count)}."
+        yield Problem(label, "spec.environment", "in-use", message)
+
+
+def _removal(edit: Edit, *, secret_was_chosen: bool) -> Iterator[Problem]:
+    kind = edit.ref.kind
+    if kind == "Backend":
+        yield from _in_use(edit, "", _users_of_backend(edit))
+    elif kind == "Environment":
+        mappings = Mapping.objects.live().select_related("tenant")
+        users = [m.ref.path for m in mappings if edit.ref.name in m.parsed.spec.environments]
+        yield from _in_use(edit, "", users)
+    elif kind in ("Cluster", "Tenant") and not secret_was_chosen:
+        count = Delivery.objects.wanted().filter(**{kind.lower(): edit.record}).count()
+        names = some_of(edit.record.deliveries.wanted().values_list("mapping__name", flat=True))
+        if count:
+            message = (
+                f"This would end {_deliveries(count)}, of {names}. "
+                "Choose what happens to the Secrets: secret=keep or secret=remove."
+            )
+            yield Problem(str(edit.ref), "secret", "choice-required", message)
+
+
+def _users_of_backend(edit: Edit) -> list[str]:
+    mappings = Mapping.objects.live().filter(backend=edit.record)
+    return [f"{tenant}/{name}" for tenant, name in mappings.values_list("tenant__name", "name")]
+
+
+def _in_use(edit: Edit, field: str, mappings: list[str]) -> Iterator[Problem]:
+    if mappings:
+        message = (
+            f"It is used by {counted(len(mappings), 'mapping')}: {some_of(mappings)}. "
+            "Change or remove those first."
+        )
+        yield Problem(str(edit.ref), field, "in-use", message)
+
+
+def _deliveries(count: int) -> str:
+    return counted(count, "delivery", "deliveries")

@@ -1,0 +1,150 @@
+"""Carries out a plan. The caller holds the audit lock, and has checked the approvals."""
+
+from collections.abc import Iterator
+
+from django.utils import timezone
+
+from portal.actors import Actor
+from portal.audit import log
+from portal.changes.edits import MODELS, Edit, Workspace, backend_base, connection_moves
+from portal.changes.models import Change, Revision
+from portal.changes.planning import Plan
+from portal.fleet import credentials
+from portal.fleet.models import ClusterStatus
+from portal.fleet.wakeups import request_pass
+from portal.manifests.canonical import Json
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.platform import ClusterDocument, TenantDocument, TenantSpec
+from portal.mappings.committing import store_steps
+from portal.mappings.operations import release_if_drained, where
+from portal.records import Authority, update_rows
+from portal.tenants.history import store_members_and_grants
+
+_RECORD_FIELDS = ["revision", "document", "updated_at", "removed_at"]
+_EXTRA_FIELDS = {"Cluster": ["environment", "credential"], "Mapping": ["backend"]}
+
+
+def commit(actor: Actor, change: Change, plan: Plan) -> None:
+    authority = Authority(change.id, timezone.now())
+    workspace = plan.workspace
+    replaced_credentials = [edit.record.credential_id for edit in plan.edits if edit.token]
+
+    for kind in MODELS:
+        _store_records(workspace, kind, authority)
+    Revision.objects.bulk_create(
+        (_revision(edit, authority) for edit in plan.edits), batch_size=500
+    )
+    store_members_and_grants(
+        {
+            edit.record: edit.document.spec
+            if isinstance(edit.document, TenantDocument)
+            else TenantSpec()
+            for edit in workspace.edits_of("Tenant")
+        },
+        authority,
+    )
+    store_steps(plan.steps, plan.held_objects, plan.secret, authority)
+    _update_clusters(workspace.edits_of("Cluster"), authority)
+    for credential_id in replaced_credentials:
+        credentials.erase(credential_id)
+
+    approvers = [
+        approval.approver.username for approval in change.approvals.select_related("approver")
+    ]
+    detail = {"digest": change.digest, "rule": change.rule, "approvers": approvers}
+    close(actor, change, Change.State.COMMITTED, detail=detail)
+    log.record_all(actor, _events(change, plan))
+    _close_overtaken(actor, plan)
+
+
+def close(
+    actor: Actor, change: Change, state: Change.State, outcome: str = "", detail: Json | None = None
+) -> None:
+    change.state, change.outcome = state, outcome
+    change.decided_by, change.decided_at = actor.name, timezone.now()
+    change.save(update_fields=["state", "outcome", "decided_by", "decided_at", "rule"])
+    action = {"committed": "commit", "rejected": "reject", "withdrawn": "withdraw"}.get(
+        state, state
+    )
+    entry = log.Entry(f"change.{action}", change.ref, reason=outcome, change_id=change.id)
+    entry.detail = detail or {"digest": change.digest}
+    log.record(actor, entry)
+
+
+def _store_records(workspace: Workspace, kind: str, authority: Authority) -> None:
+    edits = workspace.edits_of(kind)
+    for edit in edits:
+        record = edit.record
+        record.revision, record.updated_at = edit.base + 1, authority.time
+        record.removed_at = None if edit.after else authority.time
+        record.document = edit.after or record.document
+        if isinstance(edit.document, MappingDocument):
+            record.backend_id = workspace.backends[edit.document.spec.backend].id
+        elif isinstance(edit.document, ClusterDocument):
+            record.environment_id = workspace.environments[edit.document.spec.environment].id
+        if edit.token:
+            record.credential = credentials.store(edit.credential_id, edit.token)
+    MODELS[kind].objects.bulk_create((e.record for e in edits if not e.base), batch_size=500)
+    update_rows([e.record for e in edits if e.base], _RECORD_FIELDS + _EXTRA_FIELDS.get(kind, []))
+
+
+def _revision(edit: Edit, authority: Authority) -> Revision:
+    return Revision(
+        record_id=edit.record.id,
+        kind=edit.ref.kind,
+        number=edit.base + 1,
+        document=edit.after,
+        change_id=authority.id,
+        created_at=authority.time,
+    )
+
+
+def _update_clusters(edits: list[Edit], authority: Authority) -> None:
+    for edit in edits:
+        # The edit may be the cure, so no back-off; and a new address may be another cluster.
+        fresh: Json = {"failures": 0, "backoff_until": authority.time}
+        if edit.after and connection_moves(edit):
+            fresh["identity"] = ""
+        if edit.action == "create":
+            fresh |= {"known_since": authority.time, "observed_at": None, "error": "", "stores": []}
+        ClusterStatus.objects.update_or_create(cluster=edit.record, defaults=fresh)
+        release_if_drained(edit.record)
+    request_pass([edit.record.id for edit in edits])
+
+
+def _events(change: Change, plan: Plan) -> Iterator[log.Entry]:
+    for edit in plan.edits:
+        detail: Json = {"id": str(edit.record.id), "revision": edit.base + 1}
+        if edit.token:
+            detail["credential_id"] = str(edit.credential_id)
+        if edit.action == "remove":
+            detail["secret"] = plan.secret
+        action = f"{edit.ref.kind.lower()}.{edit.action}"
+        yield log.Entry(
+            action, edit.ref, "success", change.reason, edit.before, edit.after, detail, change.id
+        )
+    # What a platform change does to a tenant's deliveries is in no document of that tenant.
+    for step in plan.steps:
+        if not step.subject.edited and step.action in ("end", "block"):
+            detail = where(step.delivery, plan.workspace.clusters[step.place.cluster])
+            detail |= {"secret": plan.secret} if step.ends else {"cause": step.delivery.cause}
+            subject = step.subject.mapping.ref
+            yield log.Entry(f"delivery.{step.action}", subject, detail=detail, change_id=change.id)
+
+
+def _close_overtaken(actor: Actor, plan: Plan) -> None:
+    """Turn pending changes whose bases have just moved into conflicts, so nobody reviews them."""
+    workspace = plan.workspace
+    current: Json = {str(edit.ref): edit.base + 1 for edit in plan.edits}
+    for edit in workspace.edits_of("Backend"):
+        current |= backend_base(edit.ref.name, workspace.estate.backends.get(edit.ref.name))
+    pending = Change.objects.filter(state=Change.State.PENDING).select_related("tenant")
+    if workspace.tenant:
+        pending = pending.filter(tenant=workspace.tenant)
+    for change in pending.defer("documents", "plan", "warnings"):
+        moved = [name for name, base in change.bases.items() if current.get(name, base) != base]
+        if change.tenant and change.tenant.removed_at:
+            moved.append(str(change.tenant.ref))
+        if moved:
+            outcome = f"{moved[0]} changed after this was proposed. Propose it again."
+            close(actor, change, Change.State.CONFLICT, outcome)

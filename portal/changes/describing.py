@@ -1,0 +1,143 @@
+"""A plan as its reviewer reads it: a summary, diffs, exposure, and warnings."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from portal.changes.checks import previous_mapping
+from portal.changes.edits import REMOVE, Edit
+from portal.changes.planning import Plan
+from portal.manifests.canonical import Json, canonical_json
+from portal.manifests.diffs import unified_diff
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.mapping_policy import mapping_warnings
+from portal.manifests.platform_policy import RuleGaps
+from portal.manifests.problems import Problem
+from portal.manifests.specs import creation_policy
+from portal.mappings.planning import Step
+from portal.mappings.states import EXPLANATIONS, cannot_remove_secret
+from portal.texts import counted
+
+
+def summarise(plan: Plan) -> str:
+    if len(plan.edits) == 1:
+        edit = plan.edits[0]
+        return f"{edit.action.capitalize()} {edit.ref.kind.lower()} {edit.ref.name}"
+    counts = Counter((edit.action, edit.ref.kind.lower()) for edit in plan.edits)
+    parts = [f"{action} {counted(count, kind)}" for (action, kind), count in counts.items()]
+    if not plan.edits:
+        parts += (f"end the delivery {s.delivery} on {s.place.cluster}" for s in plan.steps)
+        parts += (f"remove the held object {held} on {held.cluster}" for held in plan.held_objects)
+    return ", ".join(parts).capitalize() or "No change"
+
+
+def describe(plan: Plan) -> Json:
+    edited = sum(1 for edit in plan.edits if edit.document)
+    return {
+        "documents": [_document_entry(edit) for edit in plan.edits],
+        "unchanged": len(plan.workspace.proposal.documents) - edited,
+        "deliveries": _delivery_entries(plan),
+        "secret": plan.secret,
+    }
+
+
+def _document_entry(edit: Edit) -> Json:
+    return {
+        "kind": edit.ref.kind,
+        "tenant": edit.ref.tenant,
+        "name": edit.ref.name,
+        "action": edit.action,
+        "revision": edit.base + 1,
+        "newCredential": bool(edit.token),
+        "diff": unified_diff(edit.before, edit.after),
+    }
+
+
+def _visible_steps(plan: Plan) -> list[Step]:
+    # Freeing a name can unblock another tenant's delivery, which is not this tenant's business.
+    tenant = plan.workspace.tenant
+    return [s for s in plan.steps if tenant is None or s.delivery.tenant_id == tenant.id]
+
+
+def _delivery_entries(plan: Plan) -> list[Json]:
+    """Return one entry for all the clusters on which a mapping's effect is the same."""
+    entries: dict[str, Json] = {}
+    for step in _visible_steps(plan):
+        delivery, ref = step.delivery, step.subject.mapping.ref
+        before, after = set(step.previous_keys), set(() if step.ends else delivery.keys)
+        entry = {
+            "action": step.action,
+            "tenant": ref.tenant,
+            "mapping": ref.name,
+            "environment": step.place.environment,
+            "namespace": delivery.namespace,
+            "secretName": delivery.secret_name,
+            "keys": delivery.keys,
+            "addedKeys": sorted(after - before),
+            "droppedKeys": sorted(before - after),
+            "cause": str(delivery.block[0]) if step.action == "block" and delivery.block else "",
+            "secret": plan.secret if step.ends else "",
+        }
+        grouped = entries.setdefault(canonical_json(entry), entry | {"clusters": []})
+        grouped["clusters"].append(step.place.cluster)
+    return list(entries.values())
+
+
+def warnings_for(plan: Plan) -> list[Json]:
+    warnings = [*_document_warnings(plan), *_delivery_warnings(plan), *_rule_gaps(plan)]
+    return [warning.as_dict() for warning in dict.fromkeys(warnings)]
+
+
+def _document_warnings(plan: Plan) -> Iterator[Problem]:
+    for edit in plan.edits:
+        if isinstance(edit.document, MappingDocument):
+            yield from mapping_warnings(
+                plan.workspace.estate, edit.document, previous_mapping(edit)
+            )
+
+
+def _delivery_warnings(plan: Plan) -> Iterator[Problem]:
+    for step in _visible_steps(plan):
+        delivery, label = step.delivery, str(step.subject.mapping.ref)
+        policy = creation_policy(delivery.spec)
+        if step.ends:
+            if plan.secret == REMOVE and policy != "Owner":
+                message = cannot_remove_secret(policy, delivery.namespace, delivery.secret_name)
+                yield Problem(label, "", "secret-stays", message)
+            elif plan.secret == REMOVE:
+                message = (
+                    f"Destructive: this deletes the Secret {delivery.secret_name}. "
+                    "Running pods hold its values until they restart."
+                )
+                yield Problem(label, "", "removes-secret", message)
+        elif delivery.block:
+            cause, detail = delivery.block
+            message = f"{detail or EXPLANATIONS[cause].summary} Nothing is written or removed."
+            yield Problem(label, "", str(cause), message)
+        elif step.takes_new_name and policy in ("Owner", "Orphan"):
+            message = (
+                f"This replaces any Secret named {delivery.secret_name} that is there already. "
+                "The portal cannot see whether there is one."
+            )
+            yield Problem(label, "spec.target.name", "replaces-secret", message)
+    for held in plan.held_objects:
+        if plan.secret == REMOVE and held.creation_policy != "Owner":
+            message = cannot_remove_secret(held.creation_policy, held.namespace, held.secret_name)
+            yield Problem(f"HeldObject {held}", "", "secret-stays", message)
+
+
+def _rule_gaps(plan: Plan) -> Iterator[Problem]:
+    estate, tenant = plan.workspace.estate, plan.workspace.tenant
+    for edit in plan.workspace.edits_of("Tenant"):
+        if edit.document:
+            yield from RuleGaps(estate, edit.ref.name).in_grants()
+    if tenant is None or not plan.steps:
+        return
+    gaps = RuleGaps(estate, tenant.name)
+    for step in plan.steps:
+        if step.subject.edited and step.subject.document and not step.ends:
+            provider = estate.backends[step.subject.document.spec.backend].provider
+            for key in step.delivery.keys:
+                if gap := gaps.for_key(
+                    provider, step.delivery.key_space, key, step.place.environment
+                ):
+                    yield Problem(str(step.subject.mapping.ref), "", "weaker-rule", gap)

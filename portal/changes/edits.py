@@ -1,0 +1,160 @@
+"""A proposal, and how it differs from what is stored."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from portal.fleet import credentials
+from portal.fleet.models import Backend, Cluster, Environment
+from portal.manifests.canonical import Json, digest_of
+from portal.manifests.documents import KINDS, Document
+from portal.manifests.estate import Estate
+from portal.manifests.fields import Ref
+from portal.manifests.platform import BackendSpec, ClusterDocument
+from portal.manifests.problems import Problem
+from portal.mappings.models import Mapping
+from portal.records import Record, batches
+from portal.refusals import Conflict, Malformed, NotFound
+from portal.tenants.models import Tenant
+
+MODELS: dict[str, Any] = {m.kind: m for m in (Environment, Cluster, Backend, Tenant, Mapping)}
+KEEP, REMOVE = "keep", "remove"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    documents: Sequence[Document] = ()
+    # Documents, or for platform admins Ref("Delivery", id) and Ref("HeldObject", id).
+    removals: Sequence[Ref] = ()
+    secret: str = ""  # What happens to the Secrets of deliveries that end; "" if not chosen.
+    # For an edit of one document: the revision that its author was looking at, 0 for none.
+    base_revision: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.secret not in ("", KEEP, REMOVE):
+            raise Malformed(
+                problems=[Problem("", "secret", "invalid-value", "Use keep or remove.")]
+            )
+
+    @property
+    def refs(self) -> list[Ref]:
+        return [*(document.ref for document in self.documents), *self.removals]
+
+
+@dataclass
+class Edit:
+    """One document that a change creates, updates or removes. The record is not altered yet."""
+
+    record: Any  # A Record of the document's kind; unsaved if the name is new.
+    document: Document | None
+    token: str | None = field(default=None, repr=False)
+    credential_id: uuid.UUID = field(default_factory=uuid.uuid4)
+
+    def __post_init__(self) -> None:
+        self.ref: Ref = self.record.ref
+        self.base: int = self.record.revision
+        self.before: Json | None = self.record.document if _is_live(self.record) else None
+        self.after: Json | None = self.document.normalised() if self.document else None
+
+    @property
+    def action(self) -> str:
+        return "remove" if self.after is None else "update" if self.before else "create"
+
+
+def _is_live(record: Record) -> bool:
+    return record.revision > 0 and record.removed_at is None
+
+
+class Workspace:
+    """The stored records that a proposal bears on, with its edits laid over them."""
+
+    def __init__(self, proposal: Proposal, tenant: Tenant | None) -> None:
+        """`tenant` is the one whose mappings are proposed, or None for platform documents."""
+        self.proposal = proposal
+        self.tenant = tenant
+        self.environments = {row.name: row for row in Environment.objects.all()}
+        self.clusters = {row.name: row for row in Cluster.objects.select_related("credential")}
+        self.backends = {row.name: row for row in Backend.objects.all()}
+        tenants = [tenant] if tenant else Tenant.objects.all()
+        self.tenants = {row.name: row for row in tenants}
+        self._records: dict[str, dict[str, Any]] = {
+            "Environment": self.environments,
+            "Cluster": self.clusters,
+            "Backend": self.backends,
+            "Tenant": self.tenants,
+            "Mapping": self._named_mappings(),
+        }
+        order = list(KINDS)
+        edits = [*self._document_edits(), *self._removal_edits()]
+        self.edits = sorted(edits, key=lambda edit: (order.index(edit.ref.kind), edit.ref))
+
+    def _named_mappings(self) -> dict[str, Mapping]:
+        if self.tenant is None:
+            return {}
+        names = batches(ref.name for ref in self.proposal.refs)
+        return {m.name: m for batch in names for m in self.tenant.mappings.filter(name__in=batch)}
+
+    def _record(self, ref: Ref) -> Any:
+        records = self._records[ref.kind]
+        if ref.name not in records:
+            owner = {"tenant": self.tenant} if ref.tenant else {}
+            records[ref.name] = MODELS[ref.kind](name=ref.name, **owner)
+        record, expected = records[ref.name], self.proposal.base_revision
+        if expected is not None and expected != (record.revision if _is_live(record) else 0):
+            raise Conflict(
+                f"{ref} is at revision {record.revision} now, which is not what you started from. "
+                "Open it again, and make your edit there.",
+                code="base-moved",
+            )
+        return record
+
+    def _document_edits(self) -> Iterator[Edit]:
+        for document in self.proposal.documents:
+            edit = Edit(self._record(document.ref), document)
+            if isinstance(document, ClusterDocument) and (given := document.spec.connection.token):
+                token = given.get_secret_value()
+                if connection_moves(edit) or not credentials.matches(edit.record.credential, token):
+                    edit.token = token
+            if edit.token or edit.before != edit.after:
+                yield edit
+
+    def _removal_edits(self) -> Iterator[Edit]:
+        for ref in self.proposal.removals:
+            if ref.kind not in KINDS:
+                continue
+            record = self._record(ref)
+            if not _is_live(record):
+                raise NotFound(ref.kind.lower())
+            yield Edit(record, None)
+            if isinstance(record, Tenant):
+                yield from (Edit(m, None) for m in record.mappings.filter(removed_at=None))
+
+    def edits_of(self, kind: str) -> list[Edit]:
+        return [edit for edit in self.edits if edit.ref.kind == kind]
+
+    @cached_property
+    def estate(self) -> Estate:
+        """The platform's documents as they would be after the change."""
+        edited = {edit.ref: edit.document for edit in self.edits}
+        documents = (
+            edited[record.ref] if record.ref in edited else _is_live(record) and record.parsed
+            for kind, records in self._records.items()
+            if kind != "Mapping"
+            for record in records.values()
+        )
+        return Estate.of(document for document in documents if document)
+
+
+def connection_moves(edit: Edit) -> bool:
+    """A stored credential is never sent to another address, or trusted to another CA."""
+    before, after = ((d or {}).get("spec", {}).get("connection") for d in (edit.before, edit.after))
+    return bool(before != after)
+
+
+def backend_base(name: str, spec: BackendSpec | None) -> dict[str, str]:
+    """A mapping's approval rests on where its backend is, and on nothing else about it."""
+    fields = spec.normalised() if spec else {}
+    place = {key: fields.get(key) for key in ("provider", "vault", "store", "environments")}
+    return {f"The address or store of Backend {name}": digest_of(place)}

@@ -1,0 +1,111 @@
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from portal.accounts.models import User
+from portal.manifests.fields import Ref
+from portal.tenants.models import Tenant
+
+
+class Change(models.Model):
+    class State(models.TextChoices):
+        PENDING = "pending"
+        COMMITTED = "committed"
+        REJECTED = "rejected"
+        WITHDRAWN = "withdrawn"
+        CONFLICT = "conflict"
+        # Answers only: a change in these states is never stored, and has no id.
+        PLANNED = "planned"
+        UNCHANGED = "unchanged"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, related_name="changes")
+    author = models.ForeignKey(User, models.PROTECT, null=True, related_name="changes")
+    author_name = models.CharField(max_length=150)
+    token_id = models.CharField(max_length=36, blank=True)
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # The content, which the digest covers.
+    documents = models.JSONField(default=list)
+    removals = models.JSONField(default=list)
+    secret = models.CharField(max_length=8, blank=True)  # keep, remove, or not chosen
+    credentials = models.JSONField(default=dict)  # Ids of encrypted rows, by cluster.
+    bases = models.JSONField(default=dict)
+    digest = models.CharField(max_length=64)
+
+    summary = models.TextField()
+    plan = models.JSONField(default=dict)
+    warnings = models.JSONField(default=list)
+    rule = models.JSONField(default=dict)
+
+    state = models.CharField(max_length=16, choices=State)
+    outcome = models.TextField(blank=True)
+    decided_by = models.CharField(max_length=150, blank=True)
+    decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "created_at"], name="changes_by_state"),
+            models.Index(fields=["created_at"], name="changes_by_time"),
+        ]
+
+    def __str__(self) -> str:
+        return self.summary
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Change", str(self.id), self.tenant.name if self.tenant else "")
+
+    @property
+    def is_stored(self) -> bool:
+        return self.state not in (self.State.PLANNED, self.State.UNCHANGED)
+
+    @property
+    def approvals_needed(self) -> int:
+        return int(self.rule["approvals"])
+
+
+class Approval(models.Model):
+    change = models.ForeignKey(Change, models.PROTECT, related_name="approvals")
+    approver = models.ForeignKey(User, models.PROTECT, related_name="approvals")
+    digest = models.CharField(max_length=64)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["change", "approver"], name="approve_once")]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Comment(models.Model):
+    change = models.ForeignKey(Change, models.PROTECT, related_name="comments")
+    author = models.ForeignKey(User, models.PROTECT, related_name="comments")
+    text = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Revision(models.Model):
+    """One immutable version of a document of any kind. A removal is one with no document."""
+
+    record_id = models.UUIDField()
+    kind = models.CharField(max_length=32)
+    number = models.PositiveIntegerField()
+    document = models.JSONField(null=True)
+    change = models.ForeignKey(Change, models.PROTECT, related_name="revisions")
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["record_id", "number"], name="one_revision")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} revision {self.number}"

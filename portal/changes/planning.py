@@ -1,0 +1,151 @@
+"""From a proposal to a checked plan: its edits, its effect on deliveries, its rule and digest."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+from django.db.models import Q
+
+from portal.changes import checks
+from portal.changes.edits import KEEP, Edit, Proposal, Workspace, backend_base
+from portal.manifests.canonical import Json, digest_of
+from portal.manifests.mapping import MappingDocument
+from portal.mappings.models import Delivery, HeldObject, Mapping
+from portal.mappings.planning import DeliveryPlanner, Step, Subject, place_of
+from portal.refusals import Conflict, NotFound
+from portal.tenants.models import Tenant
+
+
+@dataclass
+class Plan:
+    workspace: Workspace
+    steps: list[Step]
+    held_objects: list[HeldObject]
+
+    @property
+    def edits(self) -> list[Edit]:
+        return self.workspace.edits
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.edits or self.steps or self.held_objects)
+
+    @property
+    def secret(self) -> str:
+        return self.workspace.proposal.secret or KEEP
+
+    def _mapping_documents(self) -> Iterator[MappingDocument]:
+        for edit in self.workspace.edits_of("Mapping"):
+            for document in (checks.previous_mapping(edit), edit.document):
+                if isinstance(document, MappingDocument):
+                    yield document
+
+    @cached_property
+    def rule(self) -> Json:
+        """The strictest rule among the environments that mappings touch, before or after."""
+        if self.workspace.tenant is None:
+            return {"approvals": 0, "environments": {}}
+        touched = {e for document in self._mapping_documents() for e in document.spec.environments}
+        touched.update(step.place.environment for step in self.steps if step.subject.edited)
+        approvals = self.workspace.estate.approvals
+        environments = {name: approvals.get(name, 0) for name in sorted(touched)}
+        return {"approvals": max(environments.values(), default=0), "environments": environments}
+
+    @cached_property
+    def content(self) -> Json:
+        """What an approval is an approval of, under the names of a Change's fields."""
+        proposal, backends = self.workspace.proposal, self.workspace.estate.backends
+        bases: Json = {str(edit.ref): edit.base for edit in self.edits}
+        named = {
+            e.document.spec.backend for e in self.edits if isinstance(e.document, MappingDocument)
+        }
+        for name in named:
+            bases |= backend_base(name, backends.get(name))
+        return {
+            "documents": [edit.after for edit in self.edits if edit.after],
+            "removals": [asdict(ref) for ref in sorted(proposal.removals)],
+            "secret": self.secret if self.workspace.tenant else proposal.secret,
+            "credentials": {e.ref.name: str(e.credential_id) for e in self.edits if e.token},
+            "bases": bases,
+        }
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.content)
+
+
+def build_plan(proposal: Proposal, tenant: Tenant | None) -> Plan:
+    workspace = Workspace(proposal, tenant)
+    steps: list[Step] = []
+    if workspace.edits:
+        checks.check_documents(workspace)
+        steps = _delivery_steps(workspace)
+        checks.check_names(steps)
+    return Plan(workspace, [*steps, *_ended_by_hand(proposal)], list(_held_objects(proposal)))
+
+
+def _changed(workspace: Workspace, kind: str, *paths: tuple[str, str]) -> set[str]:
+    """Return the names of a kind that are new, removed, or differ in one of the fields."""
+
+    def fields(document: Json | None) -> list[object] | None:
+        return [document.get(part, {}).get(name) for part, name in paths] if document else None
+
+    return {e.ref.name for e in workspace.edits_of(kind) if fields(e.before) != fields(e.after)}
+
+
+def _delivery_steps(workspace: Workspace) -> list[Step]:
+    clusters = _changed(workspace, "Cluster", ("metadata", "labels"), ("spec", "environment"))
+    tenants = _changed(workspace, "Tenant", ("spec", "namespaces"), ("spec", "backends"))
+    backends = {edit.ref.name for edit in workspace.edits_of("Backend") if edit.before}
+    subjects = {
+        edit.record.id: Subject(edit.record, edit.document, edit.base + 1, edited=True)
+        for edit in workspace.edits_of("Mapping")
+        if edit.document is None or isinstance(edit.document, MappingDocument)
+    }
+
+    mappings = Mapping.objects.live().select_related("tenant")
+    if not clusters:
+        # A contested name may have come free.
+        contested = Delivery.objects.wanted().filter(contested=True).values("mapping_id")
+        mappings = mappings.filter(
+            Q(id__in=contested) | Q(tenant__name__in=tenants) | Q(backend__name__in=backends)
+        )
+    for mapping in mappings.order_by("tenant__name", "name"):
+        if mapping.id not in subjects:
+            subjects[mapping.id] = Subject(mapping, mapping.parsed, mapping.revision, edited=False)
+            if mapping.tenant.name not in workspace.estate.tenants:
+                workspace.estate.tenants[mapping.tenant.name] = mapping.tenant.parsed.spec
+
+    planner = DeliveryPlanner(
+        workspace.estate,
+        workspace.clusters,
+        workspace.backends,
+        changed_clusters=clusters,
+        changed_tenants=tenants,
+        secret_was_chosen=bool(workspace.proposal.secret),
+    )
+    only_clusters = clusters if clusters and not tenants and not backends else None
+    return planner.plan(list(subjects.values()), only_clusters)
+
+
+def _ended_by_hand(proposal: Proposal) -> Iterator[Step]:
+    for ref in proposal.removals:
+        if ref.kind == "Delivery":
+            delivery = Delivery.objects.wanted().filter(id=int(ref.name)).first()
+            if delivery is None:
+                raise NotFound("delivery")
+            if delivery.granted and delivery.selected:
+                raise Conflict(
+                    "Its mapping still wants this delivery. Drop the destination there instead."
+                )
+            subject = Subject(delivery.mapping, None, delivery.revision, edited=False)
+            yield Step(subject, place_of(delivery, delivery.cluster), delivery, ends=True)
+
+
+def _held_objects(proposal: Proposal) -> Iterator[HeldObject]:
+    for ref in proposal.removals:
+        if ref.kind == "HeldObject":
+            held = HeldObject.objects.filter(id=ref.name, removal=None).first()
+            if held is None:
+                raise NotFound("held object")
+            yield held

@@ -1,0 +1,167 @@
+"""Proposing a change. Pages, the API and commands all write through here."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from portal.actors import Actor
+from portal.audit import log
+from portal.changes import describing
+from portal.changes.committing import commit
+from portal.changes.edits import Proposal
+from portal.changes.models import Change
+from portal.changes.planning import Plan, build_plan
+from portal.changes.queries import possible_approvers, revision_of
+from portal.manifests.documents import parse_document, read_documents
+from portal.manifests.fields import Ref
+from portal.manifests.platform import TenantDocument
+from portal.manifests.problems import Problem
+from portal.mappings.queries import delivery_for
+from portal.refusals import Forbidden, Invalid
+from portal.tenants.access import tenant_named, with_current_roles
+from portal.tenants.models import Tenant
+from portal.texts import accepted_text, counted
+
+
+def apply(
+    actor: Actor, source: bytes | str, *, secret: str = "", reason: str = "", dry_run: bool = False
+) -> Change:
+    """Propose the documents of a YAML or JSON text."""
+    return propose(
+        actor,
+        lambda: Proposal(read_documents(source), secret=secret),
+        reason=reason,
+        dry_run=dry_run,
+    )
+
+
+def roll_back(
+    actor: Actor,
+    ref: Ref,
+    revision: int,
+    *,
+    secret: str = "",
+    reason: str = "",
+    dry_run: bool = False,
+) -> Change:
+    """Propose an earlier revision's document as the next revision."""
+
+    def proposal() -> Proposal:
+        document = revision_of(actor, ref, revision).document
+        if document is None:
+            raise Invalid(f"Revision {revision} is a removal. Choose one that has a document.")
+        return Proposal([parse_document(document)], secret=secret)
+
+    return propose(
+        actor, proposal, reason=reason or f"Back to revision {revision}", dry_run=dry_run
+    )
+
+
+def propose(
+    actor: Actor,
+    proposal: Proposal | Callable[[], Proposal],
+    *,
+    reason: str = "",
+    dry_run: bool = False,
+) -> Change:
+    """Plan a change, and commit it if it needs no approval.
+
+    Give a function where building the proposal can fail, so that this refusal is recorded too.
+    """
+    with log.attempt(actor, "change.plan" if dry_run else "change.propose") as entry:
+        proposal = proposal() if callable(proposal) else proposal
+        entry.subject = _subject(actor, proposal)
+        reason = accepted_text(reason, "reason")
+        if dry_run:
+            return preview(actor, proposal, reason=reason)
+        with log.writing():
+            actor = with_current_roles(actor)
+            change, plan = _draft(actor, proposal, reason)
+            if plan.is_empty:
+                return change
+            same = Change.objects.filter(state=Change.State.PENDING, digest=change.digest)
+            if waiting := same.first():
+                return waiting
+            change.state = Change.State.PENDING
+            change.save(force_insert=True)
+            entry.subject, entry.reason, entry.change_id = change.ref, reason, change.id
+            entry.detail = {"summary": change.summary, "digest": change.digest, "rule": change.rule}
+            log.record(actor, entry)
+            if not change.approvals_needed:
+                commit(actor, change, plan)
+            return change
+
+
+def preview(actor: Actor, proposal: Proposal, *, reason: str = "") -> Change:
+    """Plan without storing or recording anything, as a form does while someone types."""
+    return _draft(actor, proposal, reason)[0]
+
+
+def _subject(actor: Actor, proposal: Proposal) -> Ref:
+    """Name what was attempted, but never file a stranger's attempt under a tenant's own log."""
+    refs = proposal.refs
+    tenant = refs[0].name if refs[0].kind == "Tenant" else refs[0].tenant
+    subject = refs[0] if len(refs) == 1 else Ref("Documents", counted(len(refs), "document"))
+    if not tenant or (len(refs) > 1 and any(ref.tenant != tenant for ref in refs)):
+        return subject
+    if actor.sees(tenant):
+        return subject if subject.kind == "Tenant" else replace(subject, tenant=tenant)
+    return Ref("Documents", str(refs[0]))
+
+
+def _draft(actor: Actor, proposal: Proposal, reason: str) -> tuple[Change, Plan]:
+    tenant = _tenant_of_mappings(actor, proposal)
+    owned = None if tenant else _authorise_platform(actor, proposal)
+    plan = build_plan(proposal, tenant)
+    change = Change(
+        tenant=tenant or owned,
+        author_id=actor.id,
+        author_name=actor.name,
+        token_id=actor.token_id,
+        reason=reason,
+        digest=plan.digest,
+        summary=describing.summarise(plan),
+        plan=describing.describe(plan),
+        warnings=describing.warnings_for(plan),
+        rule=plan.rule,
+        state=Change.State.UNCHANGED if plan.is_empty else Change.State.PLANNED,
+        **plan.content,
+    )
+    if change.approvals_needed and len(possible_approvers(change)) < change.approvals_needed:
+        message = (
+            f"This needs {counted(change.approvals_needed, 'approval')}, and the tenant has too "
+            "few other approvers. Have one added, then withdraw this change and propose it again."
+        )
+        change.warnings.insert(0, Problem("", "", "too-few-approvers", message).as_dict())
+    return change, plan
+
+
+def _tenant_of_mappings(actor: Actor, proposal: Proposal) -> Tenant | None:
+    names = {ref.tenant for ref in proposal.refs}
+    if len(names) > 1:
+        first = proposal.refs[0]
+        stray = next(ref for ref in proposal.refs if ref.tenant != first.tenant)
+        message = (
+            "A request holds platform documents or one tenant's mappings. "
+            f"Send this apart from {first}."
+        )
+        raise Invalid(problems=[Problem(str(stray), "metadata", "mixed-request", message)])
+    if name := names.pop():
+        actor.require("editor", name)
+        return tenant_named(actor, name)
+    return None
+
+
+def _authorise_platform(actor: Actor, proposal: Proposal) -> Tenant | None:
+    """Return the tenant if this is an owner's change to its members."""
+    if actor.is_platform_admin:
+        return None
+    match [*proposal.documents, *proposal.removals]:
+        case [TenantDocument() as document] if actor.holds("owner", document.metadata.name):
+            tenant = tenant_named(actor, document.metadata.name)
+            stored = tenant.parsed.spec.model_copy(update={"members": document.spec.members})
+            if stored.normalised() != document.spec.normalised():
+                raise Forbidden("An owner changes only members. Ask a platform admin for the rest.")
+            return tenant
+        case [Ref(kind="Delivery", name=name)]:
+            delivery_for(actor, int(name))  # Another tenant's delivery answers like a missing one.
+    raise Forbidden("Only a platform admin changes environments, clusters, backends and tenants.")

@@ -1,0 +1,99 @@
+"""Changes, documents and revisions, as an actor may see them."""
+
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from portal.accounts.models import User
+from portal.actors import Actor, roles_from
+from portal.changes.models import Change, Revision
+from portal.fleet.queries import backends_for, clusters_for, environments_for
+from portal.manifests.fields import Ref
+from portal.mappings.queries import mapping_named, mappings_for
+from portal.refusals import Forbidden, NotFound
+from portal.tenants.access import approvers_since, tenants_for
+from portal.tenants.models import Membership
+
+RECORDS_FOR: dict[str, Callable[[Actor], QuerySet[Any]]] = {
+    "Environment": environments_for,
+    "Cluster": clusters_for,
+    "Backend": backends_for,
+    "Tenant": tenants_for,
+    "Mapping": mappings_for,
+}
+# What lists leave out: one change can hold thousands of documents.
+HEAVY_FIELDS = ("documents", "removals", "bases", "plan", "warnings", "tenant__document")
+
+
+def record_for(actor: Actor, ref: Ref) -> Any:
+    if ref.kind == "Mapping":
+        return mapping_named(actor, ref.tenant, ref.name)
+    if record := RECORDS_FOR[ref.kind](actor).filter(name=ref.name).first():
+        return record
+    raise NotFound(ref.kind.lower())
+
+
+def revisions_for(actor: Actor, ref: Ref) -> QuerySet[Revision]:
+    """Return a document's revisions, newest first. A removed mapping still has its own."""
+    if ref.kind == "Mapping":
+        mappings = mappings_for(actor, removed_too=True)
+        record = mappings.filter(tenant__name=ref.tenant, name=ref.name).first()
+        if record is None:
+            raise NotFound("mapping")
+    else:
+        record = record_for(actor, ref)
+        if ref.kind != "Tenant" and not actor.reads_everything:
+            raise Forbidden("The history of the fleet is for platform admins and auditors.")
+    revisions = Revision.objects.filter(record_id=record.id).select_related("change")
+    return revisions.defer(*(f"change__{name}" for name in HEAVY_FIELDS[:-1])).order_by("-number")
+
+
+def revision_of(actor: Actor, ref: Ref, number: int) -> Revision:
+    if revision := revisions_for(actor, ref).filter(number=number).first():
+        return revision
+    raise NotFound("revision")
+
+
+def _visible_changes(actor: Actor) -> QuerySet[Change]:
+    changes = Change.objects.select_related("tenant")
+    if actor.reads_everything:
+        return changes
+    return changes.filter(tenant__name__in=list(actor.tenant_roles))
+
+
+def changes_for(actor: Actor) -> QuerySet[Change]:
+    """Return changes for a list, newest first."""
+    return _visible_changes(actor).defer(*HEAVY_FIELDS).order_by("-created_at")
+
+
+def change_for(actor: Actor, change_id: uuid.UUID) -> Change:
+    if change := _visible_changes(actor).filter(id=change_id).first():
+        return change
+    raise NotFound("change")
+
+
+def possible_approvers(change: Change) -> list[User]:
+    """Return whose approval counts, whether or not they have given it."""
+    if change.tenant is None:
+        return []
+    approvers = approvers_since(change.tenant, change.created_at)
+    return [user for user in approvers if user.id != change.author_id]
+
+
+def changes_awaiting(actor: Actor) -> QuerySet[Change]:
+    """Return the pending changes that this actor can still approve."""
+    held_then = Membership.objects.filter(
+        tenant=OuterRef("tenant"),
+        user_id=actor.user_id,
+        role__in=roles_from("approver"),
+        valid_from__lte=OuterRef("created_at"),
+    ).exclude(valid_to__lte=OuterRef("created_at"))
+    return (
+        changes_for(actor)
+        .filter(Exists(held_then), state=Change.State.PENDING)
+        .filter(tenant__name__in=actor.tenants_where("approver"))
+        .exclude(author_id=actor.id)
+        .exclude(approvals__approver_id=actor.id)
+    )

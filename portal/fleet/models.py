@@ -1,0 +1,106 @@
+import uuid
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from portal.manifests.platform import BackendDocument, ClusterDocument, EnvironmentDocument
+from portal.records import Record
+
+
+class Installation(models.Model):
+    """One row. Its id marks the objects in clusters that this installation owns."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    paused = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Credential(models.Model):
+    """An encrypted credential of the portal's own. Everything else holds only its id."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    ciphertext = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Environment(Record):
+    kind = "Environment"
+
+    @cached_property
+    def parsed(self) -> EnvironmentDocument:
+        return EnvironmentDocument.model_validate(self.document)
+
+
+class Backend(Record):
+    kind = "Backend"
+
+    @cached_property
+    def parsed(self) -> BackendDocument:
+        return BackendDocument.model_validate(self.document)
+
+
+class Cluster(Record):
+    """A removed cluster keeps its credential until its last removal is done."""
+
+    kind = "Cluster"
+
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="clusters")
+    credential = models.OneToOneField(Credential, models.SET_NULL, null=True)
+    paused = models.BooleanField(default=False)
+
+    @cached_property
+    def parsed(self) -> ClusterDocument:
+        return ClusterDocument.model_validate(self.document)
+
+    @property
+    def is_draining(self) -> bool:
+        return self.removed_at is not None and self.credential_id is not None
+
+
+def observation_deadline() -> datetime:
+    """What workers saw before this time is too old to report."""
+    return timezone.now() - timedelta(seconds=max(3 * settings.SYNC_INTERVAL, 60))
+
+
+class ClusterStatusQuerySet(models.QuerySet["ClusterStatus"]):
+    def unreachable(self) -> "ClusterStatusQuerySet":
+        return self.filter(~models.Q(error="") | models.Q(known_since__lt=observation_deadline()))
+
+
+class ClusterStatus(models.Model):
+    """When a cluster is next due, who is working on it, and what the last pass found."""
+
+    cluster = models.OneToOneField(Cluster, models.PROTECT, primary_key=True, related_name="status")
+
+    due_at = models.DateTimeField(default=timezone.now)
+    requests = models.BigIntegerField(default=0)  # Counts commits, so that a pass notices one.
+    backoff_until = models.DateTimeField(default=timezone.now)
+    failures = models.PositiveIntegerField(default=0)
+    lease = models.UUIDField(null=True)
+    lease_expires_at = models.DateTimeField(default=timezone.now)
+
+    observed_at = models.DateTimeField(null=True)
+    known_since = models.DateTimeField(default=timezone.now)  # The last pass, or registration.
+    error = models.CharField(max_length=32, blank=True)
+    identity = models.CharField(max_length=64, blank=True)  # The UID of kube-system.
+    api_version = models.CharField(max_length=16, blank=True)
+    stores = models.JSONField(default=list)
+
+    objects = ClusterStatusQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.health
+
+    @property
+    def health(self) -> str:
+        if self.error or self.known_since < observation_deadline():
+            return "unreachable"
+        return "reachable" if self.observed_at else "pending"

@@ -1,0 +1,47 @@
+"""The fleet as an actor may see it: a tenant's members see what its grants name."""
+
+from django.db.models import Q, QuerySet
+
+from portal.actors import Actor
+from portal.fleet.models import Backend, Cluster, Environment
+from portal.manifests.canonical import Json
+from portal.records import Record
+
+_FOR_TENANTS = {"Cluster": ("environment",), "Backend": ("provider", "minRefreshInterval")}
+
+
+def _granted(actor: Actor, relation: str) -> Q:
+    return Q(
+        **{f"{relation}__tenant__name__in": list(actor.tenant_roles), f"{relation}__valid_to": None}
+    )
+
+
+def environments_for(actor: Actor) -> QuerySet[Environment]:
+    environments = Environment.objects.live().order_by("name")
+    if actor.reads_everything:
+        return environments
+    return environments.filter(id__in=environments.filter(_granted(actor, "namespace_grants")))
+
+
+def clusters_for(actor: Actor) -> QuerySet[Cluster]:
+    """Return live clusters, and removed ones that still have removals to finish."""
+    clusters = Cluster.objects.exclude(credential=None).select_related("environment", "status")
+    if not actor.reads_everything:
+        clusters = clusters.filter(environment__in=environments_for(actor))
+    return clusters.order_by("name")
+
+
+def backends_for(actor: Actor) -> QuerySet[Backend]:
+    backends = Backend.objects.live().order_by("name")
+    if actor.reads_everything:
+        return backends
+    return backends.filter(id__in=backends.filter(_granted(actor, "key_grants")))
+
+
+def visible_document(actor: Actor, record: Record) -> Json:
+    """Leave addresses and other tenants' namespaces out of what a tenant's member reads."""
+    document: Json = record.document
+    if actor.reads_everything or record.kind not in _FOR_TENANTS:
+        return document
+    shown = (*_FOR_TENANTS[record.kind], "description")
+    return document | {"spec": {k: v for k, v in document["spec"].items() if k in shown}}

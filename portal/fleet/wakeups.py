@@ -1,0 +1,17 @@
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from portal.broker import wake_workers
+from portal.fleet.models import ClusterStatus
+
+
+def request_pass(cluster_ids: Collection[UUID]) -> None:
+    """Make the clusters due in this transaction, and wake a worker once it commits."""
+    if cluster_ids:
+        statuses = ClusterStatus.objects.filter(cluster_id__in=cluster_ids)
+        statuses.update(due_at=timezone.now(), requests=F("requests") + 1)
+        transaction.on_commit(wake_workers)

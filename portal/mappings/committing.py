@@ -1,0 +1,41 @@
+"""Stores the steps of a committed change as work for the workers."""
+
+from portal.fleet.wakeups import request_pass
+from portal.mappings import ledger
+from portal.mappings.models import Delivery, HeldObject, Removal
+from portal.mappings.planning import WANTED_FIELDS, Step
+from portal.mappings.states import Cause, State
+from portal.records import Authority, update_rows
+
+
+def store_steps(
+    steps: list[Step], held_objects: list[HeldObject], secret: str, authority: Authority
+) -> None:
+    removal = None
+    if held_objects or any(step.ends for step in steps):
+        removal = Removal.objects.create(
+            change_id=authority.id, secret=secret, created_at=authority.time
+        )
+    for held in held_objects:
+        held.removal = removal
+    for step in steps:
+        delivery = step.delivery
+        delivery.version += 1
+        delivery.change_id = authority.id
+        delivery.state_since, delivery.attempts, delivery.retry_at = authority.time, 0, None
+        delivery.cause, delivery.detail = delivery.block or (Cause.NONE, "")
+        delivery.state = State.BLOCKED if delivery.cause else State.PENDING
+        if step.ends:
+            delivery.removal = removal
+            delivery.state, delivery.cause, delivery.detail = State.REMOVING, Cause.NONE, ""
+
+    deliveries = [step.delivery for step in steps]
+    update_rows(
+        [step.delivery for step in steps if not step.is_new],
+        [*WANTED_FIELDS, *ledger.STATE_FIELDS, "version", "change_id", "removal"],
+    )
+    Delivery.objects.bulk_create([s.delivery for s in steps if s.is_new], batch_size=500)
+    update_rows(held_objects, ["removal"])
+    ledger.note_transitions(deliveries)
+    ledger.authorise_exposures((d for d in deliveries if d.state == State.PENDING), authority)
+    request_pass({d.cluster_id for d in deliveries} | {held.cluster_id for held in held_objects})

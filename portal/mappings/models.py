@@ -1,0 +1,215 @@
+import uuid
+from functools import cached_property
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from portal.fleet.models import Backend, Cluster
+from portal.manifests.fields import Ref
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.rendering import Stamp
+from portal.mappings.states import Cause, State
+from portal.records import Dated, Record
+from portal.tenants.models import Tenant
+
+OPEN = models.Q(ended_at=None)
+
+
+class Mapping(Record):
+    kind = "Mapping"
+
+    name = models.CharField(max_length=253)
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="mappings")
+    backend = models.ForeignKey(Backend, models.PROTECT, related_name="mappings")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_mapping_name")]
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.name, self.tenant.name)
+
+    @cached_property
+    def parsed(self) -> MappingDocument:
+        return MappingDocument.model_validate(self.document)
+
+
+class Removal(models.Model):
+    """A committed order to delete. Workers delete on nothing else."""
+
+    change_id = models.UUIDField()
+    secret = models.CharField(max_length=8)  # keep or remove
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.secret} the Secret"
+
+
+class DeliveryQuerySet(models.QuerySet["Delivery"]):
+    def open(self) -> Self:
+        return self.filter(OPEN)
+
+    def wanted(self) -> Self:
+        return self.filter(OPEN, removal=None)
+
+
+class Delivery(models.Model):
+    """One mapping in one namespace of one cluster."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="deliveries")
+    mapping = models.ForeignKey(Mapping, models.PROTECT, related_name="deliveries")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="deliveries")
+    namespace = models.CharField(max_length=63)
+    name = models.CharField(max_length=253)
+
+    # What is wanted. Commits and audited actions write these, and raise `version`.
+    version = models.PositiveIntegerField(default=0)
+    change_id = models.UUIDField(db_index=True)
+    revision = models.PositiveIntegerField()
+    backend = models.ForeignKey(Backend, models.PROTECT, related_name="deliveries")
+    key_space = models.TextField()
+    keys = models.JSONField()
+    secret_name = models.CharField(max_length=253)
+    spec = models.JSONField()
+    digest = models.CharField(max_length=64)
+    granted = models.BooleanField(default=True)
+    selected = models.BooleanField(default=True)  # False once the cluster's labels stop matching.
+    contested = models.BooleanField(default=False)  # Another mapping has the name.
+    removal = models.ForeignKey(Removal, models.PROTECT, null=True, related_name="deliveries")
+    refresh = models.CharField(max_length=32, blank=True)
+    refresh_requested_at = models.DateTimeField(null=True)
+    overwrite = models.CharField(max_length=128, blank=True)  # The `divergence` to write over.
+
+    # What was seen. Workers write these.
+    uid = models.CharField(max_length=64, blank=True)
+    written_revision = models.PositiveIntegerField(default=0)
+    written_digest = models.CharField(max_length=64, blank=True)
+    written_version = models.CharField(max_length=64, blank=True)  # The write's resourceVersion.
+    written_at = models.DateTimeField(null=True)
+    divergence = models.CharField(max_length=128, blank=True)  # Names one drifted or held object.
+    confirmed_refresh = models.CharField(max_length=32, blank=True)
+    refresh_confirmed_at = models.DateTimeField(null=True)
+    deleting_policy = models.CharField(max_length=16, blank=True)  # Its creationPolicy, at delete.
+
+    state = models.CharField(max_length=16, default=State.PENDING.value)
+    cause = models.CharField(max_length=32, blank=True)
+    detail = models.TextField(blank=True)  # The portal's own words, never the cluster's.
+    state_since = models.DateTimeField(default=timezone.now)
+    attempts = models.PositiveIntegerField(default=0)
+    retry_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    objects = DeliveryQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["mapping", "cluster", "namespace"],
+                condition=OPEN & models.Q(removal=None),
+                name="one_wanted_delivery",
+            )
+        ]
+        indexes = [
+            models.Index(
+                fields=["cluster", "tenant", "state", "cause"], condition=OPEN, name="to_tally"
+            ),
+            models.Index(fields=["state", "mapping"], name="deliveries_by_state"),
+            models.Index(fields=["cause", "tenant"], name="deliveries_by_cause"),
+            models.Index(fields=["secret_name"], name="deliveries_by_secret"),
+            models.Index(fields=["name"], name="deliveries_by_name"),
+            models.Index(
+                fields=["mapping"], condition=models.Q(contested=True), name="contested_deliveries"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def block(self) -> tuple[Cause, str] | None:
+        """Return the cause and detail for which committed documents forbid writing this."""
+        if not self.granted:
+            return Cause.GRANT_WITHDRAWN, ""
+        if not self.selected:
+            return Cause.HELD, "The cluster's labels no longer match the mapping's destination."
+        if self.contested:
+            return Cause.NAME_TAKEN, "Another mapping wants the same name in this namespace."
+        return None
+
+    @property
+    def refresh_outstanding(self) -> bool:
+        return self.refresh != self.confirmed_refresh
+
+    def stamp(self, installation: str, tenant: str) -> Stamp:
+        return Stamp(
+            installation=installation,
+            tenant=tenant,
+            mapping_id=str(self.mapping_id),
+            cluster_id=str(self.cluster_id),
+            revision=self.revision,
+            digest=self.digest,
+            refresh=self.refresh,
+        )
+
+
+class Transition(models.Model):
+    """One entry in a delivery's history of states."""
+
+    delivery = models.ForeignKey(Delivery, models.PROTECT, related_name="transitions")
+    time = models.DateTimeField()
+    revision = models.PositiveIntegerField()
+    state = models.CharField(max_length=16)
+    cause = models.CharField(max_length=32, blank=True)
+    detail = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.state
+
+
+class Tally(models.Model):
+    """Open deliveries, counted whenever they change, so that an overview reads few rows."""
+
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="tallies")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="tallies")
+    state = models.CharField(max_length=16)
+    cause = models.CharField(max_length=32, blank=True)
+    count = models.PositiveIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.count} {self.state}"
+
+
+class Exposure(Dated):
+    """One backend key in one Secret: from the commit until the cluster confirms its end."""
+
+    delivery = models.ForeignKey(Delivery, models.PROTECT, related_name="exposures")
+    backend = models.ForeignKey(Backend, models.PROTECT, related_name="exposures")
+    key_space = models.TextField()
+    key = models.TextField(db_index=True)
+    secret_name = models.CharField(max_length=253)
+    retained_copy = models.BooleanField(default=False)  # The Secret outlives the delivery.
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class HeldObject(models.Model):
+    """An object with this installation's id that no delivery explains, as after a restore."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="held_objects")
+    namespace = models.CharField(max_length=63)
+    name = models.CharField(max_length=253)
+    uid = models.CharField(max_length=64)
+    secret_name = models.CharField(max_length=253)
+    creation_policy = models.CharField(max_length=16)
+    revision = models.PositiveIntegerField()
+    found_at = models.DateTimeField(default=timezone.now)
+    removal = models.ForeignKey(Removal, models.PROTECT, null=True, related_name="held_objects")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_held_object")]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"

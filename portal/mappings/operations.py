@@ -1,0 +1,187 @@
+"""Audited actions that steer the workers without changing what was approved."""
+
+import secrets
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from portal.actors import Actor
+from portal.audit import log
+from portal.fleet import credentials
+from portal.fleet.models import Cluster, Installation
+from portal.fleet.queries import clusters_for
+from portal.fleet.wakeups import request_pass
+from portal.manifests.fields import Ref
+from portal.manifests.specs import syncs_only_once
+from portal.mappings import ledger
+from portal.mappings.models import Delivery
+from portal.mappings.queries import delivery_for, mapping_named
+from portal.mappings.states import Cause, State
+from portal.records import update_rows
+from portal.refusals import Conflict, NotFound
+from portal.tenants.access import tenant_named, with_current_roles
+from portal.tenants.models import Tenant
+from portal.texts import accepted_text
+
+INSTALLATION = Ref("Installation", "")
+
+
+@dataclass(frozen=True, slots=True)
+class RefreshOutcome:
+    requested: list[Delivery]
+    skipped: list[tuple[Delivery, str]]
+
+
+def refresh_delivery(actor: Actor, delivery_id: int) -> RefreshOutcome:
+    with log.attempt(actor, "delivery.refresh") as entry, log.writing():
+        actor = with_current_roles(actor)
+        delivery = delivery_for(actor, delivery_id)
+        entry.subject, entry.detail = delivery.mapping.ref, where(delivery, delivery.cluster)
+        _require_editor_or_admin(actor, delivery.tenant.name)
+        return _refresh(actor, entry, Delivery.objects.filter(id=delivery_id))
+
+
+def refresh_mapping(actor: Actor, tenant: str, name: str) -> RefreshOutcome:
+    with log.attempt(actor, "mapping.refresh") as entry, log.writing():
+        actor = with_current_roles(actor)
+        mapping = mapping_named(actor, tenant, name)
+        entry.subject = mapping.ref
+        _require_editor_or_admin(actor, tenant)
+        return _refresh(actor, entry, Delivery.objects.filter(mapping=mapping))
+
+
+def refresh_cluster(actor: Actor, name: str) -> RefreshOutcome:
+    with log.attempt(actor, "cluster.refresh") as entry, log.writing():
+        actor = with_current_roles(actor)
+        cluster = _cluster_to_manage(actor, name)
+        entry.subject = cluster.ref
+        request_pass([cluster.id])
+        return _refresh(actor, entry, Delivery.objects.filter(cluster=cluster))
+
+
+def _require_editor_or_admin(actor: Actor, tenant: str) -> None:
+    if not actor.is_platform_admin:
+        actor.require("editor", tenant)
+
+
+def _refresh(actor: Actor, entry: log.Entry, deliveries: QuerySet[Delivery]) -> RefreshOutcome:
+    outcome = RefreshOutcome([], [])
+    token, now = secrets.token_hex(8), timezone.now()
+    for delivery in deliveries.filter(ended_at=None).prefetch_related("cluster").order_by("id"):
+        if obstacle := _why_not_refreshable(delivery):
+            outcome.skipped.append((delivery, obstacle))
+            continue
+        delivery.refresh, delivery.refresh_requested_at = token, now
+        delivery.attempts, delivery.retry_at = 0, None
+        delivery.version += 1
+        outcome.requested.append(delivery)
+    update_rows(
+        outcome.requested, ["refresh", "refresh_requested_at", "attempts", "retry_at", "version"]
+    )
+    entry.detail |= {"requested": len(outcome.requested), "skipped": len(outcome.skipped)}
+    log.record(actor, entry)
+    request_pass({delivery.cluster_id for delivery in outcome.requested})
+    return outcome
+
+
+def _why_not_refreshable(delivery: Delivery) -> str:
+    if delivery.removal_id:
+        return "It is being removed."
+    if delivery.block:
+        return f"It is blocked: {delivery.block[0]}."
+    if syncs_only_once(delivery.spec) and delivery.state in (State.SYNCED, State.APPLIED):
+        return "ESO ignores a refresh under CreatedOnce or an interval of 0."
+    return ""
+
+
+def overwrite_delivery(actor: Actor, delivery_id: int) -> None:
+    """Let the worker act on an object that it has reported as held or drifted, as it is now."""
+    with log.attempt(actor, "delivery.overwrite") as entry, log.writing():
+        actor = with_current_roles(actor)
+        delivery = delivery_for(actor, delivery_id)
+        entry.subject, entry.detail = delivery.mapping.ref, where(delivery, delivery.cluster)
+        actor.require_platform_admin()
+        if not can_overwrite(delivery):
+            raise Conflict("Only an object that is held or has drifted can be overwritten.")
+        delivery.overwrite, delivery.version = delivery.divergence, delivery.version + 1
+        delivery.save(update_fields=["overwrite", "version"])
+        log.record(actor, entry)
+        request_pass([delivery.cluster_id])
+
+
+def can_overwrite(delivery: Delivery) -> bool:
+    waits_for_a_person = delivery.cause in (Cause.HELD, Cause.DRIFTED) and bool(delivery.divergence)
+    return waits_for_a_person and (delivery.removal_id is not None or not delivery.block)
+
+
+def set_paused(actor: Actor, target: Ref, *, paused: bool, reason: str = "") -> None:
+    """Stop or allow writes to a cluster, for a tenant, or everywhere. Workers go on reading."""
+    action = f"{target.kind.lower()}.{'pause' if paused else 'resume'}"
+    with log.attempt(actor, action) as entry, log.writing():
+        actor = with_current_roles(actor)
+        switch = _pause_switch(actor, target)
+        entry.subject = target
+        actor.require_platform_admin()
+        entry.reason = accepted_text(reason, "reason")
+        if switch.paused != paused:
+            switch.paused = paused
+            switch.save(update_fields=["paused"])
+            log.record(actor, entry)
+            clusters = [switch] if isinstance(switch, Cluster) else clusters_for(actor)
+            request_pass([cluster.id for cluster in clusters])
+
+
+def _pause_switch(actor: Actor, target: Ref) -> Cluster | Tenant | Installation:
+    if target.kind == "Cluster":
+        return _cluster_to_manage(actor, target.name)
+    if target.kind == "Tenant":
+        return tenant_named(actor, target.name)
+    return Installation.objects.get()
+
+
+def abandon_cluster(actor: Actor, name: str, *, reason: str = "") -> None:
+    """Give up the unfinished removals of a removed cluster. Nothing in the cluster is touched."""
+    with log.attempt(actor, "cluster.abandon") as entry, log.writing():
+        actor = with_current_roles(actor)
+        cluster = _cluster_to_manage(actor, name)
+        entry.subject, entry.reason = cluster.ref, accepted_text(reason, "reason")
+        if not cluster.is_draining:
+            raise Conflict("Remove the cluster first. Only then can its removals be abandoned.")
+        deliveries = list(Delivery.objects.open().filter(cluster=cluster))
+        entry.detail = {"deliveries": len(deliveries)}
+        now = log.record(actor, entry).time
+        for delivery in deliveries:
+            delivery.state, delivery.cause = State.REMOVED, Cause.NONE
+            delivery.detail = "Abandoned with its cluster: the object and its Secret may remain."
+            delivery.state_since = delivery.ended_at = now
+            delivery.version += 1
+        update_rows(deliveries, [*ledger.STATE_FIELDS, "version"])
+        ledger.note_transitions(deliveries)
+        ledger.close_exposures(dict.fromkeys(deliveries, True), now)
+        release_if_drained(cluster)
+
+
+def release_if_drained(cluster: Cluster) -> None:
+    """Erase the credential of a removed cluster once nothing is left to do there."""
+    if cluster.is_draining and not Delivery.objects.open().filter(cluster=cluster).exists():
+        cluster.held_objects.all().delete()
+        credentials.erase(cluster.credential_id)
+
+
+def _cluster_to_manage(actor: Actor, name: str) -> Cluster:
+    actor.require_platform_admin()
+    if cluster := clusters_for(actor).filter(name=name).first():
+        return cluster
+    raise NotFound("cluster")
+
+
+def where(delivery: Delivery, cluster: Cluster) -> dict[str, object]:
+    """Return what an audit event says of a delivery's place."""
+    return {
+        "delivery": delivery.id,
+        "cluster": cluster.name,
+        "namespace": delivery.namespace,
+        "name": delivery.name,
+        "secret_name": delivery.secret_name,
+    }

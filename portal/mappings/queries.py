@@ -1,0 +1,128 @@
+"""Mappings and deliveries, as an actor may see them and as far as the portal knows them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.db import models
+from django.db.models import Case, Count, F, Min, Q, QuerySet, Value, When
+
+from portal.actors import Actor
+from portal.fleet.errors import explain_cluster_error
+from portal.fleet.models import ClusterStatus
+from portal.mappings.models import Delivery, Exposure, HeldObject, Mapping, Tally
+from portal.mappings.states import EXPLANATIONS, PLATFORM, Cause, Explanation, State
+from portal.refusals import NotFound
+
+Row = TypeVar("Row", bound=models.Model)
+
+
+def _within(actor: Actor, rows: QuerySet[Row], tenant: str = "tenant") -> QuerySet[Row]:
+    if actor.reads_everything:
+        return rows
+    return rows.filter(**{f"{tenant}__name__in": list(actor.tenant_roles)})
+
+
+def _as_shown(rows: QuerySet[Row], unless: Q | None = None) -> QuerySet[Any]:
+    """Add `shown_state` and `shown_cause`, which do not trust a cluster that nobody has seen."""
+    unknown = Q(cluster_id__in=ClusterStatus.objects.unreachable().values("cluster_id"))
+    if unless:
+        unknown &= ~unless
+    return rows.annotate(
+        shown_state=Case(When(unknown, then=Value(State.UNREACHABLE.value)), default=F("state")),
+        shown_cause=Case(When(unknown, then=Value(Cause.NOT_OBSERVED.value)), default=F("cause")),
+    )
+
+
+def mappings_for(actor: Actor, *, removed_too: bool = False) -> QuerySet[Mapping]:
+    mappings = Mapping.objects.select_related("tenant", "backend").order_by("tenant__name", "name")
+    return _within(actor, mappings if removed_too else mappings.live())
+
+
+def mapping_named(actor: Actor, tenant: str, name: str) -> Mapping:
+    """Return a mapping. A removed one is still found until every cluster has confirmed."""
+    mapping = mappings_for(actor, removed_too=True).filter(tenant__name=tenant, name=name).first()
+    if mapping and (
+        mapping.removed_at is None or mapping.deliveries.filter(ended_at=None).exists()
+    ):
+        return mapping
+    raise NotFound("mapping")
+
+
+def deliveries_for(actor: Actor, *, ended_too: bool = False) -> QuerySet[Any]:
+    """Return deliveries with `shown_state` and `shown_cause`. Show those, not the stored ones."""
+    deliveries = Delivery.objects.all() if ended_too else Delivery.objects.open()
+    related = deliveries.select_related("tenant", "mapping", "cluster__status", "removal")
+    light = related.defer("tenant__document", "mapping__document", "cluster__status__stores")
+    return _as_shown(_within(actor, light), unless=Q(state=State.REMOVED.value))
+
+
+def delivery_for(actor: Actor, delivery_id: int) -> Any:
+    if delivery := deliveries_for(actor, ended_too=True).filter(id=delivery_id).first():
+        return delivery
+    raise NotFound("delivery")
+
+
+def shown_detail(delivery: Any) -> str:
+    if delivery.shown_state == State.UNREACHABLE:
+        return explain_cluster_error(delivery.cluster.status.error)
+    return str(delivery.detail)
+
+
+def tallies_for(actor: Actor) -> QuerySet[Any]:
+    """Return counts by cluster, tenant, `shown_state` and `shown_cause`."""
+    return _as_shown(_within(actor, Tally.objects.all()))
+
+
+def exposures_for(actor: Actor) -> QuerySet[Exposure]:
+    exposures = Exposure.objects.select_related(
+        "backend", "delivery__tenant", "delivery__mapping", "delivery__cluster"
+    )
+    return _within(actor, exposures.order_by("id"), "delivery__tenant")
+
+
+def held_objects_for(actor: Actor) -> QuerySet[HeldObject]:
+    held = HeldObject.objects.select_related("cluster", "removal").order_by("found_at", "name")
+    return held if actor.reads_everything else held.none()
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    """One thing to fix: in a cluster if it is the platform team's, else in a mapping."""
+
+    cause: str
+    deliveries: int
+    cluster: str = ""
+    tenant: str = ""
+    mapping: str = ""
+
+    @property
+    def explanation(self) -> Explanation:
+        return EXPLANATIONS[self.cause]
+
+
+def troubles_for(actor: Actor, limit: int = 100) -> list[Trouble]:
+    """Group deliveries by what must be done: a broken store is one entry, whatever it serves."""
+    by_cluster: Counter[tuple[str, str]] = Counter()
+    tenant_causes = set()
+    tallies = tallies_for(actor).exclude(shown_cause="")
+    for cause, cluster, count in tallies.values_list("shown_cause", "cluster__name", "count"):
+        if EXPLANATIONS[cause].who == PLATFORM:
+            by_cluster[cause, cluster] += count
+        else:
+            tenant_causes.add(cause)
+    troubles = [
+        Trouble(cause, count, cluster=cluster)
+        for (cause, cluster), count in by_cluster.most_common(limit)
+    ]
+    by_mapping = (
+        _within(actor, Delivery.objects.open().filter(cause__in=tenant_causes))
+        .exclude(cluster_id__in=ClusterStatus.objects.unreachable().values("cluster_id"))
+        .values_list("cause", "mapping_id")
+        .annotate(count=Count("*"), team=Min("tenant__name"), mapping_name=Min("mapping__name"))
+        .order_by("-count", "team", "mapping_name")
+    )
+    return troubles + [
+        Trouble(cause, count, tenant=tenant, mapping=mapping)
+        for cause, _, count, tenant, mapping in by_mapping[: limit - len(troubles)]
+    ]

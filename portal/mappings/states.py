@@ -1,0 +1,198 @@
+"""The states of a delivery, and what each cause means to the person who reads it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    APPLIED = "applied"
+    SYNCED = "synced"
+    STALE = "stale"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    UNREACHABLE = "unreachable"
+    REMOVING = "removing"
+    REMOVED = "removed"  # Only in history: an ended delivery is not listed with its mapping.
+
+
+class Cause(StrEnum):
+    NONE = ""
+    KEY_MISSING = "key-missing"
+    PROPERTY_MISSING = "property-missing"
+    ACCESS_DENIED = "access-denied"
+    THROTTLED = "throttled"
+    BACKEND_UNREACHABLE = "backend-unreachable"
+    STORE_MISSING = "store-missing"
+    STORE_NOT_READY = "store-not-ready"
+    STORE_DENIES_NAMESPACE = "store-denies-namespace"
+    TEMPLATE_ERROR = "template-error"
+    TARGET_OWNED = "target-owned"
+    TARGET_IMMUTABLE = "target-immutable"
+    SECRET_MISSING = "secret-missing"  # noqa: S105
+    REFRESH_OVERDUE = "refresh-overdue"
+    EDIT_IGNORED = "edit-ignored"
+    NO_OPERATOR = "no-operator"
+    NAMESPACE_MISSING = "namespace-missing"
+    OUT_OF_SCOPE = "out-of-scope"
+    NAME_TAKEN = "name-taken"
+    GRANT_WITHDRAWN = "grant-withdrawn"
+    PAUSED = "paused"
+    HELD = "held"
+    DRIFTED = "drifted"
+    REJECTED = "rejected"
+    WRITE_FAILED = "write-failed"
+    NOT_OBSERVED = "not-observed"
+    UNKNOWN = "unknown"
+
+
+TENANT = "tenant"
+PLATFORM = "platform team"
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    summary: str
+    who: str
+    next_step: str
+
+
+EXPLANATIONS: dict[str, Explanation] = {
+    Cause.KEY_MISSING: Explanation(
+        "The backend has no secret under one of the keys.",
+        TENANT,
+        "Create it in the backend, or correct the key in the mapping.",
+    ),
+    Cause.PROPERTY_MISSING: Explanation(
+        "The backend's secret lacks a property that the mapping names.",
+        TENANT,
+        "Add the property in the backend, or correct it in the mapping.",
+    ),
+    Cause.ACCESS_DENIED: Explanation(
+        "The backend refused the store's identity.",
+        PLATFORM,
+        "Let that identity read the key, or renew its credential.",
+    ),
+    Cause.THROTTLED: Explanation(
+        "The backend is limiting the operator's requests.",
+        PLATFORM,
+        "Lengthen refresh intervals, or raise the backend's quota.",
+    ),
+    Cause.BACKEND_UNREACHABLE: Explanation(
+        "The operator got no answer from the backend.",
+        PLATFORM,
+        "Check that the backend is up, and that the cluster can reach it.",
+    ),
+    Cause.STORE_MISSING: Explanation(
+        "The store that the backend names does not exist in this cluster.",
+        PLATFORM,
+        "Create the store, or correct its name and kind in the Backend.",
+    ),
+    Cause.STORE_NOT_READY: Explanation(
+        "The operator could not validate the store.",
+        PLATFORM,
+        "Check the store's address and credential with kubectl describe.",
+    ),
+    Cause.STORE_DENIES_NAMESPACE: Explanation(
+        "The store's conditions do not admit this namespace.",
+        PLATFORM,
+        "Add the namespace to the conditions of the ClusterSecretStore.",
+    ),
+    Cause.TEMPLATE_ERROR: Explanation(
+        "The template failed on the fetched values.",
+        TENANT,
+        "Correct the template. kubectl describe shows the error, which can quote a value.",
+    ),
+    Cause.TARGET_OWNED: Explanation(
+        "Something else owns the Secret, so the operator leaves it alone.",
+        TENANT,
+        "Remove the other owner and refresh, or choose another Secret name.",
+    ),
+    Cause.TARGET_IMMUTABLE: Explanation(
+        "The Secret is immutable, or its type would have to change.",
+        TENANT,
+        "Delete the Secret so that the operator writes it anew, or choose another name.",
+    ),
+    Cause.SECRET_MISSING: Explanation(
+        "The creation policy keeps the operator from creating the Secret.",
+        TENANT,
+        "Create the Secret yourself under Merge, or use the creation policy Owner.",
+    ),
+    Cause.REFRESH_OVERDUE: Explanation(
+        "The operator has not refreshed the Secret for twice its interval.",
+        PLATFORM,
+        "Check that the operator runs and keeps up, then refresh.",
+    ),
+    Cause.EDIT_IGNORED: Explanation(
+        "The operator syncs this mapping only once, so the Secret holds an earlier revision.",
+        TENANT,
+        "Set refreshPolicy to OnChange or Periodic, with an interval above 0.",
+    ),
+    Cause.NO_OPERATOR: Explanation(
+        "No External Secrets Operator has taken this object.",
+        PLATFORM,
+        "Check that one is installed and running, and serves this namespace and store class.",
+    ),
+    Cause.NAMESPACE_MISSING: Explanation(
+        "The namespace does not exist in this cluster, or is being deleted.",
+        TENANT,
+        "Create the namespace, or drop the destination. The portal keeps trying.",
+    ),
+    Cause.OUT_OF_SCOPE: Explanation(
+        "The cluster is registered for listed namespaces, and this is not one of them.",
+        PLATFORM,
+        "Add the namespace to the Cluster, and to the role bindings of its token.",
+    ),
+    Cause.NAME_TAKEN: Explanation(
+        "Another mapping or another tool has this name or this Secret.",
+        TENANT,
+        "Remove the other one, or choose another name.",
+    ),
+    Cause.GRANT_WITHDRAWN: Explanation(
+        "The tenant's grants do not cover this. What was delivered before is still exposed.",
+        PLATFORM,
+        "Remove the delivery, or restore the grant.",
+    ),
+    Cause.PAUSED: Explanation(
+        "There is something to write, but writing is paused.",
+        PLATFORM,
+        "Resume the cluster, the tenant or the installation.",
+    ),
+    Cause.HELD: Explanation(
+        "The portal leaves this object as it is until a person decides.",
+        PLATFORM,
+        "Read the detail, then remove the delivery or overwrite the object.",
+    ),
+    Cause.DRIFTED: Explanation(
+        "Somebody edited or deleted the object in the cluster.",
+        PLATFORM,
+        "Overwrite it, or set the cluster's drift to repair.",
+    ),
+    Cause.REJECTED: Explanation(
+        "The API server refused the object.",
+        TENANT,
+        "Change the mapping, or have the cluster's operator or policy changed; then refresh.",
+    ),
+    Cause.WRITE_FAILED: Explanation(
+        "The API server could not take the write, perhaps because ESO's webhook is down.",
+        PLATFORM,
+        "Check the webhook and the token's permissions. The portal keeps trying.",
+    ),
+    Cause.NOT_OBSERVED: Explanation(
+        "The portal does not know this cluster's present state.",
+        PLATFORM,
+        "Check the cluster's connection, and that workers run.",
+    ),
+    Cause.UNKNOWN: Explanation(
+        "The operator reports a failure, but no Event says why.",
+        TENANT,
+        "Refresh to get a new Event, or read the operator's log.",
+    ),
+}
+
+
+def cannot_remove_secret(policy: str, namespace: str, secret_name: str) -> str:
+    return (
+        f"Under the creation policy {policy} the Secret stays, and the portal cannot delete it. "
+        f"Run: kubectl delete secret {secret_name} --namespace {namespace}"
+    )

@@ -1,0 +1,77 @@
+"""The ways in which the portal says no. Every door shows them, and the audit log keeps them."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from portal.manifests.canonical import Json
+from portal.manifests.documents import MAX_PROBLEMS
+from portal.manifests.problems import InvalidDocuments, Problem
+
+
+class Refusal(Exception):
+    status: int
+    code: str
+
+    def __init__(self, message: str = "", *, code: str = "", problems: Iterable[Problem] = ()):
+        self.problems = list(islice(problems, MAX_PROBLEMS))
+        self.code = code or self.code
+        self.message = message or _summary(self.problems)
+        self.recorded = False
+        super().__init__(self.message)
+
+    def for_the_record(self) -> Json:
+        return {"message": self.message, "errors": [p.as_dict() for p in self.problems]}
+
+
+def _summary(problems: list[Problem]) -> str:
+    more = f" ({len(problems) - 1} more)" if len(problems) > 1 else ""
+    return f"{problems[0]}{more}"
+
+
+class Malformed(Refusal):
+    """The input could not be read as what it should be."""
+
+    status = 400
+    code = "malformed"
+
+    @staticmethod
+    def of(error: InvalidDocuments) -> "Malformed":
+        first = error.problems[0]
+        past_a_limit = first.code in ("too-large", "too-many-documents") and not first.field
+        return (TooLarge if past_a_limit else Malformed)(problems=error.problems)
+
+    def for_the_record(self) -> Json:
+        # Even a field's name may be a pasted credential here, so only the codes are kept.
+        return {"errors": [{"code": code} for code in sorted({p.code for p in self.problems})]}
+
+
+class TooLarge(Malformed):
+    status = 413
+    code = "too-large"
+
+
+class Invalid(Refusal):
+    """The input is well formed, but breaks a rule or names something that is not there."""
+
+    status = 422
+    code = "invalid"
+
+
+class Forbidden(Refusal):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(Refusal):
+    """Also the answer for another tenant's object, so it never repeats the name asked for."""
+
+    status = 404
+    code = "not-found"
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"There is no such {what}, or you have no role that shows it.")
+
+
+class Conflict(Refusal):
+    status = 409
+    code = "conflict"

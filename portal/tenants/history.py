@@ -1,0 +1,62 @@
+"""Keeps the dated rows of members and grants equal to the Tenant documents."""
+
+from collections.abc import Mapping
+
+from portal.accounts.models import User
+from portal.fleet.models import Backend, Environment
+from portal.manifests.platform import TenantSpec
+from portal.records import Authority, replace_dated
+from portal.tenants.models import KeyGrant, Membership, NamespaceGrant, Tenant
+
+
+def store_members_and_grants(specs: Mapping[Tenant, TenantSpec], authority: Authority) -> None:
+    if not specs:
+        return
+    users = dict(User.objects.values_list("username", "id"))
+    environments = dict(Environment.objects.values_list("name", "id"))
+    backends = dict(Backend.objects.values_list("name", "id"))
+
+    memberships = [
+        Membership(tenant=tenant, user_id=users[member.user], role=member.role)
+        for tenant, spec in specs.items()
+        for member in spec.members
+    ]
+    namespace_grants = [
+        NamespaceGrant(tenant=tenant, environment_id=environments[grant.environment], pattern=name)
+        for tenant, spec in specs.items()
+        for grant in spec.namespaces
+        for name in grant.names
+    ]
+    key_grants = [
+        KeyGrant(
+            tenant=tenant,
+            backend_id=backends[grant.name],
+            pattern=pattern,
+            exact=exact,
+            environments=",".join(sorted(set(grant.environments))),
+            shared=grant.shared,
+            allow_find=grant.allow_find,
+        )
+        for tenant, spec in specs.items()
+        for grant in spec.backends
+        for exact, patterns in ((False, grant.prefixes), (True, grant.keys))
+        for pattern in patterns
+    ]
+    replace_dated(
+        Membership.objects.filter(tenant__in=specs),
+        memberships,
+        ["tenant_id", "user_id", "role"],
+        authority,
+    )
+    replace_dated(
+        NamespaceGrant.objects.filter(tenant__in=specs),
+        namespace_grants,
+        ["tenant_id", "environment_id", "pattern"],
+        authority,
+    )
+    replace_dated(
+        KeyGrant.objects.filter(tenant__in=specs),
+        key_grants,
+        ["tenant_id", "backend_id", "pattern", "exact", "environments", "shared", "allow_find"],
+        authority,
+    )

@@ -1,0 +1,10 @@
+import os
+
+from django.core.wsgi import get_wsgi_application
+from django.urls import get_resolver
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+
+application = get_wsgi_application()
+# Import every view now, so that the first request is as quick as the rest.
+get_resolver().check()
