@@ -22,6 +22,11 @@ ROLE: Json = {
             "resources": ["externalsecrets"],
             "verbs": ["get", "list", "create", "patch", "update", "delete"],
         },
+        {
+            "apiGroups": [ESO_GROUP],
+            "resources": ["secretstores", "clustersecretstores"],
+            "verbs": ["list"],
+        },
         {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]},
         {
             "apiGroups": [""],

@@ -1,0 +1,100 @@
+"""Runs the web server, a worker and the scheduler, and stops them together."""
+
+import http.client
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from django.conf import settings
+from django.db import connection
+
+from portal.cli.main import DEFAULT_PORT
+from portal.processes import Child, ChildExited, Children, wait_until
+
+_ADDRESS_FILE = settings.DATA_DIR / "address"
+_PYTHON = [sys.executable, "-P", "-m"]
+_CELERY = [*_PYTHON, "celery", "--quiet", "--app", "syncapp.worker"]
+
+
+def portal_address() -> str:
+    """Return the public address, or else the one that was last served."""
+    served = _ADDRESS_FILE.read_text() if _ADDRESS_FILE.exists() else ""
+    return settings.PUBLIC_URL or served or f"http://127.0.0.1:{DEFAULT_PORT}"
+
+
+def serve(port: int) -> None:
+    with until_interrupted(), running_portal(port) as children:
+        print(f"Secret Portal is at http://127.0.0.1:{port}/ (Ctrl-C stops it)", flush=True)
+        supervise(children.first_exited)
+
+
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """Leave the block in order on SIGINT, SIGTERM or SIGHUP; further signals wait for that."""
+    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in signals:
+        signal.signal(number, interrupt)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    except (ChildExited, TimeoutError) as error:
+        sys.exit(f"secret-portal: {error}")
+
+
+@contextmanager
+def running_portal(port: int) -> Iterator[Children]:
+    with Children() as children:
+        with _listen(port) as listener:
+            web = children.start(
+                "the web server", _gunicorn(listener), pass_fds=[listener.fileno()]
+            )
+        # The task only wakes the worker's own scheduler of passes, so one slot is enough.
+        children.start("the worker", [*_CELERY, "worker", "--pool", "solo"])
+        children.start("the scheduler", [*_CELERY, "beat", "--scheduler", "celery.beat:Scheduler"])
+        _ADDRESS_FILE.write_text(f"http://127.0.0.1:{port}")
+        connection.close()
+        wait_until(lambda: _is_ready(port), "the web server to be ready", child=web)
+        yield children
+
+
+def supervise(first_exited: Callable[[], Child | None]) -> None:
+    while not (child := first_exited()):
+        time.sleep(0.2)
+    raise ChildExited(f"{child.name} ended with status {child.returncode}. {child.log_tail()}")
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port), backlog=512)
+    except OSError as error:
+        sys.exit(
+            f"secret-portal: port {port} cannot be used ({error.strerror}). Pass another --port."
+        )
+
+
+def _gunicorn(listener: socket.socket) -> list[str]:
+    return [
+        *(*_PYTHON, "gunicorn", "portal.wsgi", "--preload", "--no-control-socket"),
+        *("--bind", f"fd://{listener.fileno()}", "--workers", "2", "--threads", "8"),
+        *("--timeout", "300", "--graceful-timeout", "3", "--log-level", "warning"),
+        *("--limit-request-line", "8190"),
+    ]
+
+
+def _is_ready(port: int) -> bool:
+    with (
+        suppress(OSError),
+        closing(http.client.HTTPConnection("127.0.0.1", port, timeout=1)) as web,
+    ):
+        web.request("GET", "/readyz")
+        return web.getresponse().status == http.client.OK
+    return False

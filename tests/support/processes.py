@@ -1,0 +1,104 @@
+"""The product as users run it: `secret-portal serve` in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+
+import urllib3
+
+from portal.processes import Children, free_port, wait_until
+
+COMMAND = [sys.executable, "-m", "portal.cli"]
+
+
+class ApiClient:
+    def __init__(self, url, token):
+        self.url, self.token = url, token
+        self._pool = urllib3.PoolManager(retries=False, timeout=120)
+
+    def request(self, method, path, body=None, **query):
+        """Send text as YAML and anything else as JSON. Answers have `status` and `json()`."""
+        is_text = isinstance(body, str | bytes)
+        headers = {
+            "Authorization": f"Bearer {self.token}",
+            "Content-Type": "application/yaml" if is_text else "application/json",
+        }
+        url = f"{self.url}/api/v1/{path}?{urlencode(query)}"
+        payload = body if is_text or body is None else json.dumps(body)
+        return self._pool.request(method, url, body=payload, headers=headers)
+
+    def call(self, method, path, body=None, **query):
+        response = self.request(method, path, body, **query)
+        assert response.status < 300, response.data
+        return response.json()
+
+    def get(self, path, **query):
+        return self.call("GET", path, **query)
+
+    def apply(self, *documents, **query):
+        return self.call("POST", "apply/", list(documents), **query)
+
+    def approve(self, change):
+        return self.call("POST", f"changes/{change['id']}/approve/", {"digest": change["digest"]})
+
+    def deliveries(self, name="db", tenant="payments"):
+        return self.get(f"tenants/{tenant}/mappings/{name}/")["status"]["deliveries"]
+
+
+class Installation:
+    """A data folder, and the commands and processes that run on it."""
+
+    def __init__(self, directory, **settings):
+        self.directory = Path(directory)
+        self.data = self.directory / "data"
+        self.log = self.directory / "portal.log"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        own = ("DJANGO_", "PORTAL_", "DATABASE_URL", "BROKER_URL")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+        self.env = inherited | {"PORTAL_DATA_DIR": str(self.data)} | settings
+
+    def run(self, *arguments):
+        return subprocess.run(
+            [*COMMAND, *arguments], env=self.env, capture_output=True, text=True, timeout=120
+        )
+
+    def python(self, code):
+        """Run code against this installation's database, and return what it prints."""
+        setup = "from portal.cli.startup import start_django; start_django()\n"
+        env = self.env | {"DJANGO_SETTINGS_MODULE": "portal.settings"}
+        done = subprocess.run(
+            [sys.executable, "-c", setup + code], env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def add_users(self, roles_by_name):
+        """Return an API client for each. One process adds them all, which is quicker."""
+        tokens = self.python(
+            "from portal.accounts import tokens, users\n"
+            "from portal.cli.accounts import COMMAND_LINE\n"
+            f"for name, roles in {roles_by_name!r}.items():\n"
+            "    users.add_user(COMMAND_LINE, name, roles)\n"
+            "    print(tokens.create_token(COMMAND_LINE, name)[1])\n"
+        )
+        pairs = zip(roles_by_name, tokens.split(), strict=True)
+        return {name: ApiClient(self.url, token) for name, token in pairs}
+
+    @contextmanager
+    def serving(self):
+        with Children() as children:
+            argv = [*COMMAND, "serve", "--port", str(self.port)]
+            server = children.start("serve", argv, env=self.env, log=self.log, grace=30)
+            wait_until(self._is_ready, "the portal to be ready", child=server)
+            yield server
+
+    def _is_ready(self):
+        try:
+            return urllib3.request("GET", f"{self.url}/readyz", retries=False).status == 200
+        except urllib3.exceptions.HTTPError:
+            return False
