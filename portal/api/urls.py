@@ -1,4 +1,99 @@
-from django.urls import URLPattern
+from django.urls import URLPattern, path, register_converter
+
+from portal.api import converters
+from portal.api.views import accounts, audit, changes, deliveries, documents, operations, schema
+
+register_converter(converters.NameConverter, "api_name")
+register_converter(converters.NumberConverter, "api_number")
+register_converter(converters.UsernameConverter, "api_username")
+
+CLUSTER = "clusters/<api_name:name>/"
+TENANT = "tenants/<api_name:name>/"
+MAPPINGS = "tenants/<api_name:tenant>/mappings/"
+CHANGE = "changes/<uuid:change_id>/"
+DELIVERY = "deliveries/<api_number:delivery_id>/"
+USER = "users/<api_username:username>/"
+
+
+def _document_routes(kind: str, collection: str) -> list[URLPattern]:
+    views = {
+        "detail": ("", documents.DocumentDetail),
+        "revisions": ("revisions/", documents.RevisionList),
+        "revision": ("revisions/<api_number:number>/", documents.RevisionDetail),
+        "rollback": ("rollback/", documents.Rollback),
+    }
+    return [
+        path(
+            f"{collection}<api_name:name>/{route}",
+            view.as_view(kind=kind),
+            name=f"{kind.lower()}-{name}",
+        )
+        for name, (route, view) in views.items()
+    ]
+
+
+def _platform_routes(kind: str, collection: str) -> list[URLPattern]:
+    listing = documents.DocumentList.as_view(kind=kind)
+    return [
+        path(collection, listing, name=f"{kind.lower()}-list"),
+        *_document_routes(kind, collection),
+    ]
+
+
+def _pause_routes(kind: str, target: str) -> list[URLPattern]:
+    return [
+        path(
+            f"{target}{verb}/",
+            operations.PauseSwitch.as_view(kind=kind, paused=paused),
+            name=f"{kind.lower()}-{verb}",
+        )
+        for verb, paused in (("pause", True), ("resume", False))
+    ]
+
 
 app_name = "api"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("apply/", changes.Apply.as_view(), name="apply"),
+    path("changes/", changes.ChangeList.as_view(), name="change-list"),
+    path(CHANGE, changes.ChangeDetail.as_view(), name="change-detail"),
+    path(f"{CHANGE}approve/", changes.Approve.as_view(), name="change-approve"),
+    path(f"{CHANGE}reject/", changes.Reject.as_view(), name="change-reject"),
+    path(f"{CHANGE}withdraw/", changes.Withdraw.as_view(), name="change-withdraw"),
+    path(f"{CHANGE}comments/", changes.Comments.as_view(), name="change-comments"),
+    *_platform_routes("Environment", "environments/"),
+    *_platform_routes("Backend", "backends/"),
+    *_platform_routes("Cluster", "clusters/"),
+    *_pause_routes("Cluster", CLUSTER),
+    path(f"{CLUSTER}refresh/", operations.RefreshCluster.as_view(), name="cluster-refresh"),
+    path(f"{CLUSTER}abandon/", operations.Abandon.as_view(), name="cluster-abandon"),
+    *_platform_routes("Tenant", "tenants/"),
+    *_pause_routes("Tenant", TENANT),
+    path("mappings/", documents.MappingList.as_view(), name="mapping-list"),
+    path(MAPPINGS, documents.TenantMappingList.as_view(), name="tenant-mappings"),
+    *_document_routes("Mapping", MAPPINGS),
+    path(
+        f"{MAPPINGS}<api_name:name>/refresh/",
+        operations.RefreshMapping.as_view(),
+        name="mapping-refresh",
+    ),
+    path("deliveries/", deliveries.DeliveryList.as_view(), name="delivery-list"),
+    path(DELIVERY, deliveries.DeliveryDetail.as_view(), name="delivery-detail"),
+    path(f"{DELIVERY}history/", deliveries.DeliveryHistory.as_view(), name="delivery-history"),
+    path(f"{DELIVERY}refresh/", operations.RefreshDelivery.as_view(), name="delivery-refresh"),
+    path(f"{DELIVERY}overwrite/", operations.Overwrite.as_view(), name="delivery-overwrite"),
+    path("held-objects/", deliveries.HeldObjectList.as_view(), name="held-list"),
+    path("held-objects/<uuid:held_id>/", deliveries.HeldObjectDetail.as_view(), name="held-detail"),
+    path("problems/", deliveries.TroubleList.as_view(), name="problem-list"),
+    path("exposures/", deliveries.ExposureList.as_view(), name="exposure-list"),
+    path("installation/", operations.InstallationDetail.as_view(), name="installation"),
+    *_pause_routes("Installation", "installation/"),
+    path("audit/events/", audit.EventList.as_view(), name="event-list"),
+    path("audit/events/<api_number:sequence>/", audit.EventDetail.as_view(), name="event-detail"),
+    path("me/", accounts.Me.as_view(), name="me"),
+    path("tokens/", accounts.TokenList.as_view(), name="token-list"),
+    path("tokens/<uuid:token_id>/", accounts.TokenDetail.as_view(), name="token-detail"),
+    path("users/", accounts.UserList.as_view(), name="user-list"),
+    path(USER, accounts.UserDetail.as_view(), name="user-detail"),
+    path(f"{USER}roles/", accounts.UserRoles.as_view(), name="user-roles"),
+    path("schema/", schema.Schema.as_view(), name="schema"),
+]

@@ -1,0 +1,95 @@
+"""The base of every view. A handler's `Operation` drives its checks, its answer and its schema."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, cast
+
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from rest_framework.generics import GenericAPIView
+from rest_framework.renderers import BaseRenderer, JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+
+from portal.actors import Actor
+from portal.api.bodies import read_json
+from portal.api.inputs import Input
+from portal.api.paging import PAGING_PARAMETERS, OffsetPages, PagedQuery
+from portal.api.schema import OperationSchema
+
+Handler = Callable[..., Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation:
+    """Decorates a handler, which then gets checked input and returns what the domain gave it."""
+
+    # The audit log's name for a refusal that the domain has not recorded itself.
+    action: str = "api.read"
+    query: type[Input] = Input
+    # None leaves the body, which then holds documents, for the handler to read.
+    body: type[Input] | None = Input
+    # None stands for the view's `serializer_class`.
+    answer: type[BaseSerializer[Any]] | None = None
+    status: int = 200
+
+    @property
+    def is_paged(self) -> bool:
+        return issubclass(self.query, PagedQuery)
+
+    def __call__(self, handler: Handler) -> Handler:
+        @wraps(handler)
+        def respond(view: "Endpoint", request: Request, **path: Any) -> Response:
+            query = self.query.from_query(request.query_params)
+            view.query = {k: v for k, v in query.items() if k not in PAGING_PARAMETERS}
+            if self.body and request.method not in ("GET", "HEAD"):
+                view.body = self.body.from_body(read_json(request))
+            return self._response(view, handler(view, **path))
+
+        respond.__dict__["operation"] = self
+        return respond
+
+    def _response(self, view: "Endpoint", result: Any) -> Response:
+        if result is None:
+            return Response(status=self.status)
+        serializer = self.answer or view.get_serializer_class()
+        context = {"actor": view.actor}
+        if self.is_paged:
+            page = view.paginate_queryset(result)
+            return view.get_paginated_response(serializer(page, many=True, context=context).data)
+        return Response(serializer(result, context=context).data, status=self.status)
+
+
+class Endpoint(GenericAPIView[Any]):
+    http_method_names = ["get", "head", "post", "put", "delete"]
+    pagination_class = OffsetPages
+    schema = OperationSchema()
+
+    query: dict[str, Any]
+    body: dict[str, Any]
+
+    @property
+    def actor(self) -> Actor:
+        return cast(Actor, self.request.auth)
+
+    @property
+    def audit_action(self) -> str:
+        return self.operation(str(self.request.method)).action
+
+    def operation(self, method: str) -> Operation:
+        return cast(Operation, getattr(self, method.lower()).operation)
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        # Django would decode the query string with the charset of the body.
+        request.encoding = "utf-8"
+        response = super().dispatch(request, *args, **kwargs)
+        response["Cache-Control"] = "no-store"
+        return response
+
+    def perform_content_negotiation(
+        self, request: Request, force: bool = False
+    ) -> tuple[BaseRenderer, str]:
+        """Answer in JSON whatever was asked for: a client that wants YAML can read it."""
+        return JSONRenderer(), JSONRenderer.media_type

@@ -1,0 +1,1 @@
+"""The shapes of answers. What is released here stays compatible: add, never rename."""

@@ -1,0 +1,110 @@
+"""Stored documents, each with the `status` that a PUT ignores."""
+
+from typing import Any, ClassVar
+
+from rest_framework import serializers
+
+from portal.api.serializers.base import Answer, OptionalText
+from portal.api.serializers.deliveries import DeliverySerializer
+from portal.fleet.errors import explain_cluster_error
+from portal.fleet.models import Cluster
+from portal.fleet.queries import visible_document
+from portal.manifests.canonical import Json
+from portal.records import Record
+
+
+class StatusSerializer(Answer):
+    revision = serializers.IntegerField()
+    created_at = serializers.DateTimeField()
+    updated_at = serializers.DateTimeField()
+    removed_at = serializers.DateTimeField(allow_null=True)
+
+
+class StoreStatusSerializer(Answer):
+    reads_camel_case = True
+
+    kind = serializers.CharField()
+    name = serializers.CharField()
+    namespace = OptionalText()
+    health = serializers.CharField()
+    open_to_all = serializers.BooleanField()
+
+
+class ClusterStatusSerializer(StatusSerializer):
+    health = serializers.CharField(
+        source="status.health", help_text="pending, reachable or unreachable"
+    )
+    error = OptionalText(source="status.error")
+    error_explanation = serializers.SerializerMethodField()
+    observed_at = serializers.DateTimeField(source="status.observed_at", allow_null=True)
+    api_version = OptionalText(source="status.api_version", help_text="Of ExternalSecrets there.")
+    paused = serializers.BooleanField()
+    draining = serializers.BooleanField(
+        source="is_draining", help_text="Removed, with removals still to finish."
+    )
+    stores = StoreStatusSerializer(
+        source="status.stores",
+        many=True,
+        required=False,
+        help_text="Only for platform admins and auditors.",
+    )
+
+    def get_error_explanation(self, cluster: Cluster) -> str | None:
+        is_unreachable = cluster.status.health == "unreachable"
+        return explain_cluster_error(cluster.status.error) if is_unreachable else None
+
+    def to_representation(self, cluster: Cluster) -> Json:
+        status = super().to_representation(cluster)
+        if not self.actor.reads_everything:
+            del status["stores"]
+        return status
+
+
+class TenantStatusSerializer(StatusSerializer):
+    paused = serializers.BooleanField()
+
+
+class MappingStatusSerializer(StatusSerializer):
+    deliveries = DeliverySerializer(source="shown_deliveries", many=True)
+
+
+class DocumentSerializer(Answer):
+    kind: ClassVar[str]
+    status: Any = StatusSerializer(source="*")
+
+    def to_representation(self, record: Record) -> Json:
+        return visible_document(self.actor, record) | super().to_representation(record)
+
+
+class EnvironmentSerializer(DocumentSerializer):
+    kind = "Environment"
+
+
+class BackendSerializer(DocumentSerializer):
+    kind = "Backend"
+
+
+class ClusterSerializer(DocumentSerializer):
+    kind = "Cluster"
+    status = ClusterStatusSerializer(source="*")
+
+
+class TenantSerializer(DocumentSerializer):
+    kind = "Tenant"
+    status = TenantStatusSerializer(source="*")
+
+
+class MappingSerializer(DocumentSerializer):
+    kind = "Mapping"
+    status = MappingStatusSerializer(source="*")
+
+
+class PauseStateSerializer(Answer):
+    paused = serializers.BooleanField()
+
+
+class InstallationSerializer(PauseStateSerializer):
+    id = serializers.UUIDField(help_text="Marks the objects that this installation owns.")
+
+
+SERIALIZERS = {serializer.kind: serializer for serializer in DocumentSerializer.__subclasses__()}

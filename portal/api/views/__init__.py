@@ -1,0 +1,1 @@
+"""Thin views over the domain functions. No rule lives here."""

@@ -1,0 +1,76 @@
+from uuid import UUID
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from portal.accounts import tokens, users
+from portal.accounts.models import Token, User
+from portal.actors import INSTALLATION_ROLES, Actor
+from portal.api.endpoints import Endpoint, Operation
+from portal.api.inputs import Choice, Input, Text, match
+from portal.api.paging import OffsetQuery
+from portal.api.serializers.accounts import MeSerializer, TokenSerializer, UserSerializer
+
+
+class TokenQuery(OffsetQuery):
+    username = match("user__username")
+
+
+class RolesBody(Input):
+    roles = serializers.ListField(child=Choice(INSTALLATION_ROLES))
+
+
+class NewUserBody(Input):
+    username = Text()
+    roles = serializers.ListField(child=Choice(INSTALLATION_ROLES), default=list)
+
+
+class Me(Endpoint):
+    @Operation(answer=MeSerializer)
+    def get(self) -> Actor:
+        """Read whose token this is, and their roles."""
+        return self.actor
+
+
+class TokenList(Endpoint):
+    @Operation(query=TokenQuery, answer=TokenSerializer)
+    def get(self) -> QuerySet[Token]:
+        """List your tokens that are not revoked; for admins and auditors, everybody's."""
+        return tokens.tokens_for(self.actor).filter(**self.query)
+
+
+class TokenDetail(Endpoint):
+    @Operation(action="token.revoke", status=204)
+    def delete(self, token_id: UUID) -> None:
+        """Revoke a token."""
+        tokens.revoke_token(self.actor, token_id)
+
+
+class UserList(Endpoint):
+    serializer_class = UserSerializer
+
+    @Operation(query=OffsetQuery)
+    def get(self) -> QuerySet[User]:
+        """List users, by name."""
+        return users.users_for(self.actor)
+
+    @Operation(action="user.add", body=NewUserBody, status=201)
+    def post(self) -> User:
+        """Add a user, who has no password yet."""
+        user = users.add_user(self.actor, self.body["username"], self.body["roles"])
+        return users.user_named(self.actor, user.username)
+
+
+class UserDetail(Endpoint):
+    @Operation(answer=UserSerializer)
+    def get(self, username: str) -> User:
+        """Read a user."""
+        return users.user_named(self.actor, username)
+
+
+class UserRoles(Endpoint):
+    @Operation(action="user.set-roles", body=RolesBody, answer=UserSerializer)
+    def put(self, username: str) -> User:
+        """Replace a user's roles in the installation. Tenant roles are in Tenant documents."""
+        users.set_roles(self.actor, username, **self.body)
+        return users.user_named(self.actor, username)

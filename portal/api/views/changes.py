@@ -1,0 +1,94 @@
+from uuid import UUID
+
+from django.db.models import Prefetch, QuerySet
+
+from portal.api.bodies import read_source
+from portal.api.endpoints import Endpoint, Operation
+from portal.api.inputs import Choice, Flag, Input, ProposalQuery, ReasonBody, Text, match
+from portal.api.paging import OffsetQuery
+from portal.api.serializers.changes import (
+    ChangeDetailSerializer,
+    ChangeSerializer,
+    ChangeSummarySerializer,
+    CommentSerializer,
+)
+from portal.changes import proposing, reviewing
+from portal.changes.models import Approval, Change, Comment
+from portal.changes.queries import change_for, changes_awaiting, changes_for
+
+
+class ChangeQuery(OffsetQuery):
+    state = Choice([s for s in Change.State if Change(state=s).is_stored], required=False)
+    tenant = match("tenant__name")
+    author = match("author_name")
+    awaiting_me = Flag(default=False, help_text="Only changes that the caller can still approve.")
+
+
+class ApprovalBody(Input):
+    digest = Text(help_text="The digest of the change, as the approver read it.")
+
+
+class ClosingBody(ReasonBody):
+    digest = Text(required=False, help_text="If given, it must be the change's.")
+
+
+class CommentBody(Input):
+    text = Text()
+
+
+class Apply(Endpoint):
+    @Operation(action="change.propose", query=ProposalQuery, body=None, answer=ChangeSerializer)
+    def post(self) -> Change:
+        """Propose platform documents, or one tenant's mappings. All or nothing."""
+        return proposing.apply(self.actor, read_source(self.request), **self.query)
+
+
+class ChangeList(Endpoint):
+    @Operation(query=ChangeQuery, answer=ChangeSummarySerializer)
+    def get(self) -> QuerySet[Change]:
+        """List changes, newest first."""
+        visible = changes_awaiting if self.query.pop("awaiting_me") else changes_for
+        approvals = Prefetch("approvals", Approval.objects.select_related("approver"))
+        return visible(self.actor).filter(**self.query).prefetch_related(approvals)
+
+
+class ChangeDetail(Endpoint):
+    @Operation(answer=ChangeDetailSerializer)
+    def get(self, change_id: UUID) -> Change:
+        """Read a change, with its plan and its documents."""
+        return change_for(self.actor, change_id)
+
+
+class Approve(Endpoint):
+    @Operation(action="change.approve", body=ApprovalBody, answer=ChangeSerializer)
+    def post(self, change_id: UUID) -> Change:
+        """Approve exactly this content. The last approval that is needed commits it."""
+        return reviewing.approve(self.actor, change_id, **self.body)
+
+
+class Reject(Endpoint):
+    @Operation(action="change.reject", body=ClosingBody, answer=ChangeSerializer)
+    def post(self, change_id: UUID) -> Change:
+        """Reject somebody else's pending change."""
+        return reviewing.reject(self.actor, change_id, **self.body)
+
+
+class Withdraw(Endpoint):
+    @Operation(action="change.withdraw", body=ClosingBody, answer=ChangeSerializer)
+    def post(self, change_id: UUID) -> Change:
+        """Withdraw your own pending change."""
+        return reviewing.withdraw(self.actor, change_id, **self.body)
+
+
+class Comments(Endpoint):
+    serializer_class = CommentSerializer
+
+    @Operation(query=OffsetQuery)
+    def get(self, change_id: UUID) -> QuerySet[Comment]:
+        """List a change's comments, oldest first."""
+        return change_for(self.actor, change_id).comments.select_related("author")
+
+    @Operation(action="change.comment", body=CommentBody, status=201)
+    def post(self, change_id: UUID) -> Comment:
+        """Comment on a change."""
+        return reviewing.comment(self.actor, change_id, **self.body)

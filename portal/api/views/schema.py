@@ -1,0 +1,35 @@
+from functools import cache
+from typing import Any
+
+from drf_spectacular.generators import SchemaGenerator
+from rest_framework import serializers
+
+from portal.api.endpoints import Endpoint, Operation
+from portal.api.inputs import Choice, Input
+from portal.manifests.canonical import Json
+
+
+class SchemaQuery(Input):
+    format = Choice(["json", "yaml"], required=False, help_text="The JSON answer is both.")
+
+
+class OpenApiSerializer(serializers.Serializer[Any]):
+    """An OpenAPI 3.1 document."""
+
+    openapi = serializers.CharField()
+    info = serializers.DictField()
+    paths = serializers.DictField()
+    components = serializers.DictField()
+
+
+@cache
+def openapi_document() -> Json:
+    document: Json = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
+    return document
+
+
+class Schema(Endpoint):
+    @Operation(query=SchemaQuery, answer=OpenApiSerializer)
+    def get(self) -> Json:
+        """Read this description of the API."""
+        return openapi_document()
