@@ -1,10 +1,12 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 
 from portal import health
+from portal.api.errors import unknown_route
 
 urlpatterns = [
     path("healthz", health.alive, name="healthz"),
     path("readyz", health.ready, name="readyz"),
     path("api/v1/", include("portal.api.urls")),
+    re_path(r"^api(?:/|$)", unknown_route, name="api-unknown"),
     path("", include("portal.web.urls")),
 ]
