@@ -13,6 +13,7 @@ from portal.refusals import Malformed, Refusal, TooLarge
 MAX_JSON_BYTES = 64 * 1024
 _MAX_DISCARDED_BYTES = 1024 * 1024 * 1024
 _CHUNK_BYTES = 64 * 1024
+_STALLED_SECONDS = 5
 # The form type is what curl sends unless it is told otherwise.
 _READABLE_TYPES = re.compile(
     r"|text/plain|application/(octet-stream|x-www-form-urlencoded)"
@@ -52,6 +53,8 @@ def discard_unread(request: HttpRequest) -> None:
     """Many clients read no answer until they have sent everything, so let them finish."""
     if stream := _server_stream(request):
         with suppress(OSError):
+            if connection := request.META.get("gunicorn.socket"):
+                connection.settimeout(_STALLED_SECONDS)
             for _ in range(_MAX_DISCARDED_BYTES // _CHUNK_BYTES):
                 if not stream.read(_CHUNK_BYTES):
                     break

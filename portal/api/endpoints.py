@@ -8,6 +8,7 @@ from typing import Any, cast
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from rest_framework.generics import GenericAPIView
+from rest_framework.pagination import BasePagination
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -28,6 +29,7 @@ class Operation:
 
     # The audit log's name for a refusal that the domain has not recorded itself.
     action: str = "api.read"
+    # A bare Input has no fields, and so refuses any.
     query: type[Input] = Input
     # None leaves the body, which then holds documents, for the handler to read.
     body: type[Input] | None = Input
@@ -64,7 +66,7 @@ class Operation:
 
 class Endpoint(GenericAPIView[Any]):
     http_method_names = ["get", "head", "post", "put", "delete"]
-    pagination_class = OffsetPages
+    pagination_class: type[BasePagination] = OffsetPages
     schema = OperationSchema()
 
     query: dict[str, Any]

@@ -43,8 +43,6 @@ def match(column: str, description: str = "") -> Text:
 
 
 class Input(serializers.Serializer[Any]):
-    """With no fields, it accepts only an empty input."""
-
     @classmethod
     def from_query(cls, query: QueryDict) -> dict[str, Any]:
         if repeated := [name for name, values in query.lists() if len(values) > 1]:

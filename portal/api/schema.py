@@ -67,16 +67,15 @@ class OperationSchema(AutoSchema):
 
     def get_override_parameters(self) -> list[Any]:
         numbers = [name for name in _NUMBERS_IN_PATHS if f"{{{name}}}" in self.path]
-        return [
-            *(OpenApiParameter(name, int, OpenApiParameter.PATH) for name in numbers),
-            self.view.operation(self.method).query,
-        ]
+        in_path = [OpenApiParameter(name, int, OpenApiParameter.PATH) for name in numbers]
+        query = self.view.operation(self.method).query
+        return [*in_path, query] if query().fields else in_path
 
     def get_request_serializer(self) -> Any:
         if body := self.view.operation(self.method).body:
             return body
         for name, schema in _document_components().items():
-            component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, object=name)
+            component = ResolvedComponent(name, "schemas", schema, name)  # type: ignore[no-untyped-call]
             self.registry.register_on_missing(component)
         if kind := getattr(self.view, "kind", ""):
             documents = _document(kind)

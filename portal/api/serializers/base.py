@@ -6,9 +6,9 @@ from rest_framework import serializers
 from portal.actors import Actor
 
 
+# Fields are declared in snake_case, and answered in camelCase. A docstring here would be
+# inherited as every schema's description.
 class Answer(serializers.Serializer[Any]):
-    """Fields are declared in snake_case, and answered in camelCase."""
-
     # True for the shape of stored JSON, whose keys are in camelCase already.
     reads_camel_case = False
 

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -23,6 +23,7 @@ from portal.changes.models import Change
 from portal.manifests.fields import Ref
 from portal.mappings import queries
 from portal.mappings.models import Exposure, HeldObject
+from portal.records import DatedQuerySet
 
 
 class DeliveryQuery(OffsetQuery):
@@ -103,7 +104,7 @@ class ExposureList(Endpoint):
     @Operation(query=ExposureQuery, answer=ExposureSerializer)
     def get(self) -> QuerySet[Exposure]:
         """List which backend key is, or was, in which Secret."""
-        exposures: Any = queries.exposures_for(self.actor)
+        exposures = cast(DatedQuerySet[Exposure], queries.exposures_for(self.actor))
         if time := self.query.pop("as_of", None):
             exposures = exposures.as_of(time)
         return exposures.filter(**self.query)

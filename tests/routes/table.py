@@ -1,0 +1,63 @@
+"""The format of the tables of expected access.
+
+A table maps each URL name to its methods, and each method to an `Access`:
+
+    ACCESS = {
+        "web:sign-in": {"GET": Access(ANYONE)},
+        "web:mapping": {"GET": Access(READERS)},
+        "web:cluster": {"GET": Access(MEMBERS_OF_ANY_TENANT | STAFF, path={"name": "dev-1"})},
+        "web:approve": {"POST": Access(APPROVERS, body=lambda world: {"digest": world.digest})},
+    }
+
+The API's table is in tests/routes/api_access.py, and the pages' is `ACCESS` in
+tests/web/route_access.py. Pages are called with a session, and their `body` is sent as a form.
+
+Path parameters come from `World.parameters` in tests/routes/world.py. They name things of the
+tenant payments: its mapping, a delivery, and a pending change by payments-editor.
+
+What is expected:
+
+- A caller in `allowed` gets a status below 400 that is no redirect to sign in, or else `status`.
+- Any other signed-in caller gets 403 or 404. An anonymous one gets 401 from the API, and a
+  redirect to sign in from a page.
+- A method that is not listed is refused to everybody, normally with 405.
+- A signed-in caller's refused write leaves a refusal in the audit log. No refused request, and
+  no GET, changes any other table.
+- To an outsider, the tenant's things answer exactly like missing ones, and no answer holds the
+  tenant's names or keys, apart from the path that was asked for.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+ANONYMOUS = "anonymous"
+
+ADMIN = frozenset({"admin"})
+STAFF = ADMIN | {"auditor"}
+AUTHOR = frozenset({"payments-editor"})
+OWNER = frozenset({"payments-owner"})
+APPROVERS = OWNER | {"payments-approver"}
+EDITORS = APPROVERS | AUTHOR
+MEMBERS = EDITORS | {"payments-viewer"}
+READERS = MEMBERS | STAFF
+OTHER_OWNER = frozenset({"search-owner"})
+MEMBERS_OF_ANY_TENANT = MEMBERS | OTHER_OWNER
+OUTSIDERS = OTHER_OWNER | {"stranger", ANONYMOUS}
+ANYONE = READERS | OUTSIDERS
+SIGNED_IN = ANYONE - {ANONYMOUS}
+NOBODY = frozenset()
+
+
+@dataclass(frozen=True)
+class Access:
+    """`path`, `query` and `body` are each a dict, or a function from the `World` to one."""
+
+    allowed: frozenset[str]
+    # Path parameters to add or replace.
+    path: dict | Callable = field(default_factory=dict)
+    query: dict | Callable = field(default_factory=dict)
+    body: dict | Callable = field(default_factory=dict)
+    # What an allowed caller gets instead of a success: 409, say, or 302 for signing out.
+    status: int | None = None
+    # For a route that cannot be reversed.
+    url: str = ""

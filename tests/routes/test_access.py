@@ -1,0 +1,102 @@
+"""Every route and method, tried as every role. tests/routes/table.py says what is expected."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+from django.urls import URLResolver, get_resolver, reverse
+
+from tests.routes import api_access
+from tests.routes.table import ANONYMOUS, ANYONE, NOBODY, OUTSIDERS, Access
+from tests.routes.visits import Visitor, is_api
+from tests.routes.world import PRIVATE_WORDS, build_world
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+PAGES = "tests.web.route_access"
+
+
+def expected_access():
+    has_pages = find_spec("tests.web") and find_spec(PAGES)
+    return api_access.ACCESS | (import_module(PAGES).ACCESS if has_pages else {})
+
+
+def walk(resolver, namespace="", inherited=()):
+    """Yield each route's name, and the names of its parameters."""
+    for entry in resolver.url_patterns:
+        parameters = (*inherited, *entry.pattern.regex.groupindex)
+        if isinstance(entry, URLResolver):
+            inner = f"{namespace}{entry.namespace}:" if entry.namespace else namespace
+            yield from walk(entry, inner, parameters)
+        else:
+            yield f"{namespace}{entry.name or entry.pattern}", parameters
+
+
+def given(value, world):
+    return value(world) if callable(value) else value
+
+
+def request_for(route, parameters, access, world):
+    path = access.url or reverse(
+        route, kwargs={name: world.parameters[name] for name in parameters}
+    )
+    return path, given(access.query, world), given(access.body, world)
+
+
+def faults_of_status(visit, caller, access, path):
+    if caller in access.allowed:
+        succeeded = visit.status < 400 and not visit.is_sent_to_sign_in
+        if not (visit.status == access.status if access.status else succeeded):
+            yield "should be let in"
+    elif not access.allowed:
+        if visit.status not in (401, 403, 404, 405) and not visit.is_sent_to_sign_in:
+            yield "takes a method that the table does not list"
+    elif caller == ANONYMOUS:
+        if not (visit.status == 401 if is_api(path) else visit.is_sent_to_sign_in):
+            yield "should be asked to sign in"
+    elif visit.status not in (403, 404):
+        yield "should be refused"
+
+
+def faults_of_effect(visit, caller, access, method):
+    is_refused = caller not in access.allowed or visit.status >= 400
+    if visit.changed_tables and (is_refused or method == "GET"):
+        yield f"changed {visit.changed_tables}"
+    is_write = method != "GET" and bool(access.allowed)
+    if is_write and is_refused and caller != ANONYMOUS and not visit.recorded_a_refusal:
+        yield "left no refusal in the audit log"
+    if caller in OUTSIDERS:
+        yield from (f"shows '{word}'" for word in PRIVATE_WORDS if word in visit.answer.lower())
+
+
+def faults_of_method(visitor, world, route, parameters, method, access):
+    world = world.with_parameters(given(access.path, world))
+    request = request_for(route, parameters, access, world)
+    for_missing = request_for(route, parameters, access, world.without_the_tenant())
+    for caller in sorted(ANYONE):
+        visit = visitor.visit(caller, method, *request)
+        faults = [
+            *faults_of_status(visit, caller, access, path=request[0]),
+            *faults_of_effect(visit, caller, access, method),
+        ]
+        if caller in OUTSIDERS and access.allowed and for_missing != request:
+            missing = visitor.visit(caller, method, *for_missing)
+            if (missing.status, missing.answer) != (visit.status, visit.answer):
+                faults.append(f"differs from the {missing.status} for something missing")
+        yield from (f"{method} {route} as {caller} ({visit.status}): {fault}" for fault in faults)
+
+
+def test_every_route_admits_exactly_whom_the_table_says(portal):
+    table, routes = expected_access(), list(walk(get_resolver()))
+    names = [name for name, _ in routes]
+    faults = [f"{name} is not in a table of access" for name in names if not table.get(name)]
+    faults += [f"{name} is in a table, but is no route" for name in table if name not in names]
+    faults += [f"{name} names two routes" for name in set(names) if names.count(name) > 1]
+
+    world = build_world(portal)
+    visitor = Visitor(portal)
+    for route, parameters in routes:
+        if listed := table.get(route):
+            example = next(iter(listed.values()))
+            for method in METHODS:
+                access = listed.get(method, Access(NOBODY, example.path, url=example.url))
+                faults += faults_of_method(visitor, world, route, parameters, method, access)
+    assert not faults, "\n".join(faults)
