@@ -9,7 +9,7 @@ export AWS_EC2_METADATA_DISABLED := true
 .PHONY: demo test lint bench lock install
 
 demo: $(INSTALLED)
-	@exec $(BIN)/secret-portal demo $(if $(KUBECONFIG_FILE),--kubeconfig "$(KUBECONFIG_FILE)") $(ARGS)
+	@exec $(BIN)/secret-portal demo $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)

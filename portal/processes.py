@@ -4,9 +4,10 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -140,6 +141,31 @@ class Children:
         with ExitStack() as stack:
             for child in self._children:
                 stack.callback(child.stop)
+
+
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """Leave the block in order on SIGINT, SIGTERM or SIGHUP; further signals wait for that."""
+    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in signals:
+        signal.signal(number, interrupt)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    except (ChildExited, TimeoutError) as error:
+        sys.exit(f"secret-portal: {error}")
+
+
+def supervise(first_exited: Callable[[], Child | None]) -> None:
+    while not (child := first_exited()):
+        time.sleep(0.2)
+    raise ChildExited(f"{child.name} ended with status {child.returncode}. {child.log_tail()}")
 
 
 def wait_until(

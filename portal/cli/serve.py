@@ -1,18 +1,16 @@
 """Runs the web server, a worker and the scheduler, and stops them together."""
 
 import http.client
-import signal
 import socket
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from django.conf import settings
 from django.db import connection
 
 from portal.cli.main import DEFAULT_PORT
-from portal.processes import Child, ChildExited, Children, wait_until
+from portal.processes import Children, supervise, until_interrupted, wait_until
 
 _ADDRESS_FILE = settings.DATA_DIR / "address"
 _PYTHON = [sys.executable, "-P", "-m"]
@@ -32,44 +30,18 @@ def serve(port: int) -> None:
 
 
 @contextmanager
-def until_interrupted() -> Iterator[None]:
-    """Leave the block in order on SIGINT, SIGTERM or SIGHUP; further signals wait for that."""
-    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-    def interrupt(*_: object) -> None:
-        for number in signals:
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    for number in signals:
-        signal.signal(number, interrupt)
-    try:
-        with suppress(KeyboardInterrupt):
-            yield
-    except (ChildExited, TimeoutError) as error:
-        sys.exit(f"secret-portal: {error}")
-
-
-@contextmanager
 def running_portal(port: int) -> Iterator[Children]:
     with Children() as children:
         with _listen(port) as listener:
             web = children.start(
                 "the web server", _gunicorn(listener), pass_fds=[listener.fileno()]
             )
-        # The task only wakes the worker's own scheduler of passes, so one slot is enough.
-        children.start("the worker", [*_CELERY, "worker", "--pool", "solo"])
-        children.start("the scheduler", [*_CELERY, "beat", "--scheduler", "celery.beat:Scheduler"])
+        children.start("the worker", [*_CELERY, "worker"])
+        children.start("the scheduler", [*_CELERY, "beat"])
         _ADDRESS_FILE.write_text(f"http://127.0.0.1:{port}")
         connection.close()
         wait_until(lambda: _is_ready(port), "the web server to be ready", child=web)
         yield children
-
-
-def supervise(first_exited: Callable[[], Child | None]) -> None:
-    while not (child := first_exited()):
-        time.sleep(0.2)
-    raise ChildExited(f"{child.name} ended with status {child.returncode}. {child.log_tail()}")
 
 
 def _listen(port: int) -> socket.socket:

@@ -45,6 +45,10 @@ class Removal(models.Model):
     def __str__(self) -> str:
         return f"{self.secret} the Secret"
 
+    @property
+    def keeps_secret(self) -> bool:
+        return self.secret != "remove"  # noqa: S105
+
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
     def open(self) -> Self:
@@ -85,12 +89,14 @@ class Delivery(models.Model):
     uid = models.CharField(max_length=64, blank=True)
     written_revision = models.PositiveIntegerField(default=0)
     written_digest = models.CharField(max_length=64, blank=True)
+    stored_digest = models.CharField(max_length=64, blank=True)  # With defaults unknown to us.
     written_version = models.CharField(max_length=64, blank=True)  # The write's resourceVersion.
     written_at = models.DateTimeField(null=True)
     divergence = models.CharField(max_length=128, blank=True)  # Names one drifted or held object.
     confirmed_refresh = models.CharField(max_length=32, blank=True)
     refresh_confirmed_at = models.DateTimeField(null=True)
-    deleting_policy = models.CharField(max_length=16, blank=True)  # Its creationPolicy, at delete.
+    synced_policy = models.CharField(max_length=16, blank=True)  # The last confirmed one.
+    deleting_policy = models.CharField(max_length=16, blank=True)  # The one in force at delete.
 
     state = models.CharField(max_length=16, default=State.PENDING.value)
     cause = models.CharField(max_length=32, blank=True)

@@ -1,0 +1,192 @@
+"""One cluster's API, over kept-alive connections, with a deadline on every call."""
+
+import asyncio
+import json
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from typing import Self, TypeVar
+from urllib.parse import urlencode
+
+import aiohttp
+from kubernetes.aio.client.api_client import ApiClient
+from kubernetes.aio.client.configuration import Configuration
+
+from portal.manifests.canonical import Json
+
+Item = TypeVar("Item")
+
+CONNECTIONS = 24
+TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
+PAGE_SIZE = 500
+_TRIES = 4
+# A longer Retry-After ends the pass, and the cluster rests for that long instead.
+_LONGEST_WAIT = 5
+
+
+class ClusterError(Exception):
+    """The cluster as a whole cannot be worked on. `code` is a key of CLUSTER_ERRORS."""
+
+    def __init__(self, code: str, retry_after: float = 0) -> None:
+        super().__init__(code)
+        self.code = code
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: Json = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.status < HTTPStatus.MULTIPLE_CHOICES
+
+    def require(self) -> Json:
+        if self.ok:
+            return self.body
+        is_denied = self.status == HTTPStatus.FORBIDDEN
+        raise ClusterError("permission-denied" if is_denied else "server-error")
+
+
+async def _refuse_redirects(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    response = await send(request)
+    if HTTPStatus.MULTIPLE_CHOICES <= response.status < HTTPStatus.BAD_REQUEST:
+        response.close()
+        raise ClusterError("server-error")
+    return response
+
+
+class KubeClient:
+    """Built from fields and never from a kubeconfig, whose loader runs commands and reads files."""
+
+    def __init__(self, server: str, ca_pem: str | None, token: str) -> None:
+        configuration = Configuration(host=server, ca_cert_data=ca_pem)
+        configuration.connection_pool_maxsize = CONNECTIONS
+        # The chain and host name are still verified; many clusters' CAs lack optional extensions.
+        configuration.disable_strict_ssl_verification = True
+        configuration.client_session_kwargs = {
+            "trust_env": False,
+            "middlewares": [_refuse_redirects],
+            "cookie_jar": aiohttp.DummyCookieJar(),
+        }
+        self._api = ApiClient(configuration)
+        self._server = server
+        self._headers = {
+            "Authorization": f"Bearer {token}",
+            "Accept": "application/json",
+            "User-Agent": "secret-portal",
+        }
+        self._date = ""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._api.close()  # type: ignore[no-untyped-call]
+
+    @property
+    def server_time(self) -> datetime:
+        """The time of the last answer, by the clock that stamps the cluster's own objects."""
+        try:
+            return parsedate_to_datetime(self._date).astimezone(UTC)
+        except ValueError:
+            return datetime.now(UTC)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str | int] | None = None,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> Reply:
+        url = f"{self._server}{path}?{urlencode(query or {})}"
+        for tries_left in reversed(range(_TRIES)):
+            reply, wait = await self._send(method, url, body, content_type)
+            if reply.status == HTTPStatus.UNAUTHORIZED:
+                raise ClusterError("credential-refused")
+            if reply.status != HTTPStatus.TOO_MANY_REQUESTS:
+                return reply
+            if wait > _LONGEST_WAIT or not tries_left:
+                break
+            await asyncio.sleep(wait * random.uniform(1, 1.5))  # noqa: S311
+        raise ClusterError("throttled", retry_after=wait)
+
+    async def _send(
+        self, method: str, url: str, body: object, content_type: str
+    ) -> tuple[Reply, int]:
+        headers = self._headers | {"Content-Type": content_type}
+        try:
+            response = await self._api.call_api(
+                method, url, headers, body, _request_timeout=TIMEOUT
+            )
+            content = await response.read()  # type: ignore[no-untyped-call]
+        except TimeoutError:
+            raise ClusterError("timeout") from None
+        except aiohttp.ClientConnectorCertificateError:
+            raise ClusterError("certificate-untrusted") from None
+        except (aiohttp.ClientError, OSError):
+            raise ClusterError("connection-failed") from None
+        self._date = response.headers.get("Date", "")
+        retry_after = response.headers.get("Retry-After", "")
+        wait = int(retry_after[:6]) if retry_after.isdecimal() else 1
+        return _reply(response.status, content), wait
+
+    async def list_all(self, path: str, reduce: Callable[[Json], Item], **query: str) -> list[Item]:
+        """Return a whole collection or raise: part of a list would make the rest look deleted."""
+        # If a page's token keeps expiring, the last try asks for everything at once.
+        for limit in (PAGE_SIZE, PAGE_SIZE, 0):
+            items: list[Item] = []
+            paging: dict[str, str | int] = {"limit": limit}
+            while (
+                reply := await self.request("GET", path, query | paging)
+            ).status != HTTPStatus.GONE:
+                page = reply.require()
+                if "items" not in page:
+                    raise ClusterError("server-error")
+                items += map(reduce, page["items"] or ())
+                paging["continue"] = page.get("metadata", {}).get("continue", "")
+                if not paging["continue"]:
+                    return items
+        raise ClusterError("server-error")
+
+    async def list_if_allowed(
+        self, paths: list[str], reduce: Callable[[Json], Item], **query: str
+    ) -> list[Item] | None:
+        """For what only explains a state: None if the server will not give it."""
+        try:
+            return [item for path in paths for item in await self.list_all(path, reduce, **query)]
+        except ClusterError as error:
+            if error.code in ("permission-denied", "server-error"):
+                return None
+            raise
+
+    async def identity(self) -> str:
+        """Return the UID of kube-system, which tells clusters apart, or "" if it is not allowed."""
+        reply = await self.request("GET", "/api/v1/namespaces/kube-system")
+        if reply.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            return ""
+        return str(reply.require().get("metadata", {}).get("uid", ""))
+
+
+def _reply(status: int, content: bytes) -> Reply:
+    try:
+        body = json.loads(content)
+    except ValueError:
+        body = None
+    if isinstance(body, dict):
+        return Reply(status, body)
+    if status < HTTPStatus.MULTIPLE_CHOICES:
+        raise ClusterError("server-error")  # Whatever answered, it was no API server.
+    return Reply(status, {})
+
+
+def scoped_paths(prefix: str, plural: str, namespaces: list[str]) -> list[str]:
+    """Return the collection's path in each namespace, or with none given, in the whole cluster."""
+    return [f"{prefix}/namespaces/{name}/{plural}" for name in namespaces] or [f"{prefix}/{plural}"]

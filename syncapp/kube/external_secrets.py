@@ -1,0 +1,130 @@
+"""Lists, applies and deletes ExternalSecrets, in the API version that the cluster serves."""
+
+import re
+from collections.abc import Iterable, Sequence
+from http import HTTPStatus
+
+from portal.manifests.canonical import Json
+from portal.manifests.rendering import GROUP
+from portal.mappings.states import Cause
+from portal.texts import some_of
+from syncapp.kube.client import KubeClient, Reply, scoped_paths
+from syncapp.kube.seen import FIELD_MANAGER, Seen, read_object
+
+VERSIONS = ("v1", "v1beta1")
+# No object has this resourceVersion, so an apply with it creates, and never takes over.
+_ONLY_IF_ABSENT = "1"
+_FIELD_PATH = r"spec[\w.\[\]]{0,120}"
+
+
+class Outdated(Exception):
+    """The object has changed since it was listed. The next pass decides again."""
+
+
+class WriteRefused(Exception):
+    """The API server did not take a write. Its own text may quote anything, so it is not kept."""
+
+    def __init__(self, cause: Cause, detail: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.detail = detail
+
+
+async def served_version(kube: KubeClient) -> str:
+    """Return the newest version that the cluster serves and the portal speaks, or ""."""
+    reply = await kube.request("GET", f"/apis/{GROUP}")
+    if reply.status == HTTPStatus.NOT_FOUND:
+        return ""
+    served = {entry.get("version") for entry in reply.require().get("versions", ())}
+    return next((version for version in VERSIONS if version in served), "")
+
+
+class ExternalSecrets:
+    def __init__(self, kube: KubeClient, version: str) -> None:
+        self._kube = kube
+        self.version = version
+        self.prefix = f"/apis/{GROUP}/{version}"
+
+    def _path(self, namespace: str, name: str) -> str:
+        return f"{self.prefix}/namespaces/{namespace}/externalsecrets/{name}"
+
+    async def list_all(self, namespaces: list[str]) -> list[Seen]:
+        paths = scoped_paths(self.prefix, "externalsecrets", namespaces)
+        return [seen for path in paths for seen in await self._kube.list_all(path, read_object)]
+
+    async def apply(self, manifest: Json, over: Seen | None) -> Seen:
+        metadata = manifest["metadata"]
+        version = over.resource_version if over else _ONLY_IF_ABSENT
+        return await self._patch(
+            self._path(metadata["namespace"], metadata["name"]),
+            manifest | {"metadata": metadata | {"resourceVersion": version}},
+            "application/apply-patch+yaml",
+            force="true",
+        )
+
+    async def remove_fields(self, seen: Seen, fields: Iterable[Sequence[str | int]]) -> Seen:
+        """An apply leaves fields that someone else added, so they need a patch of their own."""
+        # ESO is writing status by now, so the resourceVersion has moved; these two have not.
+        operations: list[Json] = [
+            {"op": "test", "path": "/metadata/uid", "value": seen.uid},
+            {"op": "test", "path": "/metadata/generation", "value": seen.generation},
+        ]
+        for field in fields:
+            steps = (str(step).replace("~", "~0").replace("/", "~1") for step in field)
+            operations.append({"op": "remove", "path": "/" + "/".join(steps)})
+        path = self._path(seen.namespace, seen.name)
+        try:
+            return await self._patch(path, operations, "application/json-patch+json")
+        except WriteRefused as refusal:
+            # A failed test is answered like invalid content, and is worth another try.
+            raise WriteRefused(
+                Cause.WRITE_FAILED, "An added field could not be removed."
+            ) from refusal
+
+    async def delete(self, seen: Seen, *, keep_secret: bool) -> None:
+        path = self._path(seen.namespace, seen.name)
+        if keep_secret and seen.deletion_policy != "Retain":
+            # Under another policy ESO's own clean-up deletes the Secret, orphaned or not.
+            retain = {
+                "metadata": {"resourceVersion": seen.resource_version},
+                "spec": {"target": {"deletionPolicy": "Retain"}},
+            }
+            await self._patch(path, retain, "application/merge-patch+json")
+        options = {
+            "preconditions": {"uid": seen.uid},
+            "propagationPolicy": "Orphan" if keep_secret else "Foreground",
+        }
+        _accepted(await self._kube.request("DELETE", path, body=options))
+
+    async def _patch(self, path: str, body: object, content_type: str, **query: str) -> Seen:
+        query["fieldManager"] = FIELD_MANAGER
+        return read_object(
+            _accepted(await self._kube.request("PATCH", path, query, body, content_type))
+        )
+
+
+def _accepted(reply: Reply) -> Json:
+    if reply.ok:
+        return reply.body
+    message, details = str(reply.body.get("message", "")), reply.body.get("details") or {}
+    causes = details.get("causes") or []
+    if details.get("kind") == "namespaces" and reply.status == HTTPStatus.NOT_FOUND:
+        raise WriteRefused(Cause.NAMESPACE_MISSING)
+    if any(cause.get("reason") == "NamespaceTerminating" for cause in causes):
+        raise WriteRefused(Cause.NAMESPACE_MISSING, "The namespace is being deleted.")
+    if lacking := re.findall(rf"\.({_FIELD_PATH}): field not declared in schema", message):
+        raise WriteRefused(Cause.REJECTED, f"This cluster's ESO has no {some_of(lacking)}.")
+    if "denied the request" in message or "ValidatingAdmissionPolicy" in message:
+        raise WriteRefused(Cause.REJECTED, "An admission webhook or policy denied it.")
+    if reply.status in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND) and details.get("name"):
+        raise Outdated
+    if reply.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+        fields = [c["field"] for c in causes if re.fullmatch(_FIELD_PATH, c.get("field", ""))]
+        raise WriteRefused(
+            Cause.REJECTED, f"It does not accept {some_of(fields) or 'the content'}."
+        )
+    if reply.status == HTTPStatus.FORBIDDEN:
+        raise WriteRefused(Cause.WRITE_FAILED, "The cluster's token may not write here.")
+    if "failed calling webhook" in message:
+        raise WriteRefused(Cause.WRITE_FAILED, "An admission webhook did not answer.")
+    raise WriteRefused(Cause.WRITE_FAILED, f"The API server answered {reply.status}.")

@@ -1,0 +1,172 @@
+"""An ExternalSecret as a cluster has it, reduced to what decisions need.
+
+The text of its condition can quote a secret value, so it is classified here and not kept.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from portal.manifests import rendering, specs
+from portal.manifests.canonical import Json
+
+FIELD_MANAGER = "secret-portal"
+
+_TRACKING_MARKS = {
+    "argocd.argoproj.io/tracking-id": "Argo CD",
+    "argocd.argoproj.io/instance": "Argo CD",
+    "kustomize.toolkit.fluxcd.io/name": "Flux",
+    "helm.toolkit.fluxcd.io/name": "Flux",
+    "meta.helm.sh/release-name": "Helm",
+}
+_MARKS = (
+    rendering.MANAGED_BY_LABEL,
+    rendering.INSTALLATION_LABEL,
+    rendering.TENANT_LABEL,
+    rendering.MAPPING_ANNOTATION,
+    rendering.CLUSTER_ANNOTATION,
+    rendering.REVISION_ANNOTATION,
+    rendering.DIGEST_ANNOTATION,
+    rendering.REFRESH_ANNOTATION,
+)
+_CONTENT_MARKS = {f"f:{rendering.REVISION_ANNOTATION}", f"f:{rendering.DIGEST_ANNOTATION}"}
+_READY_REASONS = {"SecretSynced": "synced", "SecretDeleted": "deleted", "SecretMissing": "missing"}
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    ready: bool | None = None
+    # synced, deleted, missing or retained if ready; else owned or immutable; "" if not known.
+    finding: str = ""
+    since: datetime | None = None
+    synced_generation: int | None = None
+    refreshed_at: datetime | None = None
+    saw_refresh: bool = False  # The last success came after the refresh annotation was set.
+
+
+@dataclass(slots=True)
+class Seen:
+    namespace: str
+    name: str
+    uid: str
+    resource_version: str
+    generation: int
+    applied_at: datetime | None
+    deleting_since: datetime | None
+    awaits_operator: bool  # ESO's finalizer is on it.
+    marks: dict[str, str]  # The portal's own labels and annotations.
+    stamped_by_portal: bool  # No other field manager has set the revision or the digest.
+    tracked_by: str
+    secret_name: str
+    creation_policy: str
+    deletion_policy: str
+    spec_digest: str
+    status: Status
+    # Kept only while the spec is not what its stamp says, to name fields and editors.
+    spec: Json | None = field(repr=False)
+    other_managers: list[Json] = field(repr=False)
+
+    @property
+    def installation(self) -> str:
+        return self.marks.get(rendering.INSTALLATION_LABEL, "")
+
+    @property
+    def revision(self) -> int:
+        text = self.marks.get(rendering.REVISION_ANNOTATION, "")
+        return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+    @property
+    def content(self) -> tuple[int, str]:
+        """The revision and digest that the object claims to hold."""
+        return self.revision, self.marks.get(rendering.DIGEST_ANNOTATION, "")
+
+    @property
+    def refresh(self) -> str:
+        return self.marks.get(rendering.REFRESH_ANNOTATION, "")
+
+
+def parse_time(text: object) -> datetime | None:
+    return datetime.fromisoformat(text) if isinstance(text, str) and text else None
+
+
+def read_object(raw: Json) -> Seen:
+    metadata, spec = raw["metadata"], raw.get("spec") or {}
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    both = annotations | labels
+    marks = {
+        name: source[name]
+        for source, names in ((labels, _MARKS[:3]), (annotations, _MARKS[3:]))
+        for name in names
+        if name in source
+    }
+    managers = [m for m in metadata.get("managedFields") or () if not m.get("subresource")]
+    others = [m for m in managers if m.get("manager") != FIELD_MANAGER]
+    own_times = [m.get("time") or "" for m in managers if m.get("manager") == FIELD_MANAGER]
+    stamped_by_portal = not any(_CONTENT_MARKS & _annotations_of(m).keys() for m in others)
+    spec_digest = specs.spec_digest(spec)
+    is_as_stamped = stamped_by_portal and spec_digest == marks.get(rendering.DIGEST_ANNOTATION)
+    return Seen(
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        uid=metadata["uid"],
+        resource_version=metadata["resourceVersion"],
+        generation=metadata.get("generation", 1),
+        applied_at=parse_time(max(own_times, default="") or metadata.get("creationTimestamp")),
+        deleting_since=parse_time(metadata.get("deletionTimestamp")),
+        awaits_operator=any(rendering.GROUP in name for name in metadata.get("finalizers") or ()),
+        marks=marks,
+        stamped_by_portal=stamped_by_portal,
+        tracked_by=next((tool for mark, tool in _TRACKING_MARKS.items() if mark in both), ""),
+        secret_name=(spec.get("target") or {}).get("name") or metadata["name"],
+        creation_policy=specs.creation_policy(spec),
+        deletion_policy=specs.deletion_policy(spec),
+        spec_digest=spec_digest,
+        status=_read_status(raw.get("status") or {}, labels, annotations),
+        spec=None if is_as_stamped else spec,
+        other_managers=[m for m in others if not is_as_stamped or _sets_marks(m)],
+    )
+
+
+def _annotations_of(manager: Json) -> Json:
+    fields: Json = (manager.get("fieldsV1") or {}).get("f:metadata", {}).get("f:annotations", {})
+    return fields
+
+
+def _sets_marks(manager: Json) -> bool:
+    metadata = (manager.get("fieldsV1") or {}).get("f:metadata", {})
+    return "f:labels" in metadata or "f:annotations" in metadata
+
+
+def _read_status(status: Json, labels: Json, annotations: Json) -> Status:
+    condition = next((c for c in status.get("conditions") or () if c.get("type") == "Ready"), None)
+    if condition is None:
+        return Status()
+    generation, _, metadata_hash = str(status.get("syncedResourceVersion", "")).partition("-")
+    ready = condition.get("status") == "True"
+    return Status(
+        ready=ready,
+        finding=_finding(ready, condition.get("reason", ""), condition.get("message", "")),
+        since=parse_time(condition.get("lastTransitionTime")),
+        synced_generation=int(generation) if generation.isdecimal() else None,
+        refreshed_at=parse_time(status.get("refreshTime")),
+        saw_refresh=rendering.REFRESH_ANNOTATION in annotations
+        and metadata_hash in metadata_hashes(labels, annotations),
+    )
+
+
+def _finding(ready: bool, reason: str, message: str) -> str:
+    if ready:
+        return "retained" if "retained" in message else _READY_REASONS.get(reason, "")
+    if message.startswith(("target is owned by", "failed to take ownership")):
+        return "owned"
+    return "immutable" if message.endswith("target is immutable") else ""
+
+
+def metadata_hashes(labels: Json, annotations: Json) -> tuple[str, str]:
+    """Return ESO's hash of labels and annotations: SHA3-224, and MD5 for releases before 0.16.2."""
+
+    def go_map(entries: Json) -> str:
+        return "map[" + " ".join(f"{key}:{value}" for key, value in sorted(entries.items())) + "]"
+
+    text = f"{{annotations:{go_map(annotations)} labels:{go_map(labels)}}}".encode()
+    return hashlib.sha3_224(text).hexdigest(), hashlib.md5(text, usedforsecurity=False).hexdigest()

@@ -1,0 +1,49 @@
+"""The health of the ESO stores that deliveries use. Their specs are read and not kept."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from portal.manifests.canonical import Json
+from syncapp.kube.client import KubeClient, scoped_paths
+
+CLUSTER_STORE = "ClusterSecretStore"
+
+
+class StoreName(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def used_by(cls, spec: Json, namespace: str) -> "StoreName":
+        kind, name = spec["secretStoreRef"]["kind"], spec["secretStoreRef"]["name"]
+        return cls(kind, "" if kind == CLUSTER_STORE else namespace, name)
+
+
+def read_store(raw: Json) -> tuple[StoreName, Json]:
+    metadata = raw["metadata"]
+    name = StoreName(raw["kind"], metadata.get("namespace", ""), metadata["name"])
+    conditions = (raw.get("status") or {}).get("conditions") or ()
+    ready: Json = next((c for c in conditions if c.get("type") == "Ready"), {})
+    if ready.get("status") == "False":
+        health = "not-ready"
+    else:
+        # ValidationUnknown comes with Ready=True, and proves nothing.
+        health = "ready" if ready.get("reason") == "Valid" else "unproven"
+    is_open = name.kind == CLUSTER_STORE and not (raw.get("spec") or {}).get("conditions")
+    return name, {"health": health, "openToAll": is_open}
+
+
+async def read_stores(
+    kube: KubeClient, prefix: str, namespaces: list[str], used: Collection[StoreName]
+) -> list[Json]:
+    report = []
+    for kind in sorted({store.kind for store in used}):
+        paths = scoped_paths(
+            prefix, f"{kind.lower()}s", [] if kind == CLUSTER_STORE else namespaces
+        )
+        found = await kube.list_if_allowed(paths, read_store)
+        absent = {"health": "unknown" if found is None else "missing", "openToAll": False}
+        known = dict(found or ())
+        report += [s._asdict() | known.get(s, absent) for s in sorted(used) if s.kind == kind]
+    return report

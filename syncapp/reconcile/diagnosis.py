@@ -1,0 +1,86 @@
+"""What ESO's status and Events say of an object that holds what is wanted."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from portal.manifests import specs
+from portal.mappings.models import Delivery
+from portal.mappings.states import Cause, State
+from syncapp.kube.events import Clue, version_number
+from syncapp.kube.seen import Seen
+
+# How long an operator may take to react before its silence is reported.
+OPERATOR_PATIENCE = timedelta(seconds=60)
+# A failure from before an edit is not held against the edit for this long.
+_EDIT_PATIENCE = timedelta(seconds=5)
+# ESO sends an Event a moment before it writes the condition.
+_EVENT_LEAD = timedelta(seconds=5)
+
+_FAILURES = {"owned": Cause.TARGET_OWNED, "immutable": Cause.TARGET_IMMUTABLE}
+
+
+class Verdict(NamedTuple):
+    state: State
+    cause: Cause = Cause.NONE
+    detail: str = ""
+
+
+def diagnose(delivery: Delivery, seen: Seen, clues: Sequence[Clue], now: datetime) -> Verdict:
+    """`now` is by the cluster's clock, and `clues` come newest first."""
+    status = seen.status
+    waited = now - (seen.applied_at or now)
+    if status.ready is False:
+        return _failure(delivery, seen, clues, waited)
+    if status.ready and status.synced_generation == seen.generation:
+        return _success(delivery, seen, clues, now)
+    if status.ready and specs.syncs_only_once(delivery.spec):
+        return Verdict(State.APPLIED, Cause.EDIT_IGNORED)
+    return Verdict(State.APPLIED, Cause.NO_OPERATOR if waited > OPERATOR_PATIENCE else Cause.NONE)
+
+
+def _failure(delivery: Delivery, seen: Seen, clues: Sequence[Clue], waited: timedelta) -> Verdict:
+    # A failed condition names no generation, so only an Event since the last edit explains it.
+    clue = next((c for c in clues if c.is_failure and _is_current(c, delivery, seen)), None)
+    if clue is None and seen.generation > 1 and waited < _EDIT_PATIENCE:
+        return Verdict(State.APPLIED)
+    if seen.status.finding in _FAILURES:
+        return Verdict(State.FAILED, _FAILURES[seen.status.finding])
+    if clue is None:
+        return Verdict(State.FAILED, Cause.UNKNOWN)
+    if clue.cause == Cause.UNKNOWN:
+        detail = "There is an Event that the portal cannot classify: kubectl describe shows it."
+        return Verdict(State.FAILED, Cause.UNKNOWN, detail)
+    return Verdict(State.FAILED, clue.cause, clue.entry and f"It fails at {clue.entry}.")
+
+
+def _is_current(clue: Clue, delivery: Delivery, seen: Seen) -> bool:
+    if seen.status.since and clue.time < seen.status.since - _EVENT_LEAD:
+        return False  # It belongs to an earlier failure, since healed.
+    if seen.generation == 1 or clue.object_version >= version_number(delivery.written_version):
+        return True
+    # An Event that repeats keeps its first resourceVersion, and only its time moves.
+    return delivery.written_at is not None and clue.time >= delivery.written_at
+
+
+def _success(delivery: Delivery, seen: Seen, clues: Sequence[Clue], now: datetime) -> Verdict:
+    status = seen.status
+    refreshed_at = status.refreshed_at
+    skipped_keys = seen.deletion_policy != "Retain" and any(
+        not clue.is_failure and (refreshed_at is None or clue.time >= refreshed_at)
+        for clue in clues
+    )
+    if status.finding == "deleted":
+        return Verdict(State.FAILED, Cause.KEY_MISSING, "So ESO has deleted the Secret.")
+    if status.finding == "retained":
+        return Verdict(State.FAILED, Cause.KEY_MISSING, "ESO fetched no key, and wrote nothing.")
+    if skipped_keys:
+        return Verdict(State.FAILED, Cause.KEY_MISSING, "ESO went on without it.")
+    if status.finding == "missing":
+        return Verdict(State.FAILED, Cause.SECRET_MISSING)
+    if status.finding != "synced" or seen.creation_policy == "None":
+        return Verdict(State.APPLIED, Cause.SECRET_MISSING if status.finding else Cause.UNKNOWN)
+    age = (now - (refreshed_at or now)).total_seconds()
+    if specs.is_periodic(delivery.spec) and age > 2 * specs.refresh_seconds(delivery.spec):
+        return Verdict(State.STALE, Cause.REFRESH_OVERDUE)
+    return Verdict(State.SYNCED)

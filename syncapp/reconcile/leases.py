@@ -1,0 +1,91 @@
+"""Which clusters are due, and which worker has each. A lease expires if its worker dies."""
+
+import random
+import uuid
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Min, QuerySet
+from django.db.models.functions import Greatest
+from django.utils import timezone
+
+from portal.fleet.models import ClusterStatus
+from syncapp.kube.client import ClusterError
+
+DURATION = timedelta(seconds=15)
+_LONGEST_RETRY_AFTER = 600
+
+
+class LeaseLost(Exception):
+    """Another worker has the cluster now, so nothing more may be written or recorded."""
+
+
+def backoff(failures: int) -> timedelta:
+    """Return 1, 2, 4 ... seconds, up to two intervals, less a random part."""
+    longest = min(2.0 ** min(failures - 1, 16), 2 * settings.SYNC_INTERVAL)
+    return timedelta(seconds=longest * random.uniform(0.6, 1))  # noqa: S311
+
+
+@dataclass(frozen=True)
+class Lease:
+    cluster_id: uuid.UUID
+    token: uuid.UUID
+
+    @property
+    def row(self) -> QuerySet[ClusterStatus]:
+        return ClusterStatus.objects.filter(cluster_id=self.cluster_id, lease=self.token)
+
+    def renew(self) -> None:
+        if not self.row.update(lease_expires_at=timezone.now() + DURATION):
+            raise LeaseLost
+
+    def hold(self) -> ClusterStatus:
+        """Lock the row for the current transaction, so that the lease cannot pass on inside it."""
+        if status := self.row.select_for_update().first():
+            return status
+        raise LeaseLost
+
+    def release(self, requests: int | None = None, next_pass: timedelta = timedelta()) -> None:
+        """`requests` is the count that the pass worked from: if it has moved, another is due."""
+        with transaction.atomic():
+            status, now = self.hold(), timezone.now()
+            due_at = now + next_pass if status.requests == requests else now
+            self.row.update(lease=None, lease_expires_at=now, due_at=due_at, failures=0)
+
+    def fail(self, error: ClusterError) -> None:
+        with transaction.atomic():
+            failures, now = self.hold().failures + 1, timezone.now()
+            asked = timedelta(seconds=min(error.retry_after, _LONGEST_RETRY_AFTER))
+            self.row.update(
+                lease=None,
+                lease_expires_at=now,
+                error=error.code,
+                failures=failures,
+                backoff_until=now + max(asked, backoff(failures)),
+            )
+
+
+def _in_service() -> QuerySet[ClusterStatus]:
+    return ClusterStatus.objects.filter(cluster__credential__isnull=False)
+
+
+def claim(cluster_id: uuid.UUID) -> Lease | None:
+    """Take a cluster with a conditional update, which one of several workers wins."""
+    lease, now = Lease(cluster_id, uuid.uuid4()), timezone.now()
+    free = ClusterStatus.objects.filter(cluster_id=cluster_id, lease_expires_at__lte=now)
+    return lease if free.update(lease=lease.token, lease_expires_at=now + DURATION) else None
+
+
+def claim_due() -> list[Lease]:
+    now = timezone.now()
+    due = _in_service().filter(due_at__lte=now, backoff_until__lte=now, lease_expires_at__lte=now)
+    cluster_ids = list(due.order_by("due_at").values_list("cluster_id", flat=True))
+    return [lease for cluster_id in cluster_ids if (lease := claim(cluster_id))]
+
+
+def next_due() -> datetime | None:
+    soonest = Min(Greatest("due_at", "backoff_until", "lease_expires_at"))
+    time: datetime | None = _in_service().aggregate(time=soonest)["time"]
+    return time

@@ -1,0 +1,149 @@
+"""What a pass reads from the database, in a constant number of queries."""
+
+import base64
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+from django.utils import timezone
+
+from portal.audit import log
+from portal.fleet import credentials
+from portal.fleet.models import Backend, Cluster, ClusterStatus, Installation
+from portal.manifests.grants import Reach
+from portal.manifests.keys import Place
+from portal.manifests.platform import ClusterSpec
+from portal.mappings.models import Delivery, HeldObject, Removal
+from portal.records import batches
+from portal.tenants.models import Tenant
+from syncapp.kube.client import ClusterError
+from syncapp.kube.events import Clue
+from syncapp.kube.seen import Seen
+from syncapp.reconcile.deciding import Situation
+from syncapp.reconcile.leases import Lease, LeaseLost
+
+
+@dataclass(frozen=True)
+class Address:
+    server: str
+    ca_pem: str | None
+    namespaces: list[str]
+    token: str = field(repr=False)
+    revision: int
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a pass has read from the cluster."""
+
+    api_version: str
+    identity: str
+    objects: Sequence[Seen]
+    clues: dict[str, list[Clue]]
+    time: datetime
+
+
+@dataclass(frozen=True)
+class Work:
+    cluster: Cluster
+    requests: int
+    situation: Situation
+    held_objects: list[HeldObject]
+
+
+class ClusterEdited(Exception):
+    """What was read may be another server's, or another scope's. The pass starts again."""
+
+
+def load_address(lease: Lease) -> Address:
+    cluster = Cluster.objects.select_related("credential").get(id=lease.cluster_id)
+    if cluster.credential is None:
+        raise LeaseLost
+    token = credentials.reveal(cluster.credential)
+    if token is None:
+        raise ClusterError("credential-unreadable")
+    connection = cluster.parsed.spec.connection
+    ca_pem = base64.b64decode(connection.ca_data).decode() if connection.ca_data else None
+    namespaces = sorted(set(cluster.parsed.spec.namespaces))
+    return Address(connection.server, ca_pem, namespaces, token, cluster.revision)
+
+
+def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
+    # The count is read first: a commit during the reads below then causes another pass.
+    status = lease.row.select_related("cluster").first()
+    if status is None:
+        raise LeaseLost
+    cluster = status.cluster
+    if cluster.revision != address.revision:
+        raise ClusterEdited
+    rows = Delivery.objects.open().filter(cluster=cluster).order_by("id")
+    deliveries = list(rows)
+    _attach_removals(deliveries)
+    if observation.api_version != status.api_version:
+        for delivery in deliveries:
+            delivery.retry_at = None  # An upgrade may have added the field that was refused.
+    tenants = Tenant.objects.in_bulk({delivery.tenant_id for delivery in deliveries})
+    held_objects = list(cluster.held_objects.select_related("removal"))
+    installation, spec = Installation.objects.get(), cluster.parsed.spec
+
+    is_duplicate = _is_duplicate(status, observation, deliveries, str(installation.id))
+    if is_duplicate and not cluster.is_draining:
+        raise ClusterError("duplicate-cluster")
+    situation = Situation(
+        installation=str(installation.id),
+        deliveries=deliveries,
+        # A duplicate that is being removed must not touch what the first registration wrote.
+        objects=[] if is_duplicate else observation.objects,
+        api_version="" if is_duplicate else observation.api_version,
+        clues=observation.clues,
+        now=timezone.now(),
+        cluster_time=observation.time,
+        tenant_names={tenant.id: tenant.name for tenant in tenants.values()},
+        namespaces=frozenset(spec.namespaces),
+        ungranted=set(_ungranted(deliveries, cluster.name, spec, tenants)),
+        paused_tenants={tenant.id for tenant in tenants.values() if tenant.paused},
+        paused=installation.paused or cluster.paused,
+        repairs_drift=spec.drift == "repair",
+        doomed={held.uid for held in held_objects if held.removal_id},
+    )
+    return Work(cluster, status.requests, situation, held_objects)
+
+
+def _attach_removals(deliveries: list[Delivery]) -> None:
+    removals = Removal.objects.in_bulk({d.removal_id for d in deliveries if d.removal_id})
+    for delivery in deliveries:
+        if delivery.removal_id:
+            delivery.removal = removals[delivery.removal_id]
+
+
+def _ungranted(
+    deliveries: Collection[Delivery], cluster: str, spec: ClusterSpec, tenants: dict[UUID, Tenant]
+) -> Iterator[int]:
+    """Check the grants as they are now, whatever was true when the delivery was committed."""
+    backends = Backend.objects.in_bulk({delivery.backend_id for delivery in deliveries})
+    for delivery in deliveries:
+        tenant, backend = tenants[delivery.tenant_id], backends[delivery.backend_id]
+        place = Place(spec.environment, cluster, delivery.namespace)
+        reach = Reach(tenant.parsed.spec, backend.name, backend.parsed.spec.provider, place)
+        if tenant.removed_at or not reach.permits(delivery.keys):
+            yield delivery.id
+
+
+def _is_duplicate(
+    status: ClusterStatus, observation: Observation, deliveries: list[Delivery], installation: str
+) -> bool:
+    """Tell whether another registration, under another address, is this same cluster."""
+    if observation.identity and observation.identity != status.identity:
+        with log.writing():
+            others = ClusterStatus.objects.filter(cluster__credential__isnull=False)
+            if others.filter(identity=observation.identity).exists():
+                return True
+            ClusterStatus.objects.filter(pk=status.pk).update(identity=observation.identity)
+    # A token that may not read kube-system gives no identity, but the objects still tell.
+    known = {delivery.uid for delivery in deliveries}
+    unknown = (
+        s.uid for s in observation.objects if s.installation == installation and s.uid not in known
+    )
+    elsewhere = Delivery.objects.open().filter(cluster__created_at__lt=status.cluster.created_at)
+    return any(elsewhere.filter(uid__in=uids).exists() for uids in batches(unknown))

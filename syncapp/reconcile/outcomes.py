@@ -1,0 +1,156 @@
+"""Turns a decision, or the result of acting on it, into a delivery's new row and audit events.
+
+Events come from comparing what is seen with what was recorded, never from having written. So a
+worker that dies between writing and recording loses none, and its successor repeats none.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from operator import attrgetter
+
+from portal.manifests.canonical import Json
+from portal.mappings.ledger import STATE_FIELDS
+from portal.mappings.models import Delivery
+from portal.mappings.states import Cause, State
+from syncapp.kube.seen import Seen
+from syncapp.reconcile.deciding import Decision, Situation
+from syncapp.reconcile.diagnosis import Verdict
+from syncapp.reconcile.divergence import Divergence, is_known_content
+from syncapp.reconcile.leases import backoff
+
+# True whatever has been committed meanwhile, unlike the state.
+FACT_FIELDS = (
+    *("uid", "written_revision", "written_digest", "stored_digest", "written_version"),
+    *("written_at", "divergence", "confirmed_refresh", "refresh_confirmed_at"),
+    *("synced_policy", "deleting_policy"),
+)
+VERDICT_FIELDS = (*STATE_FIELDS, "overwrite")
+# A refusal of the content will be the same next time, unless the cluster changes.
+REJECTED_REST = timedelta(minutes=15)
+
+_row_of = attrgetter(*FACT_FIELDS, *VERDICT_FIELDS)
+_STATE_AFTER_REFUSAL = {Cause.NAMESPACE_MISSING: State.BLOCKED, Cause.REJECTED: State.FAILED}
+
+
+@dataclass(slots=True)
+class Outcome:
+    """Alters a delivery in memory, and collects what that adds to the record."""
+
+    delivery: Delivery
+    now: datetime
+    events: list[tuple[str, Json]] = field(default_factory=list)
+    state_moved: bool = False
+    secret_stays: bool = False
+    _before: tuple[object, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._before = _row_of(self.delivery)
+
+    @property
+    def is_news(self) -> bool:
+        return bool(self.events) or _row_of(self.delivery) != self._before
+
+    def saw(self, seen: Seen) -> None:
+        delivery = self.delivery
+        revision, digest = seen.content
+        # Between the last recorded revision and the wanted one lies a write that nobody recorded.
+        is_lost_write = delivery.written_revision <= revision < delivery.revision
+        is_genuine = is_known_content(delivery, seen) or (seen.stamped_by_portal and is_lost_write)
+        recorded = (delivery.uid, delivery.written_revision, delivery.written_digest)
+        if is_genuine and (seen.uid, revision, digest) != recorded:
+            if (seen.uid, digest) != (delivery.uid, delivery.written_digest):
+                self.note_spec_written(seen)
+            if seen.stamped_by_portal:
+                detail = {"revision": revision, "digest": digest, "uid": seen.uid}
+                self.events.append(("delivery.write", detail))
+            delivery.written_revision, delivery.written_digest = revision, digest
+        delivery.uid = seen.uid
+
+    def note_spec_written(self, seen: Seen) -> None:
+        self.delivery.written_version = seen.resource_version
+        self.delivery.written_at = seen.applied_at
+        self.delivery.stored_digest = ""
+
+    def diverges(self, found: Divergence | None) -> None:
+        key = found.key if found else ""
+        if key == self.delivery.divergence:
+            return
+        if found:
+            detail = {"finding": found.detail, "fields": found.fields, "managers": found.managers}
+            self.events.append((f"delivery.{found.kind}", detail))
+        elif not self.delivery.removal_id:
+            self.events.append(("delivery.restore", {"revision": self.delivery.written_revision}))
+        self.delivery.divergence, self.delivery.overwrite = key, ""
+
+    def is_now(self, verdict: Verdict) -> None:
+        delivery = self.delivery
+        if verdict != (delivery.state, delivery.cause, delivery.detail):
+            delivery.state, delivery.cause, delivery.detail = verdict
+            delivery.state_since, self.state_moved = self.now, True
+
+
+def of_decision(decision: Decision, situation: Situation) -> Outcome:
+    """Record what was seen, before anything is done about it."""
+    delivery, seen, state = decision.delivery, decision.seen, decision.verdict.state
+    outcome = Outcome(delivery, situation.now)
+    is_held = decision.divergence is not None and decision.divergence.kind == "hold"
+    if seen and not is_held:
+        outcome.saw(seen)
+    if not situation.blind_spot(delivery.namespace):
+        outcome.diverges(decision.divergence)
+    outcome.is_now(decision.verdict)
+    if not decision.action and delivery.retry_at and delivery.retry_at <= situation.now:
+        delivery.attempts, delivery.retry_at = 0, None
+
+    if seen and state == State.SYNCED:
+        delivery.synced_policy = seen.creation_policy
+        if (
+            delivery.refresh_outstanding
+            and seen.refresh == delivery.refresh
+            and seen.status.saw_refresh
+        ):
+            delivery.confirmed_refresh, delivery.refresh_confirmed_at = seen.refresh, situation.now
+    if seen and decision.action == "delete":
+        delivery.uid, delivery.deleting_policy = seen.uid, _policy_in_force(delivery, seen)
+    if state == State.REMOVED and delivery.removal:
+        delivery.ended_at, outcome.secret_stays = situation.now, decision.secret_stays
+        detail = {"secret": delivery.removal.secret, "secret_stays": decision.secret_stays}
+        outcome.events.append(("delivery.remove", detail | {"finding": delivery.detail}))
+    return outcome
+
+
+def _policy_in_force(delivery: Delivery, seen: Seen) -> str:
+    """A Secret is owned only once ESO has synced under the Owner policy, not once it is set."""
+    is_confirmed = seen.status.synced_generation == seen.generation
+    return seen.creation_policy if is_confirmed else delivery.synced_policy or seen.creation_policy
+
+
+def of_write(decision: Decision, written: Seen, now: datetime) -> Outcome:
+    delivery = decision.delivery
+    outcome = Outcome(delivery, now)
+    outcome.saw(written)
+    if decision.divergence:
+        outcome.note_spec_written(written)
+    delivery.stored_digest = written.spec_digest
+    delivery.attempts, delivery.retry_at = 0, None
+    outcome.diverges(None)
+    # The answer carries the old status, which says nothing of this write. But asking a healthy
+    # object to refresh does not make it any less so.
+    if decision.verdict.state not in (State.SYNCED, State.STALE, State.APPLIED):
+        outcome.is_now(Verdict(State.APPLIED))
+    return outcome
+
+
+def of_refusal(
+    decision: Decision, cause: Cause, detail: str, now: datetime, *, was_tried: bool = True
+) -> Outcome:
+    delivery = decision.delivery
+    outcome = Outcome(delivery, now)
+    state = (
+        State.REMOVING if delivery.removal_id else _STATE_AFTER_REFUSAL.get(cause, State.PENDING)
+    )
+    outcome.is_now(Verdict(state, cause, detail))
+    delivery.attempts += was_tried
+    rest = REJECTED_REST if cause == Cause.REJECTED else backoff(max(delivery.attempts, 1))
+    delivery.retry_at = now + rest
+    return outcome

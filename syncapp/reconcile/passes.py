@@ -1,0 +1,135 @@
+"""One pass over one cluster: look, compare, record, write the differences, and say when next."""
+
+import asyncio
+import logging
+import random
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
+
+from asgiref.sync import sync_to_async
+from django.conf import settings
+from django.utils import timezone
+
+from portal.mappings.states import Cause, State
+from syncapp.kube.client import ClusterError, KubeClient
+from syncapp.kube.events import read_clues
+from syncapp.kube.external_secrets import ExternalSecrets, served_version
+from syncapp.kube.stores import StoreName, read_stores
+from syncapp.reconcile import leases, outcomes, recording
+from syncapp.reconcile.deciding import decide
+from syncapp.reconcile.leases import Lease, LeaseLost
+from syncapp.reconcile.loading import ClusterEdited, Observation, Work, load_address, load_work
+from syncapp.reconcile.writing import Writer
+
+logger = logging.getLogger(__name__)
+
+_SOONEST_FOLLOW_UP = 0.3
+
+
+async def run_pass(lease: Lease) -> None:
+    """Work on a cluster and give the lease back. Database calls go to one shared thread."""
+    keeper = asyncio.create_task(_keep(lease))
+    try:
+        with suppress(LeaseLost):
+            try:
+                await sync_to_async(lease.release)(*await _reconcile(lease))
+            except ClusterError as error:
+                await sync_to_async(lease.fail)(error)
+            except ClusterEdited:
+                await sync_to_async(lease.release)()
+            except asyncio.CancelledError:
+                await sync_to_async(lease.release)()
+                raise
+            except LeaseLost:
+                raise
+            except Exception as error:
+                log_without_text("A pass failed", error)
+                await sync_to_async(lease.fail)(ClusterError("internal-error"))
+    finally:
+        keeper.cancel()
+
+
+def log_without_text(what: str, error: BaseException) -> None:
+    """An exception's message may quote a cluster's answer, so only its type and place are kept."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s: %s\n%s", what, type(error).__name__, frames)
+
+
+async def _keep(lease: Lease) -> None:
+    # If this fails, the pass finds out when it next records, and stops there.
+    with suppress(Exception):
+        while True:
+            await asyncio.sleep(leases.DURATION.total_seconds() / 4)
+            await sync_to_async(lease.renew)()
+
+
+async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
+    address = await sync_to_async(load_address)(lease)
+    async with KubeClient(address.server, address.ca_pem, address.token) as kube:
+        started = time.monotonic()
+        observation = await _observe(kube, address.namespaces)
+        work = await sync_to_async(load_work)(lease, address, observation)
+        situation = work.situation
+        decisions = [decide(delivery, situation) for delivery in situation.deliveries]
+        found = [outcomes.of_decision(decision, situation) for decision in decisions]
+        # Drift is on the record before its repair wipes out the evidence.
+        await sync_to_async(recording.record_observation)(lease, work, found)
+        cost = time.monotonic() - started
+
+        api = ExternalSecrets(kube, situation.api_version)
+        writer = Writer(api, situation)
+        record = sync_to_async(partial(recording.record, lease, work))
+        await writer.run([decision for decision in decisions if decision.action], record)
+        if not situation.paused:
+            await writer.delete_held(work.held_objects)
+        if writer.left_work:
+            return work.requests, timedelta(seconds=_SOONEST_FOLLOW_UP)
+
+        if situation.api_version:
+            used = {StoreName.used_by(d.spec, d.namespace) for d in situation.deliveries}
+            stores = await read_stores(kube, api.prefix, address.namespaces, used)
+            await sync_to_async(lease.row.update)(stores=stores)
+    return work.requests, _next_pass(work, cost)
+
+
+async def _observe(kube: KubeClient, namespaces: list[str]) -> Observation:
+    version = await served_version(kube)
+    identity = await kube.identity()
+    cluster_time = kube.server_time
+    objects = await ExternalSecrets(kube, version).list_all(namespaces) if version else []
+    needs_events = any(
+        seen.installation and (seen.status.ready is False or seen.deletion_policy != "Retain")
+        for seen in objects
+    )
+    clues = await read_clues(kube, namespaces) if needs_events else {}
+    return Observation(version, identity, objects, clues, cluster_time)
+
+
+def _next_pass(work: Work, cost: float) -> timedelta:
+    """Look again soon while an answer from ESO is due, and less often the longer it takes."""
+    now = timezone.now()
+    waits = [(now - since).total_seconds() / 2 for since in _awaiting_since(work)]
+    retries = (d.retry_at for d in work.situation.deliveries if d.retry_at)
+    waits += ((retry_at - now).total_seconds() for retry_at in retries)
+    interval = settings.SYNC_INTERVAL * random.uniform(0.9, 1)  # noqa: S311
+    follow_up = max(min(waits, default=interval), _SOONEST_FOLLOW_UP, 2 * cost)
+    return timedelta(seconds=min(interval, follow_up))
+
+
+def _awaiting_since(work: Work) -> Iterator[datetime]:
+    for delivery in work.situation.deliveries:
+        is_unsettled = delivery.state in (
+            State.PENDING,
+            State.APPLIED,
+            State.REMOVING,
+            State.FAILED,
+        )
+        if is_unsettled and not delivery.retry_at and delivery.cause != Cause.PAUSED:
+            yield delivery.state_since
+        if delivery.refresh_outstanding and delivery.refresh_requested_at:
+            yield delivery.refresh_requested_at
+    yield from (held.removal.created_at for held in work.held_objects if held.removal)

@@ -1,0 +1,124 @@
+"""Stores outcomes in bulk, with their audit events, while the lease is still held."""
+
+from collections.abc import Iterator, Sequence
+from uuid import UUID
+
+from django.utils import timezone
+
+from portal.actors import Actor
+from portal.audit import log
+from portal.manifests.canonical import Json
+from portal.manifests.fields import Ref
+from portal.mappings import ledger
+from portal.mappings.models import Delivery, HeldObject
+from portal.mappings.operations import release_if_drained, where
+from portal.mappings.states import State
+from portal.records import batches, update_rows
+from syncapp.reconcile.leases import Lease
+from syncapp.reconcile.loading import Work
+from syncapp.reconcile.outcomes import FACT_FIELDS, VERDICT_FIELDS, Outcome
+
+WORKER = Actor("system", name="worker")
+
+
+def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
+    """Store what a complete look at the cluster found. Return whether a commit has come since."""
+    with log.writing():
+        is_superseded = record(lease, work, outcomes)
+        _record_held_objects(work)
+        now = timezone.now()
+        lease.row.update(
+            observed_at=now, known_since=now, error="", api_version=work.situation.api_version
+        )
+        release_if_drained(work.cluster)
+    return is_superseded
+
+
+def record(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
+    with log.writing():
+        is_superseded = lease.hold().requests != work.requests
+        news = [outcome for outcome in outcomes if outcome.is_news]
+        if news:
+            _store(work, news)
+    return is_superseded
+
+
+def _store(work: Work, outcomes: list[Outcome]) -> None:
+    rows: dict[int, tuple[int, str]] = {
+        delivery_id: (version, mapping)
+        for ids in batches(outcome.delivery.id for outcome in outcomes)
+        for delivery_id, version, mapping in Delivery.objects.filter(id__in=ids).values_list(
+            "id", "version", "mapping__name"
+        )
+    }
+    # A commit since the pass began has set a newer state, which an older verdict must not undo.
+    current = [o for o in outcomes if rows[o.delivery.id][0] == o.delivery.version]
+    overtaken = [o for o in outcomes if rows[o.delivery.id][0] != o.delivery.version]
+    update_rows([o.delivery for o in current], FACT_FIELDS + VERDICT_FIELDS)
+    update_rows([o.delivery for o in overtaken], FACT_FIELDS)
+
+    now = timezone.now()
+    moved = [o.delivery for o in current if o.state_moved]
+    ledger.note_transitions(moved)
+    ledger.close_dropped_exposures((d for d in moved if d.state == State.SYNCED), now)
+    ledger.close_exposures(
+        {o.delivery: o.secret_stays for o in current if o.delivery.ended_at}, now
+    )
+    told = [*current, *(o for o in overtaken if not o.delivery.ended_at)]
+    log.record_all(WORKER, (e for o in told for e in _entries(work, o, rows[o.delivery.id][1])))
+
+
+def _entries(work: Work, outcome: Outcome, mapping: str) -> Iterator[log.Entry]:
+    delivery = outcome.delivery
+    subject = Ref("Mapping", mapping, work.situation.tenant_names[delivery.tenant_id])
+    for action, detail in outcome.events:
+        change_id = _change_behind(delivery, action, detail)
+        detail = where(delivery, work.cluster) | detail
+        yield log.Entry(action, subject, detail=detail, change_id=change_id)
+
+
+def _change_behind(delivery: Delivery, action: str, detail: Json) -> UUID | None:
+    if delivery.removal_id:
+        return delivery.change_id if action == "delivery.remove" else None
+    is_wanted = action == "delivery.write" and detail["digest"] == delivery.digest
+    return delivery.change_id if is_wanted else None
+
+
+def _record_held_objects(work: Work) -> None:
+    situation, cluster = work.situation, work.cluster
+    known = {held.uid for held in work.held_objects}
+    found = [
+        HeldObject(
+            cluster=cluster,
+            namespace=seen.namespace,
+            name=seen.name,
+            uid=seen.uid,
+            secret_name=seen.secret_name,
+            creation_policy=seen.creation_policy,
+            revision=seen.revision,
+        )
+        for seen in situation.strays.values()
+        if seen.uid not in known
+    ]
+    gone = [
+        held
+        for held in work.held_objects
+        if held.uid not in situation.strays and not situation.blind_spot(held.namespace)
+    ]
+    HeldObject.objects.bulk_create(found, batch_size=500)
+    for ids in batches(held.id for held in gone):
+        HeldObject.objects.filter(id__in=ids).delete()
+    entries = [_held_entry("find", held, cluster.name) for held in found]
+    entries += (_held_entry("remove" if h.removal else "release", h, cluster.name) for h in gone)
+    if entries:
+        log.record_all(WORKER, entries)
+
+
+def _held_entry(verb: str, held: HeldObject, cluster: str) -> log.Entry:
+    entry = log.Entry(f"held-object.{verb}", Ref("HeldObject", str(held)))
+    entry.detail = {"cluster": cluster, "uid": held.uid, "secret_name": held.secret_name}
+    if held.removal:
+        entry.change_id = held.removal.change_id
+        stays = held.removal.keeps_secret or held.creation_policy != "Owner"
+        entry.detail |= {"secret": held.removal.secret, "secret_stays": stays}
+    return entry

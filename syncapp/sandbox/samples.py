@@ -1,0 +1,141 @@
+"""The demo's users, platform and mappings, loaded through the same functions as anyone's."""
+
+import secrets
+from collections.abc import Mapping
+
+from portal.accounts import users
+from portal.accounts.models import User
+from portal.actors import Actor
+from portal.changes import proposing, reviewing
+from portal.changes.edits import Proposal
+from portal.changes.models import Change
+from portal.manifests.canonical import Json
+from portal.manifests.documents import parse_documents
+from portal.manifests.fields import API_VERSION
+from portal.tenants.access import actor_for
+from syncapp.sandbox import Cluster, Vault
+
+TENANTS = ("payments", "search")
+STORE = "sandbox-vault"
+INSTALLATION_ROLES = {"admin": "platform-admin", "auditor": "auditor"}
+MEMBERS = {
+    "payments": ("owner", "approver", "editor", "viewer"),
+    "search": ("approver", "editor"),
+}
+_VAULT_FIELDS = {
+    "payments/{}/db": ("username", "password"),
+    "payments/{}/gateway": ("api-key", "webhook-key"),
+    "payments/{}/ledger": ("token",),
+    "search/{}/index": ("username", "password"),
+}
+
+
+def fill_vault(vault: Vault) -> None:
+    for environment in ("dev", "prod"):
+        for key, fields in _VAULT_FIELDS.items():
+            vault.put(key.format(environment), {name: secrets.token_hex(12) for name in fields})
+
+
+def add_users() -> list[tuple[str, str, str]]:
+    """Return each user's name, role and generated password."""
+    demo = Actor.system("demo")
+    roles = INSTALLATION_ROLES | {
+        f"{tenant}-{role}": f"{role} in {tenant}" for tenant in TENANTS for role in MEMBERS[tenant]
+    }
+    logins = [(name, role, secrets.token_hex(8)) for name, role in roles.items()]
+    for name, role, password in logins:
+        user = users.add_user(demo, name, [role] if name in INSTALLATION_ROLES else [])
+        users.set_password(demo, user, password)
+    return logins
+
+
+def _document(kind: str, name: str, spec: Json, **metadata: object) -> Json:
+    metadata = {"name": name, **metadata}
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def _actor(name: str) -> Actor:
+    return actor_for(User.objects.get(username=name))
+
+
+def _propose(user: str, reason: str, *documents: Json) -> Change:
+    return proposing.propose(_actor(user), Proposal(parse_documents(documents)), reason=reason)
+
+
+def add_platform(clusters: Mapping[str, Cluster], vault_url: str) -> None:
+    """Each cluster is named after its environment."""
+    backend = {
+        "provider": "vault",
+        "vault": {"server": vault_url, "mount": "secret"},
+        "store": {"existing": {"kind": "ClusterSecretStore", "name": STORE}},
+    }
+    _propose(
+        "admin",
+        "Set up the demo",
+        _document("Environment", "dev", {"approvals": 0}),
+        _document("Environment", "prod", {"approvals": 1}),
+        _document("Backend", "vault", backend),
+        *(_cluster(name, cluster) for name, cluster in clusters.items()),
+        *map(_tenant, TENANTS),
+    )
+
+
+def _cluster(name: str, cluster: Cluster) -> Json:
+    connection = {
+        "server": cluster.server,
+        "caData": cluster.ca_data,
+        "token": cluster.portal_token,
+    }
+    spec = {"environment": name, "connection": connection}
+    return _document("Cluster", name, spec, labels={"region": "eu"})
+
+
+def _tenant(name: str) -> Json:
+    spec = {
+        "members": [{"user": f"{name}-{role}", "role": role} for role in MEMBERS[name]],
+        "namespaces": [{"environment": e, "names": [name, f"{name}-*"]} for e in ("dev", "prod")],
+        "backends": [{"name": "vault", "prefixes": [f"{name}/${{environment}}/"]}],
+    }
+    return _document("Tenant", name, spec)
+
+
+def add_mappings(namespaces: Mapping[str, str]) -> Change:
+    """Deliver into each tenant's namespace, and return the change that is left for approval."""
+
+    def mapping(
+        tenant: str, name: str, to: tuple[str, ...] = ("dev", "prod"), **spec: object
+    ) -> Json:
+        destinations = [{"environment": e, "namespace": namespaces[tenant]} for e in to]
+        common = {"backend": "vault", "destinations": destinations, "refreshInterval": "1h"}
+        return _document("Mapping", name, common | spec, tenant=tenant)
+
+    def fields(key: str, *names: str) -> list[Json]:
+        return [{"secretKey": name, "remoteRef": {"key": key, "property": name}} for name in names]
+
+    url = "postgres://{{ .username }}:{{ .password }}@db:5432/payments"
+    database = mapping(
+        "payments",
+        "db",
+        data=fields("payments/${environment}/db", "username", "password"),
+        target={
+            "name": "db-credentials",
+            "template": {"mergePolicy": "Merge", "data": {"url": url}},
+        },
+    )
+    gateway = mapping(
+        "payments", "gateway", dataFrom=[{"extract": {"key": "payments/${environment}/gateway"}}]
+    )
+    index = mapping(
+        "search",
+        "index",
+        data=fields("search/${environment}/index", "username", "password"),
+        target={"template": {"type": "kubernetes.io/basic-auth"}},
+    )
+    for tenant, documents in (("payments", [database, gateway]), ("search", [index])):
+        change = _propose(f"{tenant}-editor", "Credentials for the first release", *documents)
+        reviewing.approve(_actor(f"{tenant}-approver"), change.id, change.digest)
+
+    absent = mapping("payments", "reports", ("dev",), data=fields("payments/dev/reports", "token"))
+    _propose("payments-editor", "Its key is not in Vault yet, so this one fails", absent)
+    ledger = mapping("payments", "ledger", data=fields("payments/${environment}/ledger", "token"))
+    return _propose("payments-editor", "The ledger service goes live", ledger)

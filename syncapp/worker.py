@@ -1,0 +1,55 @@
+"""The Celery application of workers and the scheduler: `celery --app syncapp.worker worker`."""
+
+import os
+import warnings
+from typing import TYPE_CHECKING
+
+import django
+from celery import signals
+from django.conf import settings
+
+from portal.broker import WAKE_TASK, celery_app
+
+if TYPE_CHECKING:
+    from syncapp.reconcile.dispatcher import Dispatcher
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+# The web server runs Django's checks. Here they would only load every view.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
+# The warning is about pickled tasks run as root. Only JSON is accepted here.
+warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
+django.setup()
+
+app = celery_app()
+app.conf.update(
+    # The one task only wakes the dispatcher, so one slot is enough.
+    worker_pool="solo",
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={"wake": {"task": WAKE_TASK, "schedule": max(settings.SYNC_INTERVAL, 1)}},
+)
+
+
+# By process id, because a dispatcher's thread does not survive a fork.
+_dispatchers: dict[int, "Dispatcher"] = {}
+
+
+@app.task(name=WAKE_TASK)
+def wake() -> None:
+    """Look at the database now. The message says nothing else, so losing it loses nothing."""
+    from syncapp.reconcile.dispatcher import Dispatcher
+
+    if os.getpid() not in _dispatchers:
+        _dispatchers[os.getpid()] = Dispatcher()
+    _dispatchers[os.getpid()].wake()
+
+
+@signals.worker_process_init.connect
+def _start(**_: object) -> None:
+    wake()  # Before the broker answers, so that passes go on while it is down.
+
+
+@signals.worker_shutdown.connect
+@signals.worker_process_shutdown.connect
+def _stop(**_: object) -> None:
+    if dispatcher := _dispatchers.pop(os.getpid(), None):
+        dispatcher.stop()
