@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from django.http import HttpRequest
+from django.utils.http import parse_header_parameters
 
 from portal.manifests.loading import MAX_BYTES, too_large
 from portal.refusals import Malformed, Refusal, TooLarge
@@ -67,7 +68,8 @@ def _server_stream(request: HttpRequest) -> _Stream | None:
 
 def _read(request: HttpRequest, limit: int) -> bytes | None:
     """Return None for a body past the limit."""
-    if not _READABLE_TYPES.fullmatch(request.content_type or ""):
+    media_type, _ = parse_header_parameters(request.headers.get("Content-Type", ""))
+    if not _READABLE_TYPES.fullmatch(media_type):
         raise UnsupportedMediaType("Send the body itself, as application/yaml or application/json.")
     if request.headers.get("Content-Encoding", "identity") != "identity":
         raise UnsupportedMediaType("Send the body without compression.")

@@ -8,11 +8,11 @@ from django.http import QueryDict
 from rest_framework import serializers
 
 from portal.changes.edits import KEEP, REMOVE
-from portal.manifests.documents import MAX_PROBLEMS
 from portal.manifests.problems import Problem, did_you_mean
 from portal.refusals import Malformed
 
 MAX_INTEGER = 2**31 - 1
+_MAX_UNKNOWN_NAMES = 20
 
 
 class Text(serializers.CharField):
@@ -67,7 +67,7 @@ class Input(serializers.Serializer[Any]):
 
     def _unknown(self, noun: str) -> Iterator[Problem]:
         known = list(self.fields)
-        for name in islice((n for n in self.initial_data if n not in known), MAX_PROBLEMS):
+        for name in islice((n for n in self.initial_data if n not in known), _MAX_UNKNOWN_NAMES):
             advice = did_you_mean(name, known) or f" This route takes {', '.join(known) or 'none'}."
             message = f"This {noun} is not known.{advice}"
             yield Problem("", _printable(name), f"unknown-{noun}", message)

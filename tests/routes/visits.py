@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from django.conf import settings
 from django.db import connection, transaction
+from django.shortcuts import resolve_url
 from django.test import Client
 
 from portal.accounts.tokens import authenticate_token, create_token
@@ -31,6 +32,7 @@ class Visit:
 class Visitor:
     def __init__(self, portal):
         self._client = Client(raise_request_exception=False)
+        self._sign_in = resolve_url(settings.LOGIN_URL)
         self._tokens, self._sessions = {}, {}
         for name in SIGNED_IN:
             self._tokens[name] = create_token(SYSTEM, name)[1]
@@ -57,7 +59,7 @@ class Visitor:
             visit = Visit(
                 status=response.status_code,
                 answer=_comparable(response, path),
-                is_sent_to_sign_in="sign-in" in urlsplit(response.get("Location", "")).path,
+                is_sent_to_sign_in=urlsplit(response.get("Location", "")).path == self._sign_in,
                 recorded_a_refusal=refusals.filter(actor_name=caller).exists(),
                 changed_tables=[t for t in sorted(written) if _rows_of(t) != self._rows[t]],
             )

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -42,6 +43,8 @@ class RemovalSerializer(Answer):
 
 class DeliveryPlaceSerializer(Answer):
     id = serializers.IntegerField()
+    tenant = serializers.CharField(source="tenant.name")
+    mapping = serializers.CharField(source="mapping.name")
     cluster = serializers.CharField(source="cluster.name")
     namespace = serializers.CharField()
     external_secret_name = serializers.CharField(source="name")
@@ -49,8 +52,6 @@ class DeliveryPlaceSerializer(Answer):
 
 
 class DeliverySerializer(DeliveryPlaceSerializer):
-    tenant = serializers.CharField(source="tenant.name")
-    mapping = serializers.CharField(source="mapping.name")
     state = serializers.ChoiceField(STATES, source="shown_state")
     cause = OptionalText(source="shown_cause", help_text=_CAUSE_HELP)
     observed_at = serializers.DateTimeField(source="cluster.status.observed_at", allow_null=True)
@@ -107,6 +108,11 @@ class SkippedDeliverySerializer(DeliveryPlaceSerializer):
 class RefreshOutcomeSerializer(Answer):
     requested = DeliveryPlaceSerializer(many=True)
     skipped = serializers.SerializerMethodField()
+
+    def to_representation(self, outcome: RefreshOutcome) -> Json:
+        deliveries = [*outcome.requested, *(delivery for delivery, _ in outcome.skipped)]
+        prefetch_related_objects(deliveries, "tenant", "mapping")
+        return super().to_representation(outcome)
 
     @extend_schema_field(SkippedDeliverySerializer(many=True))
     def get_skipped(self, outcome: RefreshOutcome) -> list[Json]:

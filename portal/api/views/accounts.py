@@ -1,3 +1,4 @@
+from dataclasses import replace
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -10,6 +11,7 @@ from portal.api.endpoints import Endpoint, Operation
 from portal.api.inputs import Choice, Input, Text, match
 from portal.api.paging import OffsetQuery
 from portal.api.serializers.accounts import MeSerializer, TokenSerializer, UserSerializer
+from portal.refusals import Malformed
 
 
 class TokenQuery(OffsetQuery):
@@ -57,7 +59,12 @@ class UserList(Endpoint):
     @Operation(action="user.add", body=NewUserBody, status=201)
     def post(self) -> User:
         """Add a user, who has no password yet."""
-        user = users.add_user(self.actor, self.body["username"], self.body["roles"])
+        try:
+            user = users.add_user(self.actor, self.body["username"], self.body["roles"])
+        except Malformed as refusal:
+            # The roles have been read already, so this is about what the domain calls the name.
+            refusal.problems = [replace(problem, field="username") for problem in refusal.problems]
+            raise
         return users.user_named(self.actor, user.username)
 
 

@@ -1,0 +1,83 @@
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from portal.accounts.tokens import create_token
+from portal.accounts.users import add_user
+from portal.changes import reviewing
+from tests.api.client import Caller, problem
+from tests.api.observations import held_object, observe_deliveries
+from tests.api.operations import operations, query_parameters
+from tests.routes.world import MAPPING, SECRET, build_world
+from tests.support import documents
+from tests.support.fixtures_portal import SYSTEM
+
+
+def add_one_of_everything(world, name):
+    portal = world.portal
+    add_user(SYSTEM, name, ["auditor"])
+    create_token(SYSTEM, name)
+    portal.apply(
+        "admin",
+        documents.environment(name),
+        documents.cluster(name),
+        documents.backend(name, vault={"server": "https://vault.example", "mount": name}),
+        documents.tenant(name, members=[]),
+        documents.document("Environment", "dev", {"approvals": 0, "description": name}),
+        *(kind(description=name) for kind in (documents.backend, documents.tenant)),
+        documents.cluster("dev-1", description=name),
+    )
+    edited = documents.mapping(
+        MAPPING, to=["dev", "prod"], target={"name": SECRET}, description=name
+    )
+    portal.commit(documents.mapping(name), edited)
+    reviewing.comment(portal.actor("admin"), world.parameters["change_id"], name)
+    held_object(name)
+    observe_deliveries("failed", "key-missing")
+
+
+def test_every_list_makes_a_constant_number_of_queries(portal, admin):
+    world = build_world(portal)
+    lists = [path for _, path, o in operations(world) if "limit" in query_parameters(o)]
+    admin.get("me/")  # A token's first use is a write.
+
+    def measure(path):
+        with CaptureQueriesContext(connection) as queries:
+            rows = admin.list(path, limit=1000)
+        return len(rows), len(queries)
+
+    add_one_of_everything(world, "first")
+    before = {path: measure(path) for path in lists}
+    add_one_of_everything(world, "second")
+    assert len(lists) > 20
+    for path, (rows_before, queries_before) in before.items():
+        rows, queries = measure(path)
+        assert rows > rows_before, path
+        assert queries == queries_before, path
+
+
+def test_pages_follow_one_another(editor):
+    names = [f"db-{number}" for number in range(5)]
+    editor.apply(*map(documents.mapping, names))
+    page = editor.get("tenants/payments/mappings/", limit=3, backend="vault")
+    last = editor.client.get(page["next"]).json()
+    assert (page["count"], page["previous"], last["next"]) == (5, None, None)
+    assert [row["metadata"]["name"] for row in page["results"] + last["results"]] == names
+    assert problem(editor.request("GET", "mappings/", limit=1001), 400)["field"] == "limit"
+
+
+def test_links_lead_to_the_public_address(admin, settings):
+    settings.PUBLIC_URL = "https://portal.example"
+    link = admin.get("clusters/", limit=1)["next"]
+    assert link == "https://portal.example/api/v1/clusters/?limit=1&offset=1"
+
+
+def test_mappings_are_listed_across_the_tenants_that_the_caller_sees(portal, admin):
+    portal.commit(documents.mapping())
+    portal.commit(documents.mapping("index", "search"))
+
+    def found(caller, **query):
+        return [row["metadata"]["name"] for row in caller.list("mappings/", **query)]
+
+    assert found(admin) == ["db", "index"]
+    assert found(admin, tenant="search") == found(Caller("search-viewer")) == ["index"]
+    assert found(Caller("search-viewer"), tenant="payments") == []
