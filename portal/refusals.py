@@ -1,11 +1,9 @@
 """The ways in which the portal says no. Every door shows them, and the audit log keeps them."""
 
 from collections.abc import Iterable
-from itertools import islice
 
 from portal.manifests.canonical import Json
-from portal.manifests.documents import MAX_PROBLEMS
-from portal.manifests.problems import InvalidDocuments, Problem
+from portal.manifests.problems import InvalidDocuments, Problem, first_problems
 
 
 class Refusal(Exception):
@@ -13,7 +11,7 @@ class Refusal(Exception):
     code: str
 
     def __init__(self, message: str = "", *, code: str = "", problems: Iterable[Problem] = ()):
-        self.problems = list(islice(problems, MAX_PROBLEMS))
+        self.problems = first_problems(problems)
         self.code = code or self.code
         self.message = message or _summary(self.problems)
         self.recorded = False

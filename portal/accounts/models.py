@@ -6,12 +6,17 @@ from django.db import models
 from django.utils import timezone
 
 from portal.manifests.fields import Ref
+from portal.manifests.screening import storable
 from portal.records import Dated
+
+
+def as_username(typed: str) -> str:
+    return storable(typed).strip().lower()
 
 
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
-        return self.get(username=(username or "").strip().lower())
+        return self.get(username=as_username(username or ""))
 
 
 class User(AbstractBaseUser):

@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from portal.accounts.models import Token, User
+from portal.accounts.models import Token, User, as_username
 from portal.actors import Actor
 from portal.audit import log
 from portal.manifests.fields import Ref
@@ -24,7 +24,7 @@ _LAST_USE_PRECISION = timedelta(minutes=5)
 
 def _hash(secret: str) -> str:
     # A token is 256 random bits, so a slow hash would add nothing.
-    return hashlib.sha256(secret.encode()).hexdigest()
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def tokens_for(actor: Actor) -> QuerySet[Token]:
@@ -42,7 +42,7 @@ def create_token(
             raise Forbidden("You can create tokens only for yourself.")
         if actor.token_id:
             raise Forbidden("A token cannot create another. Sign in, or use the command line.")
-        user = User.objects.filter(username=name.lower(), is_active=True).first()
+        user = User.objects.filter(username=as_username(name), is_active=True).first()
         if user is None:
             raise NotFound("user")
         if days is not None and not 1 <= days <= MAX_DAYS:

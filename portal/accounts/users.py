@@ -7,7 +7,7 @@ from django.contrib.auth.tokens import default_token_generator
 from django.db.models import Prefetch, QuerySet
 from django.utils.http import urlsafe_base64_encode
 
-from portal.accounts.models import InstallationRole, User
+from portal.accounts.models import InstallationRole, User, as_username
 from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN, Actor
 from portal.audit import log
 from portal.manifests.fields import USER_NAME, Ref
@@ -25,7 +25,7 @@ def users_for(actor: Actor) -> QuerySet[User]:
 
 
 def user_named(actor: Actor, name: str) -> User:
-    if user := users_for(actor).filter(username=name.lower()).first():
+    if user := users_for(actor).filter(username=as_username(name)).first():
         return user
     raise NotFound("user")
 
@@ -33,7 +33,7 @@ def user_named(actor: Actor, name: str) -> User:
 def add_user(actor: Actor, name: str, roles: Collection[str] = ()) -> User:
     with log.attempt(actor, "user.add") as entry, log.writing():
         actor.require_platform_admin()
-        user = User(username=name.strip().lower())
+        user = User(username=as_username(name))
         if not re.fullmatch(USER_NAME, user.username):
             message = "Use up to 150 letters, digits and - . _ @ +, a letter or digit first."
             raise Malformed(problems=[Problem("", "name", "invalid-value", message)])
@@ -83,12 +83,13 @@ def issue_password_link(actor: Actor, name: str) -> str:
         actor.require_platform_admin()
         user = user_named(actor, name)
         # Otherwise an admin could act as any approver, and approve their own change.
-        if actor.type != "system" and (user.has_usable_password() or user.last_login):
-            raise Forbidden(
-                "This user has a password. Only `secret-portal user password-link`, "
-                "on the server, can replace it."
-            )
+        in_use = user.has_usable_password() or user.last_login or user.tokens.exists()
         entry.subject = user.ref
+        if in_use and actor.type != "system":
+            raise Forbidden(
+                "This user has a password or a token. Only `secret-portal user password-link`, "
+                "on the server, can issue a link."
+            )
         log.record(actor, entry)
     encoded_id = urlsafe_base64_encode(str(user.pk).encode())
     return f"/set-password/{encoded_id}/{default_token_generator.make_token(user)}/"
@@ -112,7 +113,7 @@ def record_sign_out(actor: Actor) -> None:
 
 def record_failed_sign_in(visitor: Actor, typed_name: str) -> None:
     # People type their password into the name field, so only a real user's name is kept.
-    user = User.objects.filter(username=typed_name.strip().lower()).first()
+    user = User.objects.filter(username=as_username(typed_name)).first()
     subject = user.ref if user else Ref("User", "")
     entry = log.Entry("session.sign-in", subject, "refused", "wrong-credentials")
     (log.record if user else log.record_anonymous_failure)(visitor, entry)

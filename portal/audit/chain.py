@@ -17,7 +17,14 @@ def first_break(events: Iterable[tuple[str, str]]) -> int | None:
     """Given (body, hash) from the first event on, return the sequence where the chain fails."""
     previous = GENESIS
     for sequence, (body, stored) in enumerate(events, start=1):
-        if link(previous, body) != stored or json.loads(body)["sequence"] != sequence:
+        if link(previous, body) != stored or _sequence_in(body) != sequence:
             return sequence
         previous = stored
     return None
+
+
+def _sequence_in(body: str) -> object:
+    try:
+        return json.loads(body)["sequence"]
+    except (ValueError, TypeError, KeyError):
+        return None

@@ -16,6 +16,7 @@ from portal.audit.models import AuditEvent, ChainHead
 from portal.manifests.canonical import Json, canonical_json
 from portal.manifests.fields import Ref
 from portal.manifests.problems import InvalidDocuments
+from portal.manifests.screening import storable
 from portal.records import Authority
 from portal.refusals import Malformed, Refusal
 
@@ -71,11 +72,11 @@ def _append(head: ChainHead, actor: Actor, entry: Entry, time: datetime) -> Audi
         "sequence": head.sequence,
         "actor_name": actor.name,
         "source_address": actor.source_address,
-        "tenant": entry.tenant,
+        "tenant": storable(entry.tenant),
         "action": entry.action,
         "outcome": entry.outcome,
         "object_kind": entry.subject.kind,
-        "object_name": entry.subject.name,
+        "object_name": storable(entry.subject.name),
         "change_id": entry.change_id and str(entry.change_id),
     }
     body = canonical_json(

@@ -1,3 +1,4 @@
+import uuid
 from collections.abc import Mapping
 
 from django.db.models import QuerySet
@@ -6,7 +7,9 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.audit.models import AuditEvent
 from portal.manifests.fields import Ref
-from portal.refusals import Forbidden
+from portal.manifests.problems import Problem
+from portal.manifests.screening import storable
+from portal.refusals import Forbidden, Malformed
 
 FILTERS = ("tenant", "action", "actor_name", "outcome", "object_kind", "object_name", "change_id")
 
@@ -15,12 +18,22 @@ def may_read_log(actor: Actor) -> bool:
     return actor.reads_everything or bool(actor.tenants_where("owner"))
 
 
+def _require_uuid(change_id: str) -> None:
+    try:
+        uuid.UUID(change_id)
+    except ValueError:
+        problem = Problem("", "change_id", "invalid-value", "Give the whole id of a change.")
+        raise Malformed(problems=[problem]) from None
+
+
 def read_events(actor: Actor, filters: Mapping[str, object]) -> QuerySet[AuditEvent]:
     """Return events, newest first, whose columns equal the filters. The reading is recorded."""
     with log.attempt(actor, "audit.read", Ref("AuditLog", "events")) as entry:
         if not may_read_log(actor):
             raise Forbidden("The audit log is for auditors, platform admins and tenant owners.")
-        wanted = {name: str(filters[name]) for name in FILTERS if filters.get(name)}
+        wanted = {name: storable(str(filters[name])) for name in FILTERS if filters.get(name)}
+        if "change_id" in wanted:
+            _require_uuid(wanted["change_id"])
         entry.detail = {"filtered_by": sorted(wanted)}
         log.record(actor, entry)
     events = AuditEvent.objects.filter(**wanted).order_by("-sequence")

@@ -4,21 +4,44 @@ from collections.abc import Iterator
 
 from portal.accounts.models import User
 from portal.changes.edits import Edit, Workspace, connection_moves
+from portal.manifests.canonical import canonical_json
 from portal.manifests.mapping import MappingDocument
-from portal.manifests.mapping_policy import mapping_problems
+from portal.manifests.mapping_policy import mapping_problems, places_to_check
 from portal.manifests.platform import BackendDocument, ClusterDocument
 from portal.manifests.platform_policy import platform_problems
-from portal.manifests.problems import Problem
+from portal.manifests.problems import Problem, first_problems
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.planning import Step
-from portal.refusals import Conflict, Invalid
+from portal.refusals import Conflict, Invalid, TooLarge
 from portal.texts import counted, some_of
+
+MAX_DELIVERIES = 100_000
+MAX_DELIVERED_BYTES = 128 * 1024 * 1024
 
 _CONFLICTS = ("in-use", "choice-required", "name-taken")
 
 
 def check_documents(workspace: Workspace) -> None:
-    _refuse(list(_mappings(workspace) if workspace.tenant else _platform(workspace)))
+    _check_fan_out(workspace)
+    _refuse(first_problems(_mappings(workspace) if workspace.tenant else _platform(workspace)))
+
+
+def _check_fan_out(workspace: Workspace) -> None:
+    """A small request can multiply by destinations and clusters, while all other writers wait."""
+    deliveries = size = 0
+    for edit in workspace.edits:
+        if isinstance(edit.document, MappingDocument) and edit.after:
+            destinations = edit.document.spec.destinations
+            places = sum(len(places_to_check(workspace.estate, d)) for d in destinations)
+            deliveries += places
+            size += places * len(canonical_json(edit.after["spec"] | {"destinations": []}))
+            if deliveries > MAX_DELIVERIES or size > MAX_DELIVERED_BYTES:
+                message = (
+                    f"A change makes at most {MAX_DELIVERIES:,} deliveries, of "
+                    f"{MAX_DELIVERED_BYTES >> 20} MiB in all. Split it before this mapping."
+                )
+                problem = Problem(str(edit.ref), "spec.destinations", "too-large", message)
+                raise TooLarge(problems=[problem])
 
 
 def check_names(steps: list[Step]) -> None:

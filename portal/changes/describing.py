@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
 from portal.changes.checks import previous_mapping
 from portal.changes.edits import REMOVE, Edit
@@ -25,7 +26,8 @@ def summarise(plan: Plan) -> str:
     counts = Counter((edit.action, edit.ref.kind.lower()) for edit in plan.edits)
     parts = [f"{action} {counted(count, kind)}" for (action, kind), count in counts.items()]
     if not plan.edits:
-        parts += (f"end the delivery {s.delivery} on {s.place.cluster}" for s in plan.steps)
+        ended = (step for step in plan.steps if step.ends)
+        parts += (f"end the delivery {s.delivery} on {s.place.cluster}" for s in ended)
         parts += (f"remove the held object {held} on {held.cluster}" for held in plan.held_objects)
     return ", ".join(parts).capitalize() or "No change"
 
@@ -132,12 +134,10 @@ def _rule_gaps(plan: Plan) -> Iterator[Problem]:
             yield from RuleGaps(estate, edit.ref.name).in_grants()
     if tenant is None or not plan.steps:
         return
-    gaps = RuleGaps(estate, tenant.name)
+    gap_for = cache(RuleGaps(estate, tenant.name).for_key)
     for step in plan.steps:
         if step.subject.edited and step.subject.document and not step.ends:
             provider = estate.backends[step.subject.document.spec.backend].provider
             for key in step.delivery.keys:
-                if gap := gaps.for_key(
-                    provider, step.delivery.key_space, key, step.place.environment
-                ):
+                if gap := gap_for(provider, step.delivery.key_space, key, step.place.environment):
                     yield Problem(str(step.subject.mapping.ref), "", "weaker-rule", gap)

@@ -1,5 +1,6 @@
 """A proposal, and how it differs from what is stored."""
 
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from portal.fleet.models import Backend, Cluster, Environment
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.documents import KINDS, Document
 from portal.manifests.estate import Estate
-from portal.manifests.fields import Ref
+from portal.manifests.fields import DNS_LABEL, DNS_SUBDOMAIN, Ref
 from portal.manifests.platform import BackendSpec, ClusterDocument
 from portal.manifests.problems import Problem
 from portal.mappings.models import Mapping
@@ -21,6 +22,12 @@ from portal.tenants.models import Tenant
 
 MODELS: dict[str, Any] = {m.kind: m for m in (Environment, Cluster, Backend, Tenant, Mapping)}
 KEEP, REMOVE = "keep", "remove"
+
+_REMOVABLE_NAMES = {
+    **dict.fromkeys(KINDS, rf"(?=.{{1,253}}$){DNS_SUBDOMAIN}"),
+    "Delivery": "[1-9][0-9]{0,17}",
+    "HeldObject": "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+}
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,23 @@ class Proposal:
             raise Malformed(
                 problems=[Problem("", "secret", "invalid-value", "Use keep or remove.")]
             )
+        if not all(_could_exist(ref) for ref in self.removals):
+            raise NotFound("object")
+        refs = self.refs
+        if not refs or len(set(refs)) < len(refs):
+            message = "A change names at least one object, and none of them twice."
+            raise Malformed(problems=[Problem("", "", "invalid-value", message)])
 
     @property
     def refs(self) -> list[Ref]:
         return [*(document.ref for document in self.documents), *self.removals]
+
+
+def _could_exist(ref: Ref) -> bool:
+    """Only a mapping has a tenant. On another kind, one would lend it to that tenant's editors."""
+    name = _REMOVABLE_NAMES.get(ref.kind)
+    tenant = DNS_LABEL if ref.kind == "Mapping" else ""
+    return bool(name and re.fullmatch(name, ref.name) and re.fullmatch(tenant, ref.tenant))
 
 
 @dataclass

@@ -76,12 +76,11 @@ class Plan:
 
 def build_plan(proposal: Proposal, tenant: Tenant | None) -> Plan:
     workspace = Workspace(proposal, tenant)
-    steps: list[Step] = []
     if workspace.edits:
         checks.check_documents(workspace)
-        steps = _delivery_steps(workspace)
-        checks.check_names(steps)
-    return Plan(workspace, [*steps, *_ended_by_hand(proposal)], list(_held_objects(proposal)))
+    steps = _delivery_steps(workspace, list(_ended_by_hand(proposal)))
+    checks.check_names(steps)
+    return Plan(workspace, steps, list(_held_objects(proposal)))
 
 
 def _changed(workspace: Workspace, kind: str, *paths: tuple[str, str]) -> set[str]:
@@ -93,7 +92,7 @@ def _changed(workspace: Workspace, kind: str, *paths: tuple[str, str]) -> set[st
     return {e.ref.name for e in workspace.edits_of(kind) if fields(e.before) != fields(e.after)}
 
 
-def _delivery_steps(workspace: Workspace) -> list[Step]:
+def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Step]:
     clusters = _changed(workspace, "Cluster", ("metadata", "labels"), ("spec", "environment"))
     tenants = _changed(workspace, "Tenant", ("spec", "namespaces"), ("spec", "backends"))
     backends = {edit.ref.name for edit in workspace.edits_of("Backend") if edit.before}
@@ -102,6 +101,9 @@ def _delivery_steps(workspace: Workspace) -> list[Step]:
         for edit in workspace.edits_of("Mapping")
         if edit.document is None or isinstance(edit.document, MappingDocument)
     }
+
+    if not (clusters or tenants or backends or subjects or ended_by_hand):
+        return []
 
     mappings = Mapping.objects.live().select_related("tenant")
     if not clusters:
@@ -125,7 +127,7 @@ def _delivery_steps(workspace: Workspace) -> list[Step]:
         secret_was_chosen=bool(workspace.proposal.secret),
     )
     only_clusters = clusters if clusters and not tenants and not backends else None
-    return planner.plan(list(subjects.values()), only_clusters)
+    return planner.plan(list(subjects.values()), only_clusters, ended_by_hand)
 
 
 def _ended_by_hand(proposal: Proposal) -> Iterator[Step]:

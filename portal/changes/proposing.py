@@ -97,13 +97,14 @@ def preview(actor: Actor, proposal: Proposal, *, reason: str = "") -> Change:
 
 
 def _subject(actor: Actor, proposal: Proposal) -> Ref:
-    """Name what was attempted, but never file a stranger's attempt under a tenant's own log."""
+    """Name what was attempted, and keep out of a tenant's log what its owners may not read."""
     refs = proposal.refs
     tenant = refs[0].name if refs[0].kind == "Tenant" else refs[0].tenant
     subject = refs[0] if len(refs) == 1 else Ref("Documents", counted(len(refs), "document"))
     if not tenant or (len(refs) > 1 and any(ref.tenant != tenant for ref in refs)):
         return subject
-    if actor.sees(tenant):
+    # What an admin is told about a Tenant can name the other tenant whose grant is in the way.
+    if actor.sees(tenant) and not (subject.kind == "Tenant" and actor.is_platform_admin):
         return subject if subject.kind == "Tenant" else replace(subject, tenant=tenant)
     return Ref("Documents", str(refs[0]))
 

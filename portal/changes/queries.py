@@ -11,6 +11,7 @@ from portal.actors import Actor, roles_from
 from portal.changes.models import Change, Revision
 from portal.fleet.queries import backends_for, clusters_for, environments_for
 from portal.manifests.fields import Ref
+from portal.manifests.screening import storable
 from portal.mappings.queries import mapping_named, mappings_for
 from portal.refusals import Forbidden, NotFound
 from portal.tenants.access import approvers_since, tenants_for
@@ -29,8 +30,8 @@ HEAVY_FIELDS = ("documents", "removals", "bases", "plan", "warnings", "tenant__d
 
 def record_for(actor: Actor, ref: Ref) -> Any:
     if ref.kind == "Mapping":
-        return mapping_named(actor, ref.tenant, ref.name)
-    if record := RECORDS_FOR[ref.kind](actor).filter(name=ref.name).first():
+        return mapping_named(actor, storable(ref.tenant), storable(ref.name))
+    if record := RECORDS_FOR[ref.kind](actor).filter(name=storable(ref.name)).first():
         return record
     raise NotFound(ref.kind.lower())
 
@@ -39,7 +40,7 @@ def revisions_for(actor: Actor, ref: Ref) -> QuerySet[Revision]:
     """Return a document's revisions, newest first. A removed mapping still has its own."""
     if ref.kind == "Mapping":
         mappings = mappings_for(actor, removed_too=True)
-        record = mappings.filter(tenant__name=ref.tenant, name=ref.name).first()
+        record = mappings.filter(tenant__name=storable(ref.tenant), name=storable(ref.name)).first()
         if record is None:
             raise NotFound("mapping")
     else:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from portal.manifests.fields import API_VERSION, Ref
+from portal.manifests.fields import API_VERSION, Ref, field_names
 from portal.manifests.loading import load
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.platform import (
@@ -16,8 +16,10 @@ from portal.manifests.platform import (
     EnvironmentDocument,
     TenantDocument,
 )
+from portal.manifests.problems import MAX_PROBLEMS as MAX_PROBLEMS
 from portal.manifests.problems import InvalidDocuments, Problem, Violation, did_you_mean
 from portal.manifests.rules import document_problems
+from portal.manifests.screening import credential_in
 
 Document: TypeAlias = (
     EnvironmentDocument | ClusterDocument | BackendDocument | TenantDocument | MappingDocument
@@ -31,7 +33,6 @@ KINDS: dict[str, type[Document]] = {
     "Tenant": TenantDocument,
     "Mapping": MappingDocument,
 }
-MAX_PROBLEMS = 100
 
 _FORBIDDEN_FIELDS = {
     "secretStoreRef": "The store comes from the backend. Set spec.backend instead.",
@@ -53,7 +54,7 @@ _EXPECTED = {
     "bool_parsing": "true or false",
     "bool_type": "true or false",
 }
-_SAFE_TO_QUOTE = re.compile(r"[-\w./]{1,253}", re.ASCII)
+_NAME_LIKE = re.compile(r"[-\w./]{1,253}", re.ASCII)
 
 
 def read_documents(source: bytes | str) -> list[Document]:
@@ -116,9 +117,13 @@ def _label(value: Any, position: int) -> str:
         case {"kind": str(kind), "metadata": {"name": str(name), **metadata}} if kind in KINDS:
             tenant = metadata.get("tenant") if kind == "Mapping" else ""
             ref = Ref(kind, name, tenant if isinstance(tenant, str) else "")
-            if _SAFE_TO_QUOTE.fullmatch(ref.path):
+            if _safe_to_quote(ref.path):
                 return str(ref)
     return f"document {position}"
+
+
+def _safe_to_quote(name: str) -> bool:
+    return bool(_NAME_LIKE.fullmatch(name)) and not credential_in(name)
 
 
 def _explain(label: str, schema: type[BaseModel], detail: ErrorDetails) -> Problem:
@@ -133,8 +138,11 @@ def _explain(label: str, schema: type[BaseModel], detail: ErrorDetails) -> Probl
         name = str(location[-1])
         if name in _FORBIDDEN_FIELDS:
             return Problem(label, field, "forbidden-field", _FORBIDDEN_FIELDS[name])
-        known = _field_names(schema, location[:-1])
-        advice = did_you_mean(name, known) or f" The fields here are {', '.join(known)}."
+        known = _fields_at(schema, location[:-1])
+        if (start := re.split("[:= ]", name)[0]) in known:
+            advice = f" Write '{start}: ' with a colon and a space before the value."
+        else:
+            advice = did_you_mean(name, known) or f" The fields here are {', '.join(known)}."
         return Problem(label, field, "unknown-field", f"This field is not known.{advice}")
     message = f"Expected {_EXPECTED[kind]}" if kind in _EXPECTED else detail["msg"]
     return Problem(label, field, "invalid-value", f"{message}.")
@@ -145,16 +153,15 @@ def _path_step(step: int | str) -> str:
         return f"[{step}]"
     if step == "[key]":  # Pydantic's mark for a fault in a name and not in its value.
         return ""
-    return "." + ascii(step[:80])[1:-1]
+    # Where a colon or a space is missing, the value has become part of the name.
+    return f".{step}" if _safe_to_quote(step) else ".(name not shown)"
 
 
-def _field_names(schema: type[BaseModel], location: Iterable[int | str]) -> list[str]:
+def _fields_at(schema: type[BaseModel], location: Iterable[int | str]) -> list[str]:
     for step in location:
-        for field in schema.model_fields.values():
-            if field.alias == step:
-                schema = next(_models_in(field.annotation), schema)
-                break
-    return [str(field.alias) for field in schema.model_fields.values()]
+        if name := field_names(schema).get(str(step)):
+            schema = next(_models_in(schema.model_fields[name].annotation), schema)
+    return list(field_names(schema))
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -51,6 +51,11 @@ class Estate:
             grouped[cluster.spec.environment][name] = cluster.metadata.labels
         return grouped
 
+    @cached_property
+    def protected_secrets(self) -> set[str]:
+        """A mapping on one backend could overwrite the credential of another's store."""
+        return {name for backend in self.backends.values() for name in backend.protected_secrets}
+
     def places(self, destination: Destination) -> Iterator[Place]:
         for name, labels in self._labels_by_environment[destination.environment].items():
             if destination.selects(name, labels):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ from portal.manifests.problems import Violation
 from portal.manifests.screening import screened
 
 API_VERSION = "secret-portal/v1"
+_MAX_UNKNOWN_FIELDS = 10
 
 DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 DNS_SUBDOMAIN = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*"
@@ -61,7 +63,8 @@ def _url(value: str) -> str:
 
 
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True, max_length=512)]
-Text = Annotated[str, AfterValidator(screened)]
+Screened = AfterValidator(screened)
+Text = Annotated[str, Screened]
 Name = Annotated[
     Trimmed,
     matching(
@@ -129,13 +132,25 @@ class Schema(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _null_means_absent(cls, data: Any) -> Any:
-        if isinstance(data, dict) and None in data.values():
-            return {key: value for key, value in data.items() if value is not None}
-        return data
+        if not isinstance(data, dict):
+            return data
+        known = field_names(cls)
+        if data.keys() <= known.keys() and None not in data.values():
+            return data
+        # An unknown field is refused even when null: `{cluster:eu-1}` in YAML is such a field.
+        unknown = [name for name in data if name not in known][:_MAX_UNKNOWN_FIELDS]
+        present = {name: data[name] for name in known if data.get(name) is not None}
+        return present | dict.fromkeys(unknown)
 
     def normalised(self) -> Json:
         """Leave out what is at its default, so that a new optional field moves no digest."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+@cache
+def field_names(schema: type[BaseModel]) -> dict[str, str]:
+    """Map each field's name in a document to its name in Python."""
+    return {str(field.alias): name for name, field in schema.model_fields.items()}
 
 
 class Metadata(Schema):

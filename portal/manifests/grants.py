@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from portal.manifests.keys import WHOLE_STORE, Place, check_key, comparable, is_opaque_id
+from portal.manifests.keys import (
+    WHOLE_STORE,
+    Place,
+    check_find_path,
+    check_key,
+    comparable,
+    is_opaque_id,
+)
 from portal.manifests.mapping import MappingDocument, MappingSpec
 from portal.manifests.platform import BackendGrant, Provider, TenantSpec
 from portal.manifests.problems import Problem, Violation
@@ -48,9 +55,13 @@ class Reach:
             if grant.name == backend and grant.applies_in(place.environment)
         ]
 
+    @property
+    def has_namespace(self) -> bool:
+        return any(namespace_matches(name, self._place.namespace) for name in self._namespaces)
+
     def check_namespace(self) -> None:
         place = self._place
-        if not any(namespace_matches(pattern, place.namespace) for pattern in self._namespaces):
+        if not self.has_namespace:
             raise Violation(
                 "namespace-not-granted",
                 f"The tenant has no grant for the namespace {place.namespace} in "
@@ -75,7 +86,7 @@ class Reach:
                 "find needs a grant of the whole store with allowFind. "
                 "Name each key, or ask a platform admin.",
             )
-        check_key("other", path.removesuffix("/"))
+        check_find_path(self._provider, path)
 
     def permits(self, keys: Iterable[str]) -> bool:
         """Tell whether the namespace and all keys, as `keys_at` gives them, are granted."""

@@ -113,6 +113,14 @@ def check_granted_key(provider: Provider, key: str) -> None:
     check_key(provider, _SOMEWHERE.expand(key))
 
 
+def check_find_path(provider: Provider, path: str) -> None:
+    folder = path.removesuffix("/")
+    if provider == "aws-parameter-store":
+        check_key(provider, f"{folder}/name")
+    else:
+        check_key("other", folder)
+
+
 def check_version(provider: Provider, version: str) -> None:
     rules = RULES[provider]
     if not re.fullmatch(rules.version, version):
@@ -151,9 +159,10 @@ def is_opaque_id(provider: Provider, key: str) -> bool:
     return provider == "ibm-secrets-manager" and bool(_IBM_ID.fullmatch(key))
 
 
-def remote_key(route: Route, key: str) -> str:
+def remote_key(route: Route, key: str, *, reads_metadata: bool = False) -> str:
     """Spell a key so that ESO can read it in only one way."""
-    if route.vault is None:
+    # For metadata, ESO strips nothing: it puts MOUNT/metadata/ before whatever it is given.
+    if route.vault is None or reads_metadata:
         return key
     infix = "" if route.vault.version == "v1" else "data/"
     return f"{route.vault.mount}/{infix}{key}"

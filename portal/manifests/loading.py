@@ -19,6 +19,8 @@ MAX_BYTES = 16 * 1024 * 1024
 MAX_DOCUMENTS = 10_000
 MAX_DEPTH = 32
 MAX_VALUES = 2_000_000
+MAX_FIELDS = 1_000
+MAX_FIELD_NAME = 512
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -33,6 +35,7 @@ _BYTE_ORDER_MARKS = (
 )
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _SPACE = re.compile(r"\s*")
+_TAG_DIRECTIVE = re.compile(r"%TAG[ \t]+!")
 
 
 def load(source: bytes | str) -> list[Any]:
@@ -68,6 +71,27 @@ def _too_deep(line: int | None = None) -> InvalidDocuments:
     return _unreadable("too-deep", f"The input nests more than {MAX_DEPTH} levels deep.", line)
 
 
+def _too_many_values(line: int | None = None) -> InvalidDocuments:
+    return _unreadable(
+        "too-large",
+        f"With any aliases expanded, the input passes {MAX_VALUES:,} values or "
+        f"{MAX_BYTES >> 20} MiB. Split it.",
+        line,
+    )
+
+
+def _narrow(mapping: dict[str, Any], line: int | None = None) -> dict[str, Any]:
+    """Each error below a field repeats its name, so both the names and their number are small."""
+    if len(mapping) > MAX_FIELDS or max(map(len, mapping), default=0) > MAX_FIELD_NAME:
+        raise _unreadable(
+            "too-wide",
+            f"A mapping has at most {MAX_FIELDS:,} fields, named in at most {MAX_FIELD_NAME} "
+            "characters. Check the indentation.",
+            line,
+        )
+    return mapping
+
+
 def _decode(source: bytes) -> str:
     marked = (name for mark, name in _BYTE_ORDER_MARKS if source.startswith(mark))
     unmarked = {0: "utf-16-be", 1: "utf-16-le"}.get(source[:2].find(0), "utf-8")
@@ -100,21 +124,40 @@ def _json_values(text: str) -> list[Any] | None:
         except json.JSONDecodeError:
             return None
         values.append(value)
+    _check_size(values)
     return values
+
+
+def _check_size(level: list[Any]) -> None:
+    count = 0
+    for _ in range(MAX_DEPTH + 1):
+        count += len(level)
+        if count > MAX_VALUES:
+            raise _too_many_values()
+        collections = [value for value in level if isinstance(value, dict | list)]
+        if not collections:
+            return
+        level = [item for c in collections for item in (c.values() if isinstance(c, dict) else c)]
+    raise _too_deep()
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         raise _unreadable("duplicate-field", "A JSON object has one field twice. Remove one.")
-    return mapping
+    return _narrow(mapping)
 
 
 def _yaml_values(text: str) -> Iterator[Any]:
+    # The parser compares each of these directives with every earlier one.
+    if _TAG_DIRECTIVE.search(text):
+        raise _unreadable("syntax", "YAML tags are not supported. Remove the %TAG line.")
     try:
         yield from _YamlReader(text).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in str(error.problem):  # The parser looks ahead, to a limit of its own.
+            raise _too_deep(line) from None
         message = f"This is not valid YAML or JSON: {error.problem}.{_hint(text, line)}"
         raise _unreadable("syntax", message, line) from None
     except (yaml.YAMLError, UnicodeError):
@@ -124,11 +167,14 @@ def _yaml_values(text: str) -> Iterator[Any]:
 
 
 def _hint(text: str, line: int | None) -> str:
-    content = "".join(text.split("\n", line)[line - 1 : line]) if line else ""
+    # The parser often notices a fault one line after it.
+    content = "\n".join(text.split("\n", line)[max(line - 2, 0) : line]) if line else ""
+    if "```" in content:
+        return " Remove the ``` lines around the documents."
     if "\t" in content:
         return " Indent with spaces, not tabs."
     if "\xa0" in content:
-        return " The line has a non-breaking space; replace it with a plain one."
+        return " Replace the non-breaking space here, or in the line above, with a plain one."
     if "{{" in content:
         return " Put a template in quotes; if this is a Helm chart, render it first."
     if "${" in content:
@@ -141,6 +187,7 @@ class _Anchored:
     value: Any
     values: int
     characters: int
+    levels: int
 
 
 class _YamlReader:
@@ -151,6 +198,7 @@ class _YamlReader:
         self._anchors: dict[str, _Anchored] = {}
         self._values = 0
         self._characters = 0
+        self._deepest = 0
 
     def documents(self) -> Iterator[Any]:
         for event in self._events:
@@ -159,26 +207,26 @@ class _YamlReader:
 
     def _value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event)
+            return self._alias(event, depth)
         if event.tag not in _PLAIN_TAGS:
             raise _unreadable("syntax", "YAML tags are not supported. Remove it.", _line(event))
-        values, characters = self._values, self._characters
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = depth
         value: Any
         if isinstance(event, yaml.ScalarEvent):
-            self._count(event, 1, len(event.value))
+            self._count(event, 1, len(event.value), depth)
             value = None if event.implicit[0] and event.value in _NULLS else event.value
-        elif depth == MAX_DEPTH:
-            raise _too_deep(_line(event))
         elif isinstance(event, yaml.SequenceStartEvent):
-            self._count(event, 1, 0)
+            self._count(event, 1, 0, depth + 1)
             value = [self._value(item, depth + 1) for item in self._children()]
         else:
-            self._count(event, 1, 0)
-            value = self._mapping(depth + 1)
+            self._count(event, 1, 0, depth + 1)
+            value = _narrow(self._mapping(depth + 1), _line(event))
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(
-                value, self._values - values, self._characters - characters
+                value, self._values - values, self._characters - characters, self._deepest - depth
             )
+        self._deepest = max(self._deepest, deepest)
         return value
 
     def _children(self) -> Iterator[Any]:
@@ -213,7 +261,7 @@ class _YamlReader:
                 own[key] = value
         return merged | own if merged else own
 
-    def _alias(self, event: Any) -> Any:
+    def _alias(self, event: Any, depth: int) -> Any:
         anchored = self._anchors.get(event.anchor)
         if anchored is None:
             raise _unreadable(
@@ -221,19 +269,17 @@ class _YamlReader:
                 "This alias has no anchor above it. Put a value that starts with * in quotes.",
                 _line(event),
             )
-        self._count(event, anchored.values, anchored.characters)
+        self._count(event, anchored.values, anchored.characters, depth + anchored.levels)
         return anchored.value
 
-    def _count(self, event: Any, values: int, characters: int) -> None:
+    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values
         self._characters += characters
+        self._deepest = max(self._deepest, depth)
         if self._values > MAX_VALUES or self._characters > MAX_BYTES:
-            raise _unreadable(
-                "too-large",
-                f"With its aliases expanded, the input passes {MAX_VALUES:,} values or "
-                f"{MAX_BYTES >> 20} MiB. Split it.",
-                _line(event),
-            )
+            raise _too_many_values(_line(event))
+        if depth > MAX_DEPTH:
+            raise _too_deep(_line(event))
 
 
 def _line(event: Any) -> int:

@@ -14,6 +14,7 @@ from portal.manifests.fields import (
     ObjectName,
     Ref,
     Schema,
+    Screened,
     Text,
     matching,
 )
@@ -27,7 +28,9 @@ SecretKey = Annotated[
         "A key of a Secret holds only letters, digits, '-', '_' and '.'.",
     ),
 ]
-ShortText = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1, max_length=512)]
+ShortText = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=512), Screened
+]
 SecretType = Literal[
     "Opaque",
     "kubernetes.io/tls",
@@ -77,8 +80,8 @@ class Find(Decoding):
 
 
 class RewriteRegexp(Schema):
-    source: Annotated[Text, Field(max_length=256)]
-    target: Annotated[Text, Field(max_length=256)]
+    source: Annotated[str, Field(max_length=256), Screened]
+    target: Annotated[str, Field(max_length=256), Screened]
 
 
 class Rewrite(Schema):
@@ -93,7 +96,7 @@ class DataFromEntry(Schema):
 
 class TemplateMetadata(Schema):
     labels: Labels = {}
-    annotations: dict[LabelKey, Annotated[Text, Field(max_length=2048)]] = Field(
+    annotations: dict[LabelKey, Annotated[str, Field(max_length=2048), Screened]] = Field(
         default={}, max_length=64
     )
 

@@ -1,5 +1,6 @@
 """What the estate allows a mapping to be, and what its approver should be told."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from portal.manifests import keys
@@ -7,34 +8,45 @@ from portal.manifests.durations import seconds
 from portal.manifests.estate import Estate
 from portal.manifests.grants import grant_problems
 from portal.manifests.mapping import Destination, MappingDocument
-from portal.manifests.platform import BackendSpec
 from portal.manifests.problems import Problem, Violation, did_you_mean
 from portal.manifests.rules import Finding
-from portal.manifests.specs import syncs_only_once
+from portal.manifests.specs import is_periodic, syncs_only_once
 
 # Stands for ${cluster} where a destination matches no cluster yet.
 _FUTURE_CLUSTER = "any-cluster"
+_DEFAULT_INTERVAL = "1h"
+_MONTH = 30 * 24 * 3600
 
 
 def mapping_problems(
     estate: Estate, document: MappingDocument, before: MappingDocument | None, secret: str
 ) -> list[Problem]:
-    if before and _only_drops_destinations(before, document):
+    if before and _only_narrows(before, document):
         return []  # A removal needs no grant.
     findings = list(_references(estate, document))
     problems: list[Problem] = []
     if not findings:
-        findings += _backend_rules(estate.backends[document.spec.backend], document)
+        findings += _backend_rules(estate, document)
         problems += _grant_problems(estate, document)
     if before:
         findings += _edit_rules(before, document, secret)
     return problems + [Problem(str(document.ref), *finding) for finding in findings]
 
 
-def _only_drops_destinations(before: MappingDocument, after: MappingDocument) -> bool:
-    restored = after.spec.model_copy(update={"destinations": before.spec.destinations})
-    kept = (destination in before.spec.destinations for destination in after.spec.destinations)
-    return restored.normalised() == before.spec.normalised() and all(kept)
+def _only_narrows(before: MappingDocument, after: MappingDocument) -> bool:
+    """Tell whether an edit does nothing but drop destinations or add labels to them."""
+    if after.spec.model_copy(update={"destinations": before.spec.destinations}) != before.spec:
+        return False
+    labels = defaultdict(list)
+    for old in before.spec.destinations:
+        labels[old.environment, old.namespace, old.cluster].append(old.cluster_labels.items())
+    return all(
+        any(
+            required <= new.cluster_labels.items()
+            for required in labels[new.environment, new.namespace, new.cluster]
+        )
+        for new in after.spec.destinations
+    )
 
 
 def _references(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
@@ -61,24 +73,29 @@ def _references(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
 def _grant_problems(estate: Estate, document: MappingDocument) -> list[Problem]:
     first_by_field: dict[str, Problem] = {}
     for index, destination in enumerate(document.spec.destinations):
-        for place in _places_to_check(estate, destination):
+        for place in places_to_check(estate, destination):
             for problem in grant_problems(document, index, place, estate.reach(document, place)):
                 first_by_field.setdefault(problem.field, problem)
     return list(first_by_field.values())
 
 
-def _places_to_check(estate: Estate, destination: Destination) -> list[keys.Place]:
+def places_to_check(estate: Estate, destination: Destination) -> list[keys.Place]:
     cluster = destination.cluster or _FUTURE_CLUSTER
     future = keys.Place(destination.environment, cluster, destination.namespace)
     return list(estate.places(destination)) or [future]
 
 
-def _backend_rules(backend: BackendSpec, document: MappingDocument) -> Iterator[Finding]:
-    if 0 < seconds(document.spec.refresh_interval or "1h") < seconds(backend.min_refresh_interval):
+def _interval(document: MappingDocument) -> float:
+    return seconds(document.spec.refresh_interval or _DEFAULT_INTERVAL)
+
+
+def _backend_rules(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
+    backend = estate.backends[document.spec.backend]
+    if 0 < _interval(document) < seconds(backend.min_refresh_interval):
         message = f"This backend needs an interval of at least {backend.min_refresh_interval}."
         yield "spec.refreshInterval", "interval-too-short", message
-    if document.secret_name in backend.protected_secrets:
-        message = "The backend's store keeps a credential under this name. Choose another."
+    if document.secret_name in estate.protected_secrets:
+        message = "A backend's store keeps a credential under this name. Choose another."
         yield "spec.target.name", "protected-name", message
     for field, reference in document.spec.remote_refs():
         if reference.version:
@@ -134,6 +151,14 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
                 f"No cluster in {destination.environment} matches yet. One that joins later "
                 "receives this mapping without a further approval.",
             )
+    if _interval(document) < seconds(_DEFAULT_INTERVAL) and is_periodic(spec.normalised()):
+        places = {place for d in spec.destinations for place in places_to_check(estate, d)}
+        calls = len(places) * (len(spec.data) + len(spec.data_from)) * _MONTH / _interval(document)
+        yield (
+            "spec.refreshInterval",
+            "backend-calls",
+            f"At this interval ESO calls the backend about {calls:,.0f} times a month.",
+        )
     for field, _ in spec.finds():
         yield field, "find-matches-future-keys", "find also delivers keys that are created later."
     if spec.target.creation_policy in ("Merge", "CreateOrMerge"):
@@ -157,10 +182,11 @@ def _edit_cautions(before: MappingDocument, after: MappingDocument) -> Iterator[
         getattr(before.spec, name) != getattr(after.spec, name)
         for name in ("backend", "target", "data", "data_from")
     )
+    retyped = (old.template.type or "Opaque") != (new.template.type or "Opaque")
     if before.secret_name != after.secret_name:
         fate = "Destructive: this deletes" if old.owns_secret else "This leaves behind"
         yield "spec.target.name", "renames-secret", f"{fate} the Secret {before.secret_name}."
-    elif old.template.type != new.template.type or (old.immutable and content_changed):
+    elif retyped or (old.immutable and content_changed):
         yield (
             "spec.target",
             "secret-cannot-change",

@@ -19,7 +19,7 @@ from portal.manifests.fields import (
     ObjectName,
     Ref,
     Schema,
-    Text,
+    Screened,
     Trimmed,
     Url,
     UserName,
@@ -37,7 +37,7 @@ Provider = Literal[
     "other",
 ]
 Role = Literal["viewer", "editor", "approver", "owner"]
-Description = Annotated[Text, Field(max_length=500)]
+Description = Annotated[str, Field(max_length=500), Screened]
 
 
 class PlatformDocument(BaseDocument):
@@ -69,7 +69,7 @@ def _certificates(value: str) -> str:
     try:
         pem = value.encode() if "-----" in value else base64.b64decode(value)
         certificates = x509.load_pem_x509_certificates(pem)
-    except ValueError:
+    except (ValueError, x509.InvalidVersion):
         raise Violation(
             "invalid-certificate",
             "Give the CA certificate as PEM, or as base64 of it, like certificate-authority-data "
@@ -148,14 +148,14 @@ class Route(Schema):
     """How the clusters of one environment reach a backend."""
 
     provider: Provider
-    vault: VaultConnection | None
+    vault: VaultConnection | None = None
     store: StoreRef
 
     @property
     def key_space(self) -> str:
         """Equal for two routes on which one key names one secret."""
         if self.vault:
-            return f"{self.vault.server.lower()}/{self.vault.mount}"
+            return f"{self.vault.server.lower().removesuffix(':443')}/{self.vault.mount}"
         return f"{self.provider}/{self.store.kind}/{self.store.name}"
 
 

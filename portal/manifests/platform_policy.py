@@ -9,24 +9,23 @@ from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
 from portal.manifests.overlaps import END, PatternIndex, key_patterns, namespace_pattern
 from portal.manifests.platform import BackendGrant, Provider
-from portal.manifests.problems import Problem, Violation, did_you_mean
+from portal.manifests.problems import Problem, Violation, did_you_mean, first_problems
 
 
 def platform_problems(
     estate: Estate, edited: Collection[Ref], removed: Collection[Ref], users: Collection[str]
 ) -> list[Problem]:
     """Check the estate as it would be after a change."""
-    problems = [
-        *_dangling_references(estate, removed),
-        *_unknown_users(estate, edited, users),
-        *_repeated_servers(estate, edited),
-    ]
     # Edited tenants come last, so that a clash is reported on the document that causes it.
     tenants = sorted(estate.tenants, key=lambda name: Ref("Tenant", name) in edited)
     return (
-        problems
-        or list(_misspelt_grants(estate))
-        or [*_namespace_overlaps(estate, tenants), *_key_overlaps(estate, tenants)]
+        first_problems(
+            _dangling_references(estate, removed),
+            _unknown_users(estate, edited, users),
+            _repeated_servers(estate, edited),
+        )
+        or first_problems(_misspelt_grants(estate))
+        or first_problems(_namespace_overlaps(estate, tenants), _key_overlaps(estate, tenants))
     )
 
 
@@ -100,11 +99,11 @@ def _misspelt_grants(estate: Estate) -> Iterator[Problem]:
 def _namespace_overlaps(estate: Estate, tenants: list[str]) -> Iterator[Problem]:
     indexes: dict[str, PatternIndex[tuple[str, str]]] = defaultdict(PatternIndex)
     for tenant in tenants:
-        for position, grant in enumerate(estate.tenants[tenant].namespaces):
+        grants = estate.tenants[tenant].namespaces
+        for position, grant in enumerate(grants):
             index = indexes[grant.environment]
             for name in grant.names:
-                others = (o for o in index.overlapping(namespace_pattern(name)) if o[0] != tenant)
-                if other := next(others, None):
+                if other := next(index.overlapping(namespace_pattern(name)), None):
                     yield Problem(
                         f"Tenant {tenant}",
                         f"spec.namespaces[{position}].names",
@@ -112,8 +111,9 @@ def _namespace_overlaps(estate: Estate, tenants: list[str]) -> Iterator[Problem]
                         f"{name} overlaps {other[1]} of the tenant {other[0]} in "
                         f"{grant.environment}. A namespace has one tenant: narrow either.",
                     )
-                else:
-                    index.add(namespace_pattern(name), (tenant, name))
+        for grant in grants:
+            for name in grant.names:
+                indexes[grant.environment].add(namespace_pattern(name), (tenant, name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,13 +148,8 @@ def _key_overlaps(estate: Estate, tenants: list[str]) -> Iterator[Problem]:
             if not granted.grant.shared
         }
         for granted in exclusive.values():
-            index = indexes[granted.key_space]
-            other = next(
-                (o for o in index.overlapping(granted.pattern) if o.tenant != tenant), None
-            )
-            if other is None:
-                index.add(granted.pattern, granted)
-            elif granted.text not in reported:
+            other = next(indexes[granted.key_space].overlapping(granted.pattern), None)
+            if other and granted.text not in reported:
                 reported.add(granted.text)
                 yield Problem(
                     f"Tenant {tenant}",
@@ -163,6 +158,8 @@ def _key_overlaps(estate: Estate, tenants: list[str]) -> Iterator[Problem]:
                     f"{granted.text} overlaps {other.text} of the tenant {other.tenant}. "
                     "Narrow either, or mark the grant shared: true.",
                 )
+        for granted in exclusive.values():
+            indexes[granted.key_space].add(granted.pattern, granted)
 
 
 class RuleGaps:

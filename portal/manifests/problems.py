@@ -2,7 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
+from heapq import nlargest
+from itertools import chain, islice
+
+MAX_PROBLEMS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +42,21 @@ class InvalidDocuments(Exception):
         super().__init__("; ".join(map(str, self.problems)))
 
 
+def first_problems(*sources: Iterable[Problem]) -> list[Problem]:
+    """Stop looking once there are enough to report."""
+    return list(islice(chain(*sources), MAX_PROBLEMS))
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return a sentence, with a leading space, that offers the nearest name; or nothing."""
     by_lower = {candidate.lower(): candidate for candidate in known}
-    nearest = get_close_matches(name[:100].lower(), by_lower, n=1)
+    name = name[:100].lower()
+    matcher = SequenceMatcher(b=name)
+
+    def shared_letters(candidate: str) -> float:
+        matcher.set_seq1(candidate)
+        return matcher.quick_ratio()
+
+    # The exact comparison is quadratic, so only the likeliest few get it.
+    nearest = get_close_matches(name, nlargest(5, by_lower, key=shared_letters), n=1)
     return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""

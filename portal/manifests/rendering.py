@@ -32,7 +32,8 @@ def render_spec(document: MappingDocument, route: Route, place: Place) -> Json:
     target.setdefault("template", {})
     for entry in (*spec.get("data", ()), *spec.get("dataFrom", ())):
         if reference := entry.get("remoteRef") or entry.get("extract"):
-            reference["key"] = remote_key(route, place.expand(reference["key"]))
+            key, fetch = place.expand(reference["key"]), reference.get("metadataPolicy") == "Fetch"
+            reference["key"] = remote_key(route, key, reads_metadata=fetch)
         else:
             entry["find"]["path"] = place.expand(entry["find"]["path"])
     return spec

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from portal.manifests.mapping import MappingDocument, MappingSpec
 from portal.manifests.platform import BackendDocument, TenantDocument
-from portal.manifests.problems import Problem, Violation
+from portal.manifests.problems import Problem, Violation, first_problems
 from portal.manifests.templates import TemplateChecker
 
 _PROTECTED_SECRETS = ("sh.helm.release.", "bootstrap-token-", "default-token-")
@@ -33,7 +33,7 @@ def document_problems(document: object) -> list[Problem]:
             findings = _tenant(document)
         case _:
             return []
-    return [Problem(str(document.ref), *finding) for finding in findings]
+    return first_problems(Problem(str(document.ref), *finding) for finding in findings)
 
 
 def _repeats(values: Iterable[Hashable]) -> Iterator[int]:

@@ -17,14 +17,23 @@ _PATTERNS = {name: re.compile(pattern) for name, pattern in _CREDENTIALS.items()
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 
 
+def credential_in(text: str) -> str | None:
+    """Name the kind of credential that the text seems to hold."""
+    return next((name for name, pattern in _PATTERNS.items() if pattern.search(text)), None)
+
+
+def storable(text: str) -> str:
+    """Make any text fit for a query: PostgreSQL refuses a NUL, and every driver a surrogate."""
+    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
 def screened(text: str) -> str:
     if _UNSTORABLE.search(text):
         raise Violation("control-character", "Remove the control character from this text.")
-    for name, pattern in _PATTERNS.items():
-        if pattern.search(text):
-            raise Violation(
-                "looks-like-credential",
-                f"This text seems to hold {name}. The portal stores references only: "
-                "put the value in the backend and name its key.",
-            )
+    if credential := credential_in(text):
+        raise Violation(
+            "looks-like-credential",
+            f"This text seems to hold {credential}. The portal stores references only: "
+            "put the value in the backend and name its key.",
+        )
     return text

@@ -19,7 +19,7 @@ MAX_INDENT = 32
 _SAME_SIZE = """
     index default toString print printf trim trimAll trimPrefix trimSuffix upper lower
     b64dec b32dec fromJson mustFromJson and or not empty eq ne lt le gt ge
-    contains hasPrefix hasSuffix filterPEM filterCertChain
+    contains hasPrefix hasSuffix filterPEM filterCertChain certSANs
 """
 _MAY_DOUBLE = """
     b64enc b32enc toJson mustToJson toRawJson toPrettyJson toYaml quote squote urlquery
@@ -28,7 +28,7 @@ _MAY_DOUBLE = """
 # Key derivation is slow, so these are charged far above the size of their output.
 _PKCS12 = """
     pkcs12key pkcs12keyPass pkcs12cert pkcs12certPass pemToPkcs12 pemToPkcs12Pass
-    fullPemToPkcs12 fullPemToPkcs12Pass
+    fullPemToPkcs12 fullPemToPkcs12Pass pemTruststoreToPKCS12 pemTruststoreToPKCS12Pass
 """
 FUNCTIONS = {
     **dict.fromkeys([*_SAME_SIZE.split(), "indent", "nindent", "replace"], 1),
@@ -53,7 +53,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _COMMENT_END = re.compile(r"\*/(?:[ \t\r\n]-)?\}\}")
-_DASHED_KEY = re.compile(r"\.([\w][-\w]{0,252})", re.ASCII)
+_DASHED_KEY = re.compile(r"\$?\.([-\w][-.\w]{0,252})", re.ASCII)
 _SMALL_FORMAT = re.compile(r"(?:[^%\\]|\\[nrt\"\\]|%%|%[-0]?[0-9]{0,2}[sdvq])*+")
 
 
@@ -89,7 +89,7 @@ def _actions(template: str) -> Iterator[list[_Token]]:
         tokens: list[_Token] = []
         while (match := _TOKEN.match(template, position)) and match.lastgroup != "close":
             position = match.end()
-            if match.lastgroup == "field" and template.startswith("-", position):
+            if match.lastgroup in ("field", "variable") and template.startswith("-", position):
                 raise _awkward_key(template, match.start())
             if match.lastgroup != "space":
                 tokens.append(_Token(str(match.lastgroup), match.group()))
@@ -99,9 +99,13 @@ def _actions(template: str) -> Iterator[list[_Token]]:
         yield tokens
 
 
+def _needs_index(key: str) -> Violation:
+    return _syntax(f'A dot cannot reach this key. Write {{{{ index . "{key}" }}}}.')
+
+
 def _awkward_key(template: str, position: int) -> Violation:
     if key := _DASHED_KEY.match(template, position):
-        return _syntax(f'A dot cannot reach this key. Write {{{{ index . "{key[1]}" }}}}.')
+        return _needs_index(key[1])
     line = template.count("\n", 0, position) + 1
     return _syntax(f"The action on line {line} of the template is malformed, or lacks its }}}}.")
 
@@ -213,6 +217,8 @@ class TemplateChecker:
             name, _, fields = token.text.partition(".")
             base = self._variable(name) if name else self._dots[-1]
             if fields and base.is_root:
+                if "." in fields and fields in (self._keys or ()):
+                    raise _needs_index(fields)
                 self._require_key(fields.partition(".")[0])
             return _Value(base.size, is_root=base.is_root and not fields)
         if token.kind == "assign":

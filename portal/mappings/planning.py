@@ -7,7 +7,7 @@ from uuid import UUID
 
 from portal.fleet.models import Backend, Cluster
 from portal.manifests.estate import Estate
-from portal.manifests.grants import keys_at
+from portal.manifests.grants import Reach, keys_at
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.rendering import render_spec
@@ -85,9 +85,14 @@ class DeliveryPlanner:
     # A platform change ends a delivery only if its author chose what happens to the Secret.
     secret_was_chosen: bool = False
 
-    def plan(self, subjects: list[Subject], only_clusters: Collection[str] | None) -> list[Step]:
+    def plan(
+        self, subjects: list[Subject], only_clusters: Collection[str] | None, ending: list[Step]
+    ) -> list[Step]:
+        """`ending` are deliveries that the change ends by name, and not through a document."""
         existing = self._existing(subjects, only_clusters)
-        steps: list[Step] = []
+        for step in ending:
+            existing[step.delivery.mapping_id].pop(step.place, None)
+        steps = list(ending)
         for subject in subjects:
             current = existing[subject.mapping.id]
             if document := subject.document:
@@ -120,9 +125,13 @@ class DeliveryPlanner:
         self, subject: Subject, document: MappingDocument, place: Place, delivery: Delivery | None
     ) -> Iterator[Step]:
         keys = keys_at(document.spec, place)
-        granted = self.estate.reach(document, place).permits(keys)
-        if delivery is None and not granted and place.cluster not in self.changed_clusters:
-            return  # It was removed when its grant was withdrawn.
+        reach = self.estate.reach(document, place)
+        granted = reach.permits(keys)
+        # On a new cluster a missing key grant shows as a blocked delivery. In a namespace that
+        # may be another tenant's by now, that would take a name from its owner.
+        shows_as_blocked = place.cluster in self.changed_clusters and reach.has_namespace
+        if delivery is None and not granted and not shows_as_blocked:
+            return
         delivery = delivery or Delivery(
             tenant_id=subject.mapping.tenant_id,
             mapping_id=subject.mapping.id,
@@ -151,9 +160,22 @@ class DeliveryPlanner:
             # One that a relabelling left held is not the editor's doing, while they still name it.
             step.ends = delivery.selected or not _still_names(subject.document, place)
         else:
-            step.ends = self.secret_was_chosen and place.cluster in self.changed_clusters
+            loses_grant = False
+            if (tenant := subject.mapping.tenant.name) in self.changed_tenants:
+                delivery.granted = self._still_granted(tenant, place, delivery)
+                loses_grant = not delivery.granted
+            is_affected = loses_grant or place.cluster in self.changed_clusters
+            step.ends = self.secret_was_chosen and is_affected
         delivery.selected = False
         return step
+
+    def _still_granted(self, tenant: str, place: Place, delivery: Delivery) -> bool:
+        """Judge a held delivery by what it holds, which may be an earlier revision's keys."""
+        backend = next(b.name for b in self.backends.values() if b.id == delivery.backend_id)
+        if backend not in self.estate.backends:
+            return False
+        provider = self.estate.backends[backend].provider
+        return Reach(self.estate.tenants[tenant], backend, provider, place).permits(delivery.keys)
 
 
 def place_of(delivery: Delivery, cluster: Cluster) -> Place:

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from portal.accounts.models import InstallationRole, User
 from portal.actors import Actor, roles_from
+from portal.manifests.screening import storable
 from portal.refusals import NotFound
 from portal.tenants.models import Membership, Tenant
 
@@ -38,7 +39,7 @@ def tenants_for(actor: Actor) -> QuerySet[Tenant]:
 
 
 def tenant_named(actor: Actor, name: str) -> Tenant:
-    if tenant := tenants_for(actor).filter(name=name).first():
+    if tenant := tenants_for(actor).filter(name=storable(name)).first():
         return tenant
     raise NotFound("tenant")
 

@@ -12,7 +12,7 @@ class Migration(migrations.Migration):
     dependencies = [("audit", "0001_initial")]
 
     operations = [
-        append_only("audit_auditevent", key="sequence"),
+        append_only("audit_auditevent"),
         never_deleted("audit_chainhead"),
         migrations.RunPython(start_chain, migrations.RunPython.noop),
     ]
