@@ -89,6 +89,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "portal.web.middleware.PageMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -97,6 +98,10 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "portal.urls"
 WSGI_APPLICATION = "portal.wsgi.application"
+LOGIN_URL = "web:sign-in"
+CSRF_FAILURE_VIEW = "portal.web.errors.csrf_failure"
+# The form of the largest tenant or mapping that the documents allow.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 6000
 
 TEMPLATES = [
     {
@@ -107,7 +112,9 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",
+                "portal.web.context.frame",
             ],
+            "builtins": ["django.templatetags.static", "portal.web.templatetags.pages"],
         },
     }
 ]

@@ -10,3 +10,7 @@ urlpatterns = [
     re_path(r"^api(?:/|$)", unknown_route, name="api-unknown"),
     path("", include("portal.web.urls")),
 ]
+
+handler400 = "portal.web.errors.bad_request"
+handler404 = "portal.web.errors.not_found"
+handler500 = "portal.web.errors.server_error"

@@ -1,4 +1,117 @@
-from django.urls import URLPattern
+from collections.abc import Callable
+
+from django.http import HttpResponse
+from django.urls import URLPattern, path, register_converter
+from django.urls.converters import StringConverter
+
+from portal.web.editor import views as editor
+from portal.web.views import (
+    audit,
+    changes,
+    deliveries,
+    fleet,
+    mappings,
+    operations,
+    overview,
+    removals,
+    revisions,
+    sessions,
+    tenants,
+    tokens,
+    users,
+)
+
+
+class NameConverter(StringConverter):
+    regex = r"[-A-Za-z0-9._@+]{1,253}"
+
+
+register_converter(NameConverter, "named")
+
+MAPPING = "tenants/<named:tenant>/mappings/<named:name>/"
+CLUSTER = "clusters/<named:name>/"
+TENANT = "tenants/<named:name>/"
+CHANGE = "changes/<uuid:change_id>/"
+DELIVERY = "deliveries/<int:delivery_id>/"
+USER = "users/<named:username>/"
+
+
+def _document_routes(kind: str, prefix: str) -> list[URLPattern]:
+    pages: dict[str, tuple[str, Callable[..., HttpResponse]]] = {
+        "edit": ("edit/", editor.edit),
+        "remove": ("remove/", removals.remove_document),
+        "revisions": ("revisions/", revisions.history),
+        "rollback": ("revisions/<int:number>/rollback/", revisions.roll_back),
+    }
+    return [
+        path(prefix + route, view, {"kind": kind}, name=f"{kind.lower()}-{page}")
+        for page, (route, view) in pages.items()
+    ]
+
+
+def _platform_routes(kind: str) -> list[URLPattern]:
+    word = kind.lower()
+    return [
+        # Not below the list's address, where it would hide a document named "new".
+        path(f"new/{word}/", editor.create, {"kind": kind}, name=f"{word}-new"),
+        *_document_routes(kind, f"{word}s/<named:name>/"),
+    ]
+
 
 app_name = "web"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("sign-in/", sessions.sign_in, name="sign-in"),
+    path("sign-out/", sessions.sign_out, name="sign-out"),
+    path("set-password/<uidb64>/<token>/", sessions.set_password, name="set-password"),
+    path("password/", sessions.change_password, name="password"),
+    path("mappings/", mappings.mapping_list, name="mappings"),
+    path("mappings/refresh/", operations.refresh_mappings, name="mappings-refresh"),
+    path("new/mapping/", mappings.choose_tenant, name="mapping-choose-tenant"),
+    path("new/mapping/<named:tenant>/", editor.create, {"kind": "Mapping"}, name="mapping-new"),
+    path(MAPPING, mappings.mapping_detail, name="mapping"),
+    path(f"{MAPPING}manifest/", mappings.manifest, name="mapping-manifest"),
+    path(f"{MAPPING}refresh/", operations.refresh_mapping, name="mapping-refresh"),
+    *_document_routes("Mapping", MAPPING),
+    path("deliveries/", deliveries.delivery_list, name="deliveries"),
+    path(DELIVERY, deliveries.delivery_detail, name="delivery"),
+    path(f"{DELIVERY}refresh/", operations.refresh_delivery, name="delivery-refresh"),
+    path(f"{DELIVERY}overwrite/", operations.overwrite_delivery, name="delivery-overwrite"),
+    path(f"{DELIVERY}end/", removals.end_delivery, name="delivery-end"),
+    path("retained-copies/", deliveries.retained_copies, name="retained-copies"),
+    path("held-objects/", deliveries.held_objects, name="held-objects"),
+    path("held-objects/<uuid:held_id>/remove/", removals.remove_held, name="held-object-remove"),
+    path("review/", changes.inbox, name="inbox"),
+    path("changes/", changes.change_list, name="changes"),
+    path(CHANGE, changes.change_detail, name="change"),
+    path(f"{CHANGE}approve/", changes.approve, name="change-approve"),
+    path(f"{CHANGE}reject/", changes.reject, name="change-reject"),
+    path(f"{CHANGE}withdraw/", changes.withdraw, name="change-withdraw"),
+    path(f"{CHANGE}comment/", changes.comment, name="change-comment"),
+    path("pause/", operations.pause, {"kind": "Installation"}, name="installation-pause"),
+    path("environments/", fleet.environment_list, name="environments"),
+    path("environments/<named:name>/", fleet.environment_detail, name="environment"),
+    *_platform_routes("Environment"),
+    path("clusters/", fleet.cluster_list, name="clusters"),
+    path(CLUSTER, fleet.cluster_detail, name="cluster"),
+    path(f"{CLUSTER}refresh/", operations.refresh_cluster, name="cluster-refresh"),
+    path(f"{CLUSTER}pause/", operations.pause, {"kind": "Cluster"}, name="cluster-pause"),
+    path(f"{CLUSTER}abandon/", operations.abandon_cluster, name="cluster-abandon"),
+    *_platform_routes("Cluster"),
+    path("backends/", fleet.backend_list, name="backends"),
+    path("backends/<named:name>/", fleet.backend_detail, name="backend"),
+    *_platform_routes("Backend"),
+    path("tenants/", tenants.tenant_list, name="tenants"),
+    path(TENANT, tenants.tenant_detail, name="tenant"),
+    path(f"{TENANT}pause/", operations.pause, {"kind": "Tenant"}, name="tenant-pause"),
+    *_platform_routes("Tenant"),
+    path("users/", users.user_list, name="users"),
+    path("new/user/", users.add_user, name="user-new"),
+    path(USER, users.user_detail, name="user"),
+    path(f"{USER}roles/", users.set_roles, name="user-roles"),
+    path(f"{USER}password-link/", users.password_link, name="user-password-link"),
+    path("tokens/", tokens.token_list, name="tokens"),
+    path("tokens/<uuid:token_id>/revoke/", tokens.revoke, name="token-revoke"),
+    path("audit/", audit.event_list, name="audit"),
+    path("audit/<int:sequence>/", audit.event_detail, name="audit-event"),
+]

@@ -1,0 +1,115 @@
+"""Shows the plan of a consequential change, and submits only the plan that was shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from portal.actors import Actor
+from portal.changes import proposing
+from portal.changes.edits import KEEP, REMOVE, Proposal
+from portal.changes.models import Change
+from portal.manifests.canonical import digest_of
+from portal.refusals import Conflict, Invalid, Malformed
+from portal.web.requests import PageRequest, form_status
+
+HOLD = ""
+
+
+class Submit(Protocol):
+    def __call__(self, *, secret: str, reason: str = "", dry_run: bool = False) -> Change: ...
+
+
+def submitter(actor: Actor, build: Callable[[str], Proposal]) -> Submit:
+    """`build` makes the proposal for one choice of what happens to the Secrets."""
+
+    def submit(*, secret: str, reason: str = "", dry_run: bool = False) -> Change:
+        return proposing.propose(actor, lambda: build(secret), reason=reason, dry_run=dry_run)
+
+    return submit
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmation:
+    change: Change
+    choices: list[str]  # What may happen to the Secrets, the safest first.
+    secret: str
+
+    @property
+    def fingerprint(self) -> str:
+        """Unlike the digest, this covers the deliveries reached, and no random credential id."""
+        return digest_of([self.change.plan, self.change.removals, self.secret])
+
+    @property
+    def is_consequential(self) -> bool:
+        """A mapping's editor has watched its preview, so only its removals need a second look."""
+        return bool(self.choices or (_is_platform(self.change) and self.change.plan["deliveries"]))
+
+    def was_given(self, request: PageRequest) -> bool:
+        pressed = request.POST.get("action") == "save"
+        return pressed and request.POST.get("planned") == self.fingerprint
+
+
+def plan(request: PageRequest, submit: Submit) -> Confirmation:
+    """Make a dry run with the choice in the request, or else with the safest one."""
+    widest = submit(secret=REMOVE, dry_run=True)
+    choices = _choices(widest, submit)
+    secret = request.POST.get("secret", HOLD)
+    if secret not in choices:
+        secret = choices[0] if choices else HOLD
+    change = widest if secret == REMOVE else submit(secret=secret, dry_run=True)
+    return Confirmation(change, choices, secret)
+
+
+def _is_platform(change: Change) -> bool:
+    return not any(document["kind"] == "Mapping" for document in change.documents)
+
+
+def _choices(widest: Change, submit: Submit) -> list[str]:
+    if any(warning["code"] == "renames-secret" for warning in widest.warnings):
+        try:
+            submit(secret=KEEP, dry_run=True)
+        except Invalid:
+            return [REMOVE]
+    ends = any(entry["action"] == "end" for entry in widest.plan["deliveries"])
+    if not ends and not any(ref["kind"] == "HeldObject" for ref in widest.removals):
+        return []
+    is_side_effect = _is_platform(widest) and not widest.removals
+    return [HOLD, KEEP, REMOVE] if is_side_effect else [KEEP, REMOVE]
+
+
+def carry_out(
+    request: PageRequest, submit: Submit, confirmation: Confirmation, next_url: str
+) -> HttpResponse:
+    """Submit, and go to `next_url`; or to the change, if it waits or there is no such address."""
+    change = submit(secret=confirmation.secret, reason=request.POST.get("reason", ""))
+    if change.state == Change.State.PENDING:
+        messages.success(request, "Proposed. Nothing changes until it is approved.")
+        return redirect("web:change", change.id)
+    if change.state == Change.State.UNCHANGED:
+        messages.info(request, "Nothing was different, so no change was made.")
+    else:
+        messages.success(request, f"Committed: {change.summary}.")
+    return redirect(next_url) if next_url else redirect("web:change", change.id)
+
+
+def confirmation_page(
+    request: PageRequest, submit: Submit, *, title: str, verb: str, back: str, next_url: str = ""
+) -> HttpResponse:
+    confirmation = refusal = None
+    try:
+        confirmation = plan(request, submit)
+        if confirmation.was_given(request):
+            return carry_out(request, submit, confirmation, next_url)
+    except (Conflict, Invalid, Malformed) as obstacle:
+        refusal = obstacle
+    context = {"title": title, "verb": verb, "back": back}
+    return render(
+        request,
+        "changes/confirm.html",
+        context | {"confirmation": confirmation, "refusal": refusal},
+        status=form_status(request, refusal),
+    )

@@ -1,0 +1,90 @@
+"""What the frame around every page shows: navigation, and what is paused."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from portal.actors import Actor
+from portal.audit.queries import may_read_log
+from portal.changes.queries import changes_awaiting
+from portal.fleet.models import Installation
+from portal.fleet.queries import clusters_for
+from portal.manifests.fields import Ref
+from portal.tenants.access import tenants_for
+from portal.web.requests import identify
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    route: str
+    label: str
+    icon: str
+    count: int = 0
+
+    @property
+    def url(self) -> str:
+        return reverse(f"web:{self.route}")
+
+
+@dataclass
+class Frame:
+    actor: Actor
+    path: str
+
+    @cached_property
+    def section(self) -> str:
+        """The address of the list to which this page belongs."""
+        match self.path.strip("/").split("/"):
+            case ["new", kind, *_]:
+                return f"/{kind}s/"
+            case ["tenants", _, "mappings", *_]:
+                return "/mappings/"
+            case [first, *_] if first:
+                return f"/{first}/"
+        return "/"
+
+    @property
+    def navigation(self) -> dict[str, list[Link]]:
+        actor = self.actor
+        links = {
+            "Work": [
+                Link("overview", "Overview", "layout-dashboard"),
+                Link("mappings", "Mappings", "waypoints"),
+                Link("deliveries", "Deliveries", "send"),
+                Link("inbox", "Review", "inbox", changes_awaiting(actor).count()),
+                Link("changes", "Changes", "git-pull-request"),
+            ],
+            "Platform": [
+                Link("tenants", "Tenants", "users"),
+                Link("clusters", "Clusters", "server"),
+                Link("environments", "Environments", "layers"),
+                Link("backends", "Backends", "database"),
+            ],
+            "Records": [Link("retained-copies", "Retained copies", "archive")],
+            "Access": [Link("tokens", "API tokens", "key-round")],
+        }
+        if actor.reads_everything:
+            links["Records"].append(Link("held-objects", "Held objects", "hand"))
+            links["Access"].insert(0, Link("users", "Users", "user"))
+        if may_read_log(actor):
+            links["Records"].insert(0, Link("audit", "Audit log", "scroll-text"))
+        return links
+
+    @cached_property
+    def installation_paused(self) -> bool:
+        return Installation.objects.get().paused
+
+    @cached_property
+    def paused(self) -> list[Ref]:
+        return [
+            Ref(records.model.kind, name)
+            for records in (clusters_for(self.actor), tenants_for(self.actor))
+            for name in records.filter(paused=True).values_list("name", flat=True)
+        ]
+
+
+def frame(request: HttpRequest) -> dict[str, object]:
+    actor = getattr(request, "actor", None) or identify(request)
+    return {"actor": actor, "frame": Frame(actor, request.path) if actor.id else None}

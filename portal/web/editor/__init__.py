@@ -1,0 +1,1 @@
+"""The form and YAML editor that serves every kind of document."""

@@ -1,0 +1,129 @@
+"""The parts of a form. Each is named by the path of the document's field that it edits."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from portal.manifests.canonical import Json
+
+
+class Misfit(ValueError):
+    """A document has a shape that the form cannot show, such as text in place of a list."""
+
+
+def expect(value: Any, shape: Any) -> Any:
+    if not isinstance(value, shape):
+        raise Misfit
+    return value
+
+
+def value_at(data: Any, path: str) -> Any:
+    for step in path.split("."):
+        data = None if data is None else expect(data, dict).get(step)
+    return data
+
+
+def put(data: Json, path: str, value: Any) -> None:
+    """Set a field. An empty value removes it, and with it the parents that it leaves empty."""
+    step, _, rest = path.partition(".")
+    if rest:
+        child = expect(data.get(step) or {}, dict)
+        put(child, rest, value)
+        value = child
+    if value:
+        data[step] = value
+    else:
+        data.pop(step, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Codec:
+    """A widget, and the way between its text and a field's value."""
+
+    widget: str
+    show: Callable[[Any], str]
+    read: Callable[[str], Any]
+
+
+def _scalar(value: Any) -> str:
+    return str(expect(value, str | int))
+
+
+def _split(text: str, separators: str) -> list[str]:
+    return [part.strip() for part in re.split(separators, text) if part.strip()]
+
+
+def _pairs(widget: str, joiner: str) -> Codec:
+    def show(value: Any) -> str:
+        pairs = expect(value, dict).items()
+        return joiner.join(f"{name}={_scalar(text or '')}" for name, text in pairs)
+
+    def read(text: str) -> dict[str, str]:
+        pairs = (part.partition("=") for part in _split(text, joiner[0]))
+        return {name.strip(): value.strip() for name, _, value in pairs}
+
+    return Codec(widget, show, read)
+
+
+LINE = Codec("text", _scalar, str.strip)
+CHOICE = Codec("select", _scalar, str.strip)
+PROSE = Codec("textarea", _scalar, str.strip)
+VERBATIM = Codec("textarea", _scalar, str)  # A template's spaces end up in the Secret.
+WORDS = Codec(
+    "text",
+    lambda value: ", ".join(map(_scalar, expect(value, list))),
+    lambda text: _split(text, r"[,\s]"),
+)
+LABELS = _pairs("text", ", ")
+ANNOTATIONS = _pairs("textarea", "\n")
+SWITCH = Codec(
+    "checkbox", lambda value: "on" if _scalar(value).lower() in ("true", "yes", "on") else "", bool
+)
+# Never part of a draft, so there is nothing that could be shown again.
+WRITE_ONLY = Codec("password", lambda value: "", lambda text: None)
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    path: str
+    label: str
+    codec: Codec = LINE
+    choices: Sequence[str] = ()  # A select's options, or what a text box suggests.
+    blank: str = ""  # What leaving it empty means, or an example.
+    help: str = ""
+    fixed: bool = False
+
+    def show(self, data: Json) -> str:
+        value = value_at(data, self.path)
+        return "" if value is None else self.codec.show(value)
+
+    def read(self, data: Json, typed: str | None) -> None:
+        if self.fixed or (typed is None and self.codec is not SWITCH):
+            return
+        text = (typed or "").replace("\r\n", "\n")
+        # An untouched value stays exactly as it is, even where its text would lose something.
+        if text != self.show(data).replace("\r\n", "\n"):
+            put(data, self.path, self.codec.read(text))
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """A list of entries. If `keyed`, a map, whose entries are edited as `name` and `value`."""
+
+    path: str
+    noun: str
+    controls: Sequence[Control]
+    keyed: bool = False
+
+    def entries(self, draft: Json) -> list[Json]:
+        return [expect(entry, dict) for entry in expect(value_at(draft, self.path) or [], list)]
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    title: str
+    controls: Sequence[Control] = ()
+    rows: Sequence[Rows] = ()
+    help: str = ""
+    folded: bool = False  # Closed until it holds something.

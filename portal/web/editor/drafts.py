@@ -1,0 +1,118 @@
+"""A document while it is being edited in a form.
+
+The whole draft travels in a hidden field and the controls are laid over it, so a field that has
+no control is never lost.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+from portal.manifests.canonical import Json
+from portal.manifests.problems import InvalidDocuments, Problem
+from portal.web.editor.controls import Control, Misfit, Rows, Section, expect, put, value_at
+
+_IMPLIED = ("apiVersion", "kind", "metadata.tenant")
+
+
+class Draft:
+    def __init__(self, sections: Sequence[Section], data: Json) -> None:
+        self.sections = sections
+        self.data = data
+        self._rows = {rows.path: rows for section in sections for rows in section.rows}
+        for _, control, holder in self._controls():
+            control.show(holder)  # Raises Misfit now, and not half-way through a page.
+
+    @classmethod
+    def of_document(cls, sections: Sequence[Section], document: Json) -> "Draft":
+        data = _copied(document)
+        for rows in (rows for section in sections for rows in section.rows if rows.keyed):
+            entries = expect(value_at(data, rows.path) or {}, dict).items()
+            put(data, rows.path, [{"name": name, "value": value} for name, value in entries])
+        return cls(sections, data)
+
+    @classmethod
+    def submitted(cls, sections: Sequence[Section], post: Mapping[str, Any]) -> "Draft":
+        try:
+            draft = cls(sections, _copied(json.loads(post.get("draft", ""))))
+        except (ValueError, RecursionError):
+            raise Misfit from None
+        for name, control, holder in draft._controls():
+            control.read(holder, post.get(name))
+        return draft
+
+    def _controls(self) -> Iterator[tuple[str, Control, Json]]:
+        """Yield each control with its input's name, and the data that its path starts from."""
+        for section in self.sections:
+            for control in section.controls:
+                yield control.path, control, self.data
+            for rows in section.rows:
+                for index, entry in enumerate(rows.entries(self.data)):
+                    for control in rows.controls:
+                        yield f"{rows.path}[{index}].{control.path}", control, entry
+
+    @property
+    def serialised(self) -> str:
+        return json.dumps(self.data)
+
+    def document(self) -> Json:
+        document = deepcopy(self.data)
+        for rows in self._rows.values():
+            if rows.keyed:
+                put(document, rows.path, _as_map(rows, rows.entries(document)))
+        return document
+
+    def add_row(self, path: str) -> str:
+        """Return the name of the new row's first input."""
+        rows = expect(self._rows.get(path), Rows)
+        entries = rows.entries(self.data)
+        put(self.data, path, [*entries, {}])
+        return f"{path}[{len(entries)}].{rows.controls[0].path}"
+
+    def remove_row(self, path: str, position: str) -> None:
+        entries = expect(self._rows.get(path), Rows).entries(self.data)
+        put(self.data, path, [e for index, e in enumerate(entries) if str(index) != position])
+
+    def drop_empty_rows(self) -> None:
+        for path, rows in self._rows.items():
+            put(self.data, path, [entry for entry in rows.entries(self.data) if entry])
+
+    def fields_without_control(self) -> list[str]:
+        shown = {*_IMPLIED, *(name for name, _, _ in self._controls())}
+        return list(_paths_outside(self.data, "", shown))
+
+
+def _copied(document: Any) -> Json:
+    try:
+        # Encoding finds the lone surrogates that JSON can spell and no page can hold.
+        copy: Json = json.loads(json.dumps(expect(document, dict), ensure_ascii=False).encode())
+    except UnicodeError:
+        raise Misfit from None
+    return copy
+
+
+def _as_map(rows: Rows, entries: list[Json]) -> Json:
+    by_name: Json = {}
+    for index, entry in enumerate(entries):
+        name = str(entry.get("name", ""))
+        if name in by_name:
+            field = f"{rows.path}[{index}].name"
+            raise InvalidDocuments(
+                [Problem("", field, "duplicate", "An earlier row has this name.")]
+            )
+        by_name[name] = entry.get("value")
+    return by_name
+
+
+def _paths_outside(value: Any, path: str, shown: set[str]) -> Iterator[str]:
+    if path in shown:
+        return
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _paths_outside(item, f"{path}.{name}".removeprefix("."), shown)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _paths_outside(item, f"{path}[{index}]", shown)
+    else:
+        yield path

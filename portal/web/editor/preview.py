@@ -1,0 +1,53 @@
+"""What a mapping would become, shown while it is typed. Nothing is stored or recorded."""
+
+from dataclasses import dataclass
+
+from portal.actors import Actor
+from portal.changes import proposing
+from portal.changes.edits import REMOVE, Proposal
+from portal.changes.models import Change
+from portal.fleet.queries import backends_for, clusters_for
+from portal.manifests.canonical import Json
+from portal.manifests.estate import Estate
+from portal.manifests.keys import Place
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.rendering import GROUP, render_spec
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    change: Change
+    places: list[Place]
+    manifest: Json | None  # For the first of the places.
+
+    @property
+    def clusters(self) -> list[str]:
+        return sorted({place.cluster for place in self.places})
+
+    @property
+    def warnings(self) -> list[Json]:
+        # Whether Secrets go is asked later, so the warnings of that choice would mislead here.
+        undecided = ("removes-secret", "secret-stays")
+        return [warning for warning in self.change.warnings if warning["code"] not in undecided]
+
+    @property
+    def ends_deliveries(self) -> bool:
+        return any(entry["action"] == "end" for entry in self.change.plan["deliveries"])
+
+
+def preview_mapping(actor: Actor, document: MappingDocument, base_revision: int) -> Preview:
+    proposal = Proposal([document], secret=REMOVE, base_revision=base_revision)
+    change = proposing.preview(actor, proposal)
+    estate = Estate.of(cluster.parsed for cluster in clusters_for(actor).filter(removed_at=None))
+    places = list(dict.fromkeys(p for d in document.spec.destinations for p in estate.places(d)))
+    backend = backends_for(actor).filter(name=document.spec.backend).first()
+    if not places or backend is None:
+        return Preview(change, places, None)
+    place = places[0]
+    manifest = {
+        "apiVersion": f"{GROUP}/v1",
+        "kind": "ExternalSecret",
+        "metadata": {"name": document.external_secret_name, "namespace": place.namespace},
+        "spec": render_spec(document, backend.parsed.spec.route(place.environment), place),
+    }
+    return Preview(change, places, manifest)

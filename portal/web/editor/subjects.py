@@ -1,0 +1,77 @@
+"""What an editor page is about: a stored document or a new one, and its form."""
+
+from dataclasses import dataclass
+
+from portal.actors import Actor
+from portal.changes.queries import record_for
+from portal.manifests.canonical import Json
+from portal.manifests.documents import Document, parse_document
+from portal.manifests.fields import API_VERSION, Ref
+from portal.manifests.platform import TenantSpec
+from portal.manifests.problems import InvalidDocuments, Problem
+from portal.refusals import NotFound
+from portal.tenants.access import tenant_named
+from portal.web.editor.controls import Control, Section
+from portal.web.editor.mapping_form import blank_mapping, mapping_sections
+from portal.web.editor.platform_forms import PLATFORM_SECTIONS
+from portal.web.links import list_url, url_of
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    ref: Ref  # Without a name if the document is new.
+    document: Json
+    revision: int
+    sections: list[Section]
+    grants: TenantSpec | None
+
+    @property
+    def is_new(self) -> bool:
+        return not self.ref.name
+
+    @property
+    def title(self) -> str:
+        kind = self.ref.kind.lower()
+        return f"New {kind}" if self.is_new else f"Edit {kind} {self.ref.name}"
+
+    @property
+    def has_yaml_tab(self) -> bool:
+        # Text that does not parse would have to be shown again, with the token in it.
+        return self.ref.kind != "Cluster"
+
+    @property
+    def back(self) -> str:
+        return list_url(self.ref.kind) if self.is_new else url_of(self.ref)
+
+    def parse(self, value: object) -> Document:
+        """Parse what was edited, and make sure that it is still this page's document."""
+        document = parse_document(value)
+        for field, found, expected in (
+            ("kind", document.ref.kind, self.ref.kind),
+            ("metadata.tenant", document.ref.tenant, self.ref.tenant),
+            ("metadata.name", document.ref.name, self.ref.name or document.ref.name),
+        ):
+            if found != expected:
+                message = f"On this page it stays {expected}."
+                raise InvalidDocuments([Problem("", field, "immutable-field", message)])
+        return document
+
+
+def subject_for(actor: Actor, ref: Ref) -> Subject:
+    record = record_for(actor, ref) if ref.name else None
+    if record and record.removed_at:
+        raise NotFound(ref.kind.lower())
+    name = Control("metadata.name", "Name", fixed=record is not None)
+    blank: Json = {"apiVersion": API_VERSION, "kind": ref.kind}
+    grants = None
+    if ref.kind == "Mapping":
+        actor.require("editor", ref.tenant)
+        grants = tenant_named(actor, ref.tenant).parsed.spec
+        sections = mapping_sections(actor, grants, name)
+        blank |= {"metadata": {"tenant": ref.tenant}, "spec": blank_mapping(grants)}
+    else:
+        if not (ref.kind == "Tenant" and actor.holds("owner", ref.name)):
+            actor.require_platform_admin()
+        sections = PLATFORM_SECTIONS[ref.kind](actor, name)
+    document, revision = (record.document, record.revision) if record else (blank, 0)
+    return Subject(ref, document, revision, sections, grants)

@@ -1,0 +1,44 @@
+"""A plan's entries as sentences that say who gains or loses which key."""
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from portal.changes.edits import REMOVE
+from portal.manifests.canonical import Json
+from portal.manifests.grants import FIND_SUFFIX
+from portal.texts import counted
+
+
+def _keys(keys: list[str]) -> SafeString:
+    names = format_html_join(", ", "<code>{}</code>", ([key] for key in keys))
+    is_one = len(keys) == 1 and not keys[0].endswith(FIND_SUFFIX)
+    return format_html("the {} {}", "key" if is_one else "keys", names)
+
+
+def _wording(entry: Json) -> str:
+    if entry["action"] == "end":
+        fate = "removes" if entry["secret"] == REMOVE else "keeps"
+        return f"Stops delivering {{keys}} to {{place}}, and <strong>{fate} the Secret</strong>."
+    if entry["action"] == "block":
+        return "Blocks the delivery of {keys} to {place}: {cause}."
+    if entry["addedKeys"] and entry["droppedKeys"]:
+        return "Gives {place} {added}, and takes away {dropped}."
+    if entry["addedKeys"]:
+        return "Gives {place} {added}."
+    if entry["droppedKeys"]:
+        return "Takes {dropped} from {place}."
+    return "Updates the Secret in {place}, which keeps {keys}."
+
+
+def in_words(entry: Json) -> SafeString:
+    clusters = counted(len(entry["clusters"]), f"{entry['environment']} cluster")
+    return format_html(
+        _wording(entry),
+        place=format_html(
+            "namespace <strong>{}</strong> on <strong>{}</strong>", entry["namespace"], clusters
+        ),
+        keys=_keys(entry["keys"]),
+        added=_keys(entry["addedKeys"]),
+        dropped=_keys(entry["droppedKeys"]),
+        cause=entry["cause"],
+    )

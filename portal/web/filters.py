@@ -1,0 +1,93 @@
+"""The filter bars of lists. Their values live in the address, so a view can be shared."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+
+from portal.changes.models import Change
+from portal.fleet.queries import backends_for, clusters_for, environments_for
+from portal.mappings.states import EXPLANATIONS, State
+from portal.tenants.access import tenants_for
+from portal.web.requests import PageRequest
+from portal.web.spreads import WORST_FIRST
+
+_RECORDS = {
+    "tenant": tenants_for,
+    "cluster": clusters_for,
+    "environment": environments_for,
+    "backend": backends_for,
+}
+_OPEN_STATES = [state for state in WORST_FIRST if state != State.REMOVED]
+
+
+def _options(what: str, values: Iterable[str]) -> list[tuple[str, str]]:
+    return [("", f"Any {what}"), *((value, value) for value in values)]
+
+
+def _one_of(what: str, values: Iterable[str] = ()) -> forms.ChoiceField:
+    return forms.ChoiceField(required=False, choices=_options(what, values))
+
+
+def _text(label: str, placeholder: str = "") -> forms.CharField:
+    widget = forms.TextInput({"type": "search", "placeholder": placeholder or label})
+    return forms.CharField(required=False, label=label, max_length=512, widget=widget)
+
+
+class Filters(forms.Form):
+    def __init__(self, request: PageRequest) -> None:
+        super().__init__(request.GET, auto_id="filter-%s")
+        for name, field in self.fields.items():
+            if name in _RECORDS and isinstance(field, forms.ChoiceField):
+                records: QuerySet[Any] = _RECORDS[name](request.actor)
+                field.choices = _options(name, records.values_list("name", flat=True))
+        self.full_clean()
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value}
+
+    def narrow(self, rows: QuerySet[Any], **lookups: str) -> QuerySet[Any]:
+        """Apply the chosen values by their lookups. A value that is not valid matches nothing."""
+        if self.errors:
+            return rows.none()
+        return rows.filter(
+            **{lookups[n]: value for n, value in self.chosen.items() if n in lookups}
+        )
+
+
+class MappingFilters(Filters):
+    q = _text("Search", "Name, key, Secret, namespace or cluster")
+    tenant = _one_of("tenant")
+    state = _one_of("state", _OPEN_STATES)
+    environment = _one_of("environment")
+    backend = _one_of("backend")
+    sort = forms.ChoiceField(
+        required=False,
+        choices=[("", "By tenant"), ("name", "By name"), ("changed", "Last changed first")],
+    )
+
+
+class DeliveryFilters(Filters):
+    tenant = _one_of("tenant")
+    cluster = _one_of("cluster")
+    state = _one_of("state", _OPEN_STATES)
+    cause = _one_of("cause", sorted(EXPLANATIONS))
+
+
+class ChangeFilters(Filters):
+    tenant = _one_of("tenant")
+    state = _one_of("state", (s for s in Change.State.values if Change(state=s).is_stored))
+    author = _text("Author")
+
+
+class AuditFilters(Filters):
+    actor_name = _text("Actor")
+    action = _text("Action", "Action, such as change.approve")
+    tenant = _text("Tenant")
+    object_kind = _text("Kind")
+    object_name = _text("Name")
+    outcome = _one_of("outcome", ["success", "refused"])
+    change_id = forms.UUIDField(required=False, label="Change", widget=_text("Change id").widget)
+    before = forms.IntegerField(required=False, min_value=1, widget=forms.HiddenInput)

@@ -1,0 +1,33 @@
+"""The addresses of a document's pages, and which of them to offer."""
+
+from django.urls import reverse
+
+from portal.actors import Actor
+from portal.manifests.fields import Ref
+
+
+def url_of(ref: Ref, page: str = "", *more: object) -> str:
+    route = "-".join(filter(None, [ref.kind.lower(), page]))
+    return reverse(f"web:{route}", args=[*filter(None, [ref.tenant, ref.name]), *more])
+
+
+def list_url(kind: str) -> str:
+    return reverse(f"web:{kind.lower()}s")
+
+
+def new_url(kind: str) -> str:
+    return reverse(f"web:{kind.lower()}-new")
+
+
+def may_propose(actor: Actor, ref: Ref) -> bool:
+    """Whether to show the buttons. The domain decides what pressing one does."""
+    return actor.holds("editor", ref.tenant) if ref.tenant else actor.is_platform_admin
+
+
+def tabs_of(actor: Actor, ref: Ref) -> list[tuple[str, str]]:
+    tabs = [("Status", url_of(ref))]
+    if ref.kind == "Mapping":
+        tabs.append(("Manifest", url_of(ref, "manifest")))
+    if actor.reads_everything or ref.kind in ("Mapping", "Tenant"):
+        tabs.append(("Revisions", url_of(ref, "revisions")))
+    return tabs

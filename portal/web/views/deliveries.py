@@ -1,0 +1,63 @@
+"""Deliveries, and what is left in clusters without one."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from portal.changes.queries import changes_for
+from portal.fleet.models import Installation
+from portal.manifests.canonical import Json
+from portal.manifests.rendering import render_object
+from portal.mappings.queries import deliveries_for, delivery_for, exposures_for, held_objects_for
+from portal.refusals import Forbidden
+from portal.web.filters import DeliveryFilters
+from portal.web.paging import page_of
+from portal.web.requests import PageRequest
+from portal.web.search import find_deliveries
+
+
+def rendered_manifest(delivery: Any) -> Json:
+    stamp = delivery.stamp(str(Installation.objects.get().id), delivery.tenant.name)
+    version = delivery.cluster.status.api_version or "v1"
+    return render_object(delivery.namespace, delivery.name, delivery.spec, stamp, version)
+
+
+@require_safe
+def delivery_list(request: PageRequest) -> HttpResponse:
+    filters = DeliveryFilters(request)
+    deliveries = find_deliveries(request.actor, filters)
+    page = page_of(request, deliveries.values_list("id", flat=True))
+    rows = deliveries_for(request.actor).filter(id__in=page.rows)
+    page.rows = list(rows.defer("spec", "keys", "cluster__document").order_by("-id"))
+    return render(request, "deliveries/list.html", {"page": page, "filters": filters})
+
+
+@require_safe
+def delivery_detail(request: PageRequest, delivery_id: int) -> HttpResponse:
+    actor = request.actor
+    delivery = delivery_for(actor, delivery_id)
+    context = {
+        "delivery": delivery,
+        "change": changes_for(actor).filter(id=delivery.change_id).first(),
+        "transitions": page_of(request, delivery.transitions.order_by("-id"), "history", 20),
+        "exposures": page_of(request, exposures_for(actor).filter(delivery=delivery), "keys"),
+        "manifest": rendered_manifest(delivery),
+        "can_end": not delivery.removal_id and not (delivery.granted and delivery.selected),
+    }
+    return render(request, "deliveries/detail.html", context)
+
+
+@require_safe
+def retained_copies(request: PageRequest) -> HttpResponse:
+    copies = exposures_for(request.actor).filter(retained_copy=True).order_by("-id")
+    return render(request, "deliveries/retained.html", {"page": page_of(request, copies)})
+
+
+@require_safe
+def held_objects(request: PageRequest) -> HttpResponse:
+    if not request.actor.reads_everything:
+        raise Forbidden("Held objects are for platform admins and auditors.")
+    page = page_of(request, held_objects_for(request.actor))
+    return render(request, "deliveries/held.html", {"page": page})

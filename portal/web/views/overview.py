@@ -1,0 +1,64 @@
+"""The first page: what needs the reader, and how the fleet is."""
+
+from dataclasses import dataclass
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from portal.actors import Actor
+from portal.changes.queries import RECORDS_FOR, changes_awaiting, changes_for
+from portal.mappings.queries import held_objects_for, tallies_for, troubles_for
+from portal.mappings.states import State
+from portal.web.requests import PageRequest
+from portal.web.spreads import Spread
+from portal.web.views.fleet import fleet_health
+
+_SHOWN = 8
+_FIRST_STEPS = {
+    "Environment": ("Add an environment", "Such as dev or prod. It sets the approvals needed."),
+    "Cluster": ("Register a cluster", "One that runs the External Secrets Operator."),
+    "Backend": ("Add a backend", "A secret manager, and the store that reaches it."),
+    "Tenant": ("Add a tenant", "A team with its grants. Make yourself an editor to go on."),
+    "Mapping": ("Propose a mapping", "From a backend key to a Secret in a namespace."),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    title: str
+    advice: str
+    route: str
+    done: bool
+
+
+@require_safe
+def overview(request: PageRequest) -> HttpResponse:
+    actor = request.actor
+    environments = fleet_health(actor)
+    troubles = troubles_for(actor, limit=_SHOWN + 1)
+    context = {
+        "checklist": _checklist(actor),
+        "reviews": changes_awaiting(actor)[:_SHOWN],
+        "troubles": troubles[:_SHOWN],
+        "more_troubles": len(troubles) > _SHOWN,
+        "held": held_objects_for(actor).filter(removal=None).count(),
+        "environments": environments,
+        "spread": sum((environment.spread for environment in environments), Spread()),
+        "changes": changes_for(actor)[:_SHOWN],
+    }
+    return render(request, "overview.html", context)
+
+
+def _checklist(actor: Actor) -> list[Step]:
+    # The stored state, so that an outage does not turn an installation into a new one.
+    if not actor.is_platform_admin or tallies_for(actor).filter(state=State.SYNCED).exists():
+        return []
+    routes = {kind: f"web:{kind.lower()}-new" for kind in _FIRST_STEPS}
+    routes["Mapping"] = "web:mapping-choose-tenant"
+    steps = [
+        Step(title, advice, routes[kind], RECORDS_FOR[kind](actor).exists())
+        for kind, (title, advice) in _FIRST_STEPS.items()
+    ]
+    advice = "A worker writes the ExternalSecret, and the operator writes the Secret."
+    return [*steps, Step("See it synced", advice, "web:deliveries", done=False)]

@@ -1,0 +1,34 @@
+"""Tenants, with their members and grants."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from portal.mappings.queries import tallies_for
+from portal.tenants.access import tenant_named, tenants_for
+from portal.web.paging import page_of
+from portal.web.requests import PageRequest
+from portal.web.spreads import spreads_of_tallies
+
+
+@require_safe
+def tenant_list(request: PageRequest) -> HttpResponse:
+    actor = request.actor
+    page = page_of(request, tenants_for(actor))
+    spreads = spreads_of_tallies(tallies_for(actor).filter(tenant__in=page.rows), "tenant_id")
+    page.rows = [(row, actor.tenant_roles.get(row.name), spreads[row.id]) for row in page]
+    return render(request, "tenants/list.html", {"kind": "Tenant", "rows": page})
+
+
+@require_safe
+def tenant_detail(request: PageRequest, name: str) -> HttpResponse:
+    actor = request.actor
+    tenant = tenant_named(actor, name)
+    tallies = tallies_for(actor).filter(tenant=tenant)
+    context = {
+        "record": tenant,
+        "is_owner": actor.holds("owner", name),
+        "spec": tenant.parsed.spec,
+        "spread": spreads_of_tallies(tallies, "tenant_id")[tenant.id],
+    }
+    return render(request, "tenants/detail.html", context)
