@@ -15,7 +15,8 @@ from portal.audit.models import AuditEvent, ChainHead
 from tests.routes.table import SIGNED_IN
 from tests.support.fixtures_portal import SYSTEM
 
-_BOOKKEEPING = {AuditEvent._meta.db_table, ChainHead._meta.db_table, "django_session"}
+_EVENTS = AuditEvent._meta.db_table
+_BOOKKEEPING = {_EVENTS, ChainHead._meta.db_table, "django_session"}
 _CSRF_TOKEN = re.compile(r"\b[A-Za-z0-9]{64}\b")
 
 
@@ -49,22 +50,26 @@ class Visitor:
 
         def note_writes(execute, sql, *arguments):
             if not sql.lstrip().startswith("SELECT"):
-                written.update(self._tables.intersection(re.findall(r"\w+", sql)))
+                written.update(re.findall(r"\w+", sql))
             return execute(sql, *arguments)
 
         with transaction.atomic():
             with connection.execute_wrapper(note_writes):
                 response = self._send(caller, method, path, query, body)
-            refusals = AuditEvent.objects.filter(sequence__gt=self._last_event, outcome="refused")
+            compared = sorted(written & self._tables)
             visit = Visit(
                 status=response.status_code,
                 answer=_comparable(response, path),
                 is_sent_to_sign_in=urlsplit(response.get("Location", "")).path == self._sign_in,
-                recorded_a_refusal=refusals.filter(actor_name=caller).exists(),
-                changed_tables=[t for t in sorted(written) if _rows_of(t) != self._rows[t]],
+                recorded_a_refusal=_EVENTS in written and self._has_new_refusal(caller),
+                changed_tables=[t for t in compared if _rows_of(t) != self._rows[t]],
             )
             transaction.set_rollback(True)
         return visit
+
+    def _has_new_refusal(self, caller):
+        events = AuditEvent.objects.filter(sequence__gt=self._last_event)
+        return events.filter(outcome="refused", actor_name=caller).exists()
 
     def _send(self, caller, method, path, query, body):
         self._client.cookies.clear()

@@ -41,14 +41,17 @@ class RemovalSerializer(Answer):
     created_at = serializers.DateTimeField()
 
 
-class DeliveryPlaceSerializer(Answer):
-    id = serializers.IntegerField()
-    tenant = serializers.CharField(source="tenant.name")
-    mapping = serializers.CharField(source="mapping.name")
+class PlaceSerializer(Answer):
     cluster = serializers.CharField(source="cluster.name")
     namespace = serializers.CharField()
     external_secret_name = serializers.CharField(source="name")
     secret_name = serializers.CharField()
+
+
+class DeliveryPlaceSerializer(PlaceSerializer):
+    id = serializers.IntegerField()
+    tenant = serializers.CharField(source="tenant.name")
+    mapping = serializers.CharField(source="mapping.name")
 
 
 class DeliverySerializer(DeliveryPlaceSerializer):
@@ -120,12 +123,8 @@ class RefreshOutcomeSerializer(Answer):
         return [place.to_representation(d) | {"reason": reason} for d, reason in outcome.skipped]
 
 
-class HeldObjectSerializer(Answer):
+class HeldObjectSerializer(PlaceSerializer):
     id = serializers.UUIDField()
-    cluster = serializers.CharField(source="cluster.name")
-    namespace = serializers.CharField()
-    external_secret_name = serializers.CharField(source="name")
-    secret_name = serializers.CharField()
     creation_policy = serializers.CharField()
     revision = serializers.IntegerField()
     found_at = serializers.DateTimeField()
