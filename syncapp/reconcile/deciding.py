@@ -1,96 +1,19 @@
 """What to do about each delivery: a pure function of what is wanted and what was seen."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal
-from uuid import UUID
 
-from portal.manifests import rendering
-from portal.manifests.rendering import Stamp
 from portal.mappings.models import Delivery, Removal
 from portal.mappings.states import Cause, State, cannot_remove_secret
-from syncapp.kube.events import Clue
 from syncapp.kube.seen import Seen
 from syncapp.reconcile import divergence as diverging
 from syncapp.reconcile.diagnosis import OPERATOR_PATIENCE, Verdict, diagnose
 from syncapp.reconcile.divergence import Divergence
+from syncapp.reconcile.situation import Situation
 
-
-@dataclass(frozen=True)
-class Situation:
-    """One cluster at one moment: its deliveries, its objects and the switches in force."""
-
-    installation: str
-    deliveries: Sequence[Delivery]
-    objects: Sequence[Seen]
-    now: datetime
-    cluster_time: datetime
-    tenant_names: Mapping[UUID, str]
-    clues: Mapping[str, Sequence[Clue]] = field(default_factory=dict)
-    api_version: str = "v1"
-    namespaces: Collection[str] = ()  # None listed means the whole cluster.
-    ungranted: Collection[int] = ()  # Deliveries that fail the check of grants at push.
-    paused_tenants: Collection[UUID] = ()
-    paused: bool = False
-    repairs_drift: bool = True
-    doomed: Collection[str] = ()  # UIDs of held objects with a committed removal.
-
-    @cached_property
-    def by_name(self) -> dict[tuple[str, str], Seen]:
-        return {(seen.namespace, seen.name): seen for seen in self.objects}
-
-    @cached_property
-    def by_secret(self) -> dict[tuple[str, str], list[Seen]]:
-        grouped = defaultdict(list)
-        for seen in self.objects:
-            grouped[seen.namespace, seen.secret_name].append(seen)
-        return grouped
-
-    @cached_property
-    def owners(self) -> dict[str, Delivery]:
-        """The delivery of each object, by UID. One that is being removed has the first claim."""
-        owners: dict[str, Delivery] = {}
-        for delivery in sorted(self.deliveries, key=lambda d: (d.removal_id is None, d.id)):
-            seen = self.by_name.get((delivery.namespace, delivery.name))
-            if seen and (seen.uid == delivery.uid or self._is_stamped_for(seen, delivery)):
-                owners.setdefault(seen.uid, delivery)
-        return owners
-
-    def _is_stamped_for(self, seen: Seen, delivery: Delivery) -> bool:
-        return (
-            seen.installation == self.installation
-            and seen.marks.get(rendering.MAPPING_ANNOTATION) == str(delivery.mapping_id)
-            and seen.marks.get(rendering.CLUSTER_ANNOTATION) == str(delivery.cluster_id)
-        )
-
-    @cached_property
-    def strays(self) -> dict[str, Seen]:
-        """Objects with this installation's id that no delivery explains, by UID."""
-        ours = (seen for seen in self.objects if seen.installation == self.installation)
-        return {seen.uid: seen for seen in ours if seen.uid not in self.owners}
-
-    def is_leaving(self, seen: Seen) -> bool:
-        owner = self.owners.get(seen.uid)
-        return seen.uid in self.doomed or bool(owner and owner.removal_id)
-
-    def own_object(self, delivery: Delivery) -> Seen | None:
-        seen = self.by_name.get((delivery.namespace, delivery.name))
-        return seen if seen and self.owners.get(seen.uid) is delivery else None
-
-    def stamp(self, delivery: Delivery) -> Stamp:
-        return delivery.stamp(self.installation, self.tenant_names[delivery.tenant_id])
-
-    def is_paused(self, delivery: Delivery) -> bool:
-        return self.paused or delivery.tenant_id in self.paused_tenants
-
-    def blind_spot(self, namespace: str) -> Cause | None:
-        """Say why an object missing from the list may still exist, if it may."""
-        if self.namespaces and namespace not in self.namespaces:
-            return Cause.OUT_OF_SCOPE
-        return None if self.api_version else Cause.NO_OPERATOR
+# Causes that only a write can find out, and that stand until the next one.
+_REFUSALS = (Cause.NAMESPACE_MISSING, Cause.REJECTED, Cause.WRITE_FAILED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +68,7 @@ def _verdict(
 
     if obstacle := _obstacle(delivery, seen, found, situation):
         return obstacle, False
-    if delivery.retry_at:
+    if delivery.cause in _REFUSALS:
         last_refusal = Verdict(State(delivery.state), Cause(delivery.cause), delivery.detail)
         return last_refusal, not _rests(delivery, situation)
     if found and found.kind == "drift":
@@ -234,10 +157,10 @@ def _decide_removal(delivery: Delivery, removal: Removal, situation: Situation) 
     elif situation.is_paused(delivery):
         cause = Cause.PAUSED
     else:
-        if delivery.retry_at:
+        if delivery.cause in _REFUSALS:
             cause, detail = Cause(delivery.cause), delivery.detail
-        action: Literal["delete"] | None = None if _rests(delivery, situation) else "delete"
-        return Decision(delivery, Verdict(State.REMOVING, cause, detail), seen, action, held)
+        if not (cause and _rests(delivery, situation)):
+            return Decision(delivery, Verdict(State.REMOVING, cause, detail), seen, "delete", held)
     return Decision(delivery, Verdict(State.REMOVING, cause, detail), seen, None, held)
 
 

@@ -53,12 +53,21 @@ def spell(path: Path) -> str:
 
 
 def is_known_content(delivery: Delivery, seen: Seen) -> bool:
+    """Tell whether the object's stamp is one that this database has had a worker write."""
     wanted = (delivery.revision, delivery.digest)
-    return seen.content in (wanted, (delivery.written_revision, delivery.written_digest))
+    if seen.content in (wanted, (delivery.written_revision, delivery.written_digest)):
+        return True
+    # Between the recorded revision and the wanted one lies a write whose worker died.
+    is_between = delivery.written_revision <= seen.revision < delivery.revision
+    return is_between and seen.stamped_by_portal and _hold_key(seen) != delivery.divergence
+
+
+def _hold_key(seen: Seen) -> str:
+    return f"hold:{seen.uid}:{digest_of(seen.content)[:16]}"
 
 
 def hold(seen: Seen, detail: str) -> Divergence:
-    return Divergence("hold", f"hold:{seen.uid}:{digest_of(seen.content)[:16]}", detail)
+    return Divergence("hold", _hold_key(seen), detail)
 
 
 def find_hold(delivery: Delivery, seen: Seen) -> Divergence | None:

@@ -20,8 +20,8 @@ from portal.tenants.models import Tenant
 from syncapp.kube.client import ClusterError
 from syncapp.kube.events import Clue
 from syncapp.kube.seen import Seen
-from syncapp.reconcile.deciding import Situation
 from syncapp.reconcile.leases import Lease, LeaseLost
+from syncapp.reconcile.situation import Situation
 
 
 @dataclass(frozen=True)

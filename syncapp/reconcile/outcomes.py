@@ -13,10 +13,11 @@ from portal.mappings.ledger import STATE_FIELDS
 from portal.mappings.models import Delivery
 from portal.mappings.states import Cause, State
 from syncapp.kube.seen import Seen
-from syncapp.reconcile.deciding import Decision, Situation
+from syncapp.reconcile.deciding import Decision
 from syncapp.reconcile.diagnosis import Verdict
 from syncapp.reconcile.divergence import Divergence, is_known_content
 from syncapp.reconcile.leases import backoff
+from syncapp.reconcile.situation import Situation
 
 # True whatever has been committed meanwhile, unlike the state.
 FACT_FIELDS = (
@@ -53,11 +54,8 @@ class Outcome:
     def saw(self, seen: Seen) -> None:
         delivery = self.delivery
         revision, digest = seen.content
-        # Between the last recorded revision and the wanted one lies a write that nobody recorded.
-        is_lost_write = delivery.written_revision <= revision < delivery.revision
-        is_genuine = is_known_content(delivery, seen) or (seen.stamped_by_portal and is_lost_write)
         recorded = (delivery.uid, delivery.written_revision, delivery.written_digest)
-        if is_genuine and (seen.uid, revision, digest) != recorded:
+        if is_known_content(delivery, seen) and (seen.uid, revision, digest) != recorded:
             if (seen.uid, digest) != (delivery.uid, delivery.written_digest):
                 self.note_spec_written(seen)
             if seen.stamped_by_portal:

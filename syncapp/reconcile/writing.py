@@ -16,9 +16,10 @@ from syncapp.kube.client import CONNECTIONS, ClusterError
 from syncapp.kube.external_secrets import ExternalSecrets, Outdated, WriteRefused
 from syncapp.kube.seen import Seen
 from syncapp.reconcile import outcomes
-from syncapp.reconcile.deciding import Decision, Situation
+from syncapp.reconcile.deciding import Decision
 from syncapp.reconcile.divergence import spec_differences, spell
 from syncapp.reconcile.outcomes import Outcome
+from syncapp.reconcile.situation import Situation
 
 # Outcomes are recorded this often. It is also how long writes go on after a newer commit.
 RECORD_EVERY = 0.25

@@ -6,13 +6,14 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import urllib3
 
 from portal.processes import Children, free_port, wait_until
 
-COMMAND = [sys.executable, "-m", "portal.cli"]
+PYTHON = [sys.executable, "-m"]
+COMMAND = [*PYTHON, "portal.cli"]
 
 
 class ApiClient:
@@ -44,6 +45,15 @@ class ApiClient:
 
     def approve(self, change):
         return self.call("POST", f"changes/{change['id']}/approve/", {"digest": change["digest"]})
+
+    def everything(self, path, **query):
+        """Follow a list through all of its pages."""
+        page = self.get(path, **query)
+        results = page["results"]
+        while page["next"]:
+            page = self.get(path, **dict(parse_qsl(urlsplit(page["next"]).query)))
+            results += page["results"]
+        return results
 
     def deliveries(self, name="db", tenant="payments"):
         return self.get(f"tenants/{tenant}/mappings/{name}/")["status"]["deliveries"]
@@ -96,6 +106,19 @@ class Installation:
             server = children.start("serve", argv, env=self.env, log=self.log, grace=30)
             wait_until(self._is_ready, "the portal to be ready", child=server)
             yield server
+
+    def start_web(self, children):
+        """Start the web server alone, as a production installation does."""
+        self.python("")  # Migrates.
+        argv = [*PYTHON, "gunicorn", "portal.wsgi", "--no-control-socket", "--threads", "4"]
+        bind = ["--bind", f"127.0.0.1:{self.port}", "--graceful-timeout", "1"]
+        web = children.start("web", argv + bind, env=self.env, log=self.log)
+        wait_until(self._is_ready, "the web server to be ready", child=web)
+        return web
+
+    def start_worker(self, children, *options):
+        argv = [*PYTHON, "celery", "--app", "syncapp.worker", "worker", *options]
+        return children.start("worker", argv, env=self.env, log=self.log)
 
     def _is_ready(self):
         try:

@@ -1,0 +1,147 @@
+"""Passes run in the test's own process and transaction, against a real API server."""
+
+import secrets
+import uuid
+from datetime import timedelta
+
+import pytest
+from asgiref.sync import async_to_sync
+from django.utils import timezone
+
+from portal.fleet.models import Cluster, Installation
+from portal.mappings.models import Delivery, Exposure
+from portal.mappings.queries import deliveries_for
+from portal.processes import wait_until
+from syncapp.reconcile import leases
+from syncapp.reconcile.passes import run_pass
+from tests.support import documents
+from tests.support.proxy import Proxy
+
+
+class Site:
+    """One namespace of one cluster, which the portal reaches through a proxy as `dev-1`."""
+
+    def __init__(self, portal, cluster, proxy, vault):
+        self.portal, self.cluster, self.proxy, self.vault = portal, cluster, proxy, vault
+        self.namespace = f"payments-{secrets.token_hex(4)}"
+        self.key = f"payments/dev/{self.namespace}"
+        cluster.create_namespace(self.namespace)
+        vault.put(self.key, {"username": "app", "password": "first"})
+        self.register()
+
+    def register(self, name="dev-1", labels=None, *, secret="", **spec):
+        cluster = documents.cluster(name, "dev", labels, live=self.proxy, **spec)
+        return self.portal.apply("admin", cluster, secret=secret)
+
+    def mapping(self, name="db", **spec):
+        return documents.mapping(name, **{"namespace": self.namespace, "key": self.key} | spec)
+
+    def commit(self, name="db", *, secret="", **spec):
+        return self.portal.commit(self.mapping(name, **spec), secret=secret)
+
+    def deliver(self, name="db", **spec):
+        self.commit(name, **spec)
+        return self.settle("synced", name=name)
+
+    def run_pass(self, cluster="dev-1"):
+        async_to_sync(run_pass)(leases.claim(Cluster.objects.get(name=cluster).id))
+        assert self.status(cluster).error != "internal-error"
+
+    def status(self, cluster="dev-1"):
+        return Cluster.objects.get(name=cluster).status
+
+    def delivery(self, name="db"):
+        """The newest delivery of a mapping, as readers are shown it."""
+        deliveries = deliveries_for(self.portal.actor("admin"), ended_too=True)
+        return deliveries.filter(mapping__name=name).latest("id")
+
+    def state(self, name="db"):
+        delivery = self.delivery(name)
+        return delivery.shown_state, delivery.shown_cause
+
+    def pass_until(self, predicate, what="passes to have their effect"):
+        wait_until(lambda: self.run_pass() or predicate(), what, timeout=30)
+
+    def settle(self, state, cause="", name="db"):
+        try:
+            self.pass_until(lambda: self.state(name) == (state, cause))
+        except TimeoutError:
+            pytest.fail(f"{name} is {self.state(name)}: {self.delivery(name).detail}")
+        return self.delivery(name)
+
+    def writes_in_passes(self, count=1):
+        self.proxy.requests.clear()
+        for _ in range(count):
+            self.run_pass()
+        return self.proxy.writes
+
+    def end_rests(self):
+        resting = Delivery.objects.exclude(retry_at=None)
+        resting.update(retry_at=timezone.now() - timedelta(seconds=1))
+
+    def path(self, name="db"):
+        return self.cluster.external_secret_path(self.namespace, name)
+
+    def object(self, name="db"):
+        return self.cluster.external_secret(self.namespace, name)
+
+    def secret(self, name="db"):
+        return self.cluster.secret(self.namespace, name)
+
+    def values(self, name="db"):
+        return self.cluster.secret_values(self.namespace, name)
+
+    def edit(self, changes, name="db", by="kubectl-edit"):
+        return self.cluster.api.patch(self.path(name), changes, field_manager=by)
+
+    def plant(self, name, target, **metadata):
+        """Create an ExternalSecret as somebody else would."""
+        return self.cluster.api.create(
+            {
+                "apiVersion": self.cluster.eso_api_version,
+                "kind": "ExternalSecret",
+                "metadata": {"name": name, "namespace": self.namespace, **metadata},
+                "spec": {
+                    "secretStoreRef": {"kind": "ClusterSecretStore", "name": "vault"},
+                    "target": {"name": target},
+                    "dataFrom": [{"extract": {"key": self.key}}],
+                },
+            }
+        )
+
+    def events(self, action):
+        return self.portal.events(action=action)
+
+    def exposed(self):
+        return sorted(Exposure.objects.current().values_list("key", "secret_name"))
+
+
+@pytest.fixture
+def open_site(portal_without_clusters, sandbox):
+    # Tests share clusters, so each is an installation of its own.
+    Installation.objects.update(id=uuid.uuid4())
+    proxies = []
+
+    def open_site(cluster):
+        proxies.append(Proxy(cluster).__enter__())
+        return Site(portal_without_clusters, cluster, proxies[-1], sandbox.vault)
+
+    yield open_site
+    for proxy in proxies:
+        proxy.__exit__()
+
+
+@pytest.fixture
+def site(open_site, live_cluster):
+    return open_site(live_cluster)
+
+
+@pytest.fixture(scope="session")
+def bare_cluster(sandbox):
+    """No operator runs here, so objects stay exactly as a test leaves them."""
+    return sandbox.add_cluster("bare", operator=False, garbage_collector=False)
+
+
+@pytest.fixture
+def bare_site(open_site, bare_cluster):
+    return open_site(bare_cluster)

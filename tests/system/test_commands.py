@@ -1,0 +1,151 @@
+import os
+import re
+import signal
+import socket
+import sqlite3
+import stat
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import urllib3
+import yaml
+
+from portal.processes import Children, wait_until
+from tests.support.processes import COMMAND, ApiClient, Installation
+
+
+@pytest.fixture
+def installation(tmp_path):
+    return Installation(tmp_path)
+
+
+def descendants(pid):
+    table = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
+    pairs = [tuple(map(int, line.split())) for line in table.splitlines()]
+    found = {pid}
+    while more := {child for child, parent in pairs if parent in found} - found:
+        found |= more
+    return found
+
+
+def running(pids):
+    listed = ",".join(map(str, pids))
+    table = subprocess.run(
+        ["ps", "-o", "stat=", "-p", listed], capture_output=True, text=True
+    ).stdout
+    return [state for state in table.split() if not state.startswith("Z")]
+
+
+def test_serve_sets_itself_up_and_sigterm_stops_all_of_it(installation):
+    with installation.serving() as server:
+        assert urllib3.request("GET", f"{installation.url}/healthz").status == 200
+        missing = urllib3.request("GET", f"{installation.url}/no-such-page/")
+        assert b"DEBUG" not in missing.data
+        assert missing.headers["Server"].startswith("gunicorn")
+        link = installation.run("user", "add", "Admin").stdout.strip()
+        assert link.startswith(f"{installation.url}/set-password/")
+        family = descendants(server.pid)
+        assert len(family) >= 6
+
+    assert server.returncode == 0
+    wait_until(lambda: not running(family), "every process to end", timeout=10)
+    for key in ("session.key", "encryption.key"):
+        assert stat.S_IMODE((installation.data / key).stat().st_mode) == 0o600
+    with closing(sqlite3.connect(installation.data / "portal.sqlite3")) as database:
+        assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+
+
+def test_commands_say_what_is_wrong(installation):
+    def failure(*arguments):
+        done = installation.run(*arguments)
+        assert (done.returncode != 0, done.stdout, "Traceback" in done.stderr) == (True, "", False)
+        return done.stderr
+
+    assert "secret-portal user add nobody" in failure("token", "create", "nobody")
+    assert installation.run("user", "add", "admin").returncode == 0
+    assert "exists already" in failure("user", "add", "admin")
+    assert "letters, digits" in failure("user", "add", "two words")
+    with socket.create_server(("127.0.0.1", installation.port)):
+        assert "--port" in failure("serve", "--port", str(installation.port))
+    assert "empty PORTAL_DATA_DIR" in failure("demo")
+
+    (installation.data / "encryption.key").unlink()
+    assert "encryption.key is missing" in failure("serve")
+    assert not (installation.data / "encryption.key").exists()
+
+
+def run_demo(installation, children, *options):
+    argv = [*COMMAND, "demo", "--port", str(installation.port), *options]
+    demo = children.start("demo", argv, env=installation.env, log=installation.log, grace=60)
+    wait_until(lambda: "Ctrl-C" in installation.log.read_text(), "the demo", 300, child=demo)
+    token = installation.run("token", "create", "payments-approver").stdout.strip()
+    return demo, ApiClient(installation.url, token)
+
+
+def states(client):
+    return sorted((d["mapping"], d["state"]) for d in client.everything("deliveries/"))
+
+
+def test_the_demo_runs_until_ctrl_c(installation):
+    with Children() as children:
+        demo, approver = run_demo(installation, children)
+        printed = installation.log.read_text()
+        logins = dict(re.findall(r"^  ([a-z-]+) +([0-9a-f]{16}) ", printed, re.MULTILINE))
+        checked = installation.python(
+            "from django.contrib.auth import authenticate\n"
+            f"print(authenticate(username='auditor', password={logins['auditor']!r}))"
+        )
+        assert checked.strip() == "auditor"
+        assert {"admin", *(f"payments-{r}" for r in ("owner", "editor", "viewer"))} < set(logins)
+        assert "stand-in" in printed
+
+        [waiting] = approver.everything("changes/", state="pending")
+        approver.approve(waiting)
+        synced = [(name, "synced") for name in ("db", "gateway", "ledger") for _ in range(2)]
+        wait_until(lambda: states(approver) == [*synced, ("reports", "failed")], "the samples")
+        kubeconfig = re.search(r"KUBECONFIG=(\S+)", printed)[1]
+        contexts = yaml.safe_load(Path(kubeconfig).read_text())["contexts"]
+        assert {context["name"] for context in contexts} == {"dev", "prod"}
+
+        family = descendants(demo.pid)
+        os.kill(demo.pid, signal.SIGINT)
+        wait_until(lambda: not demo.alive, "the demo to end")
+
+    assert demo.returncode == 0
+    wait_until(lambda: not running(family), "every process to end", timeout=10)
+    assert "Traceback" not in installation.log.read_text()
+
+
+def without_programs(installation):
+    """No program is on PATH, and nothing can be installed because the cache is a file."""
+    (installation.directory / "cache").touch()
+    installation.env |= {"PATH": "", "XDG_CACHE_HOME": str(installation.directory / "cache")}
+
+
+def test_the_demo_names_its_flag_where_the_programs_cannot_be_had(installation):
+    without_programs(installation)
+
+    done = installation.run("demo")
+
+    assert done.returncode == 1
+    assert "is not on PATH" in done.stderr
+    assert "--kubeconfig" in done.stderr
+
+
+def test_the_demo_uses_a_cluster_of_ones_own_without_any_program(installation, sandbox):
+    own = sandbox.add_cluster("own", operator=False, garbage_collector=False)
+    without_programs(installation)
+    try:
+        with Children() as children:
+            _, approver = run_demo(installation, children, "--kubeconfig", str(own.kubeconfig))
+
+            wait_until(
+                lambda: states(approver) == [("db", "failed"), ("gateway", "failed")], "pushes"
+            )
+
+            assert len(own.api.items(own.external_secret_path())) == 3
+            assert "store-missing" in installation.log.read_text()
+    finally:
+        sandbox.remove_cluster("own")
