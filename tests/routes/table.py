@@ -20,7 +20,7 @@ What is expected:
 - A caller in `allowed` gets a status below 400 that is no redirect to sign in, or else `status`.
 - Any other signed-in caller gets 403 or 404. An anonymous one gets 401 from the API, and a
   redirect to sign in from a page.
-- A method that is not listed is refused to everybody, normally with 405.
+- A method that is not listed is refused to everybody. One 405 settles that.
 - A signed-in caller's refused write leaves a refusal in the audit log. No refused request, and
   no GET, changes any other table.
 - To an outsider, the tenant's things answer exactly like missing ones, and no answer holds the

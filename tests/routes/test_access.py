@@ -82,6 +82,8 @@ def faults_of_method(visitor, world, route, parameters, method, access):
             if (missing.status, missing.answer) != (visit.status, visit.answer):
                 faults.append(f"differs from the {missing.status} for something missing")
         yield from (f"{method} {route} as {caller} ({visit.status}): {fault}" for fault in faults)
+        if visit.status == 405 and not access.allowed:
+            break  # The route has no such method, whoever asks.
 
 
 def test_every_route_admits_exactly_whom_the_table_says(portal):
