@@ -16,7 +16,7 @@ from portal.refusals import Conflict, Invalid, TooLarge
 from portal.texts import counted, some_of
 
 MAX_DELIVERIES = 100_000
-MAX_DELIVERED_BYTES = 128 * 1024 * 1024
+MAX_DELIVERED_BYTES = 64 * 1024 * 1024
 
 _CONFLICTS = ("in-use", "choice-required", "name-taken")
 

@@ -1,6 +1,6 @@
 """Carries out a plan. The caller holds the audit lock, and has checked the approvals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from django.utils import timezone
 
@@ -24,7 +24,8 @@ _RECORD_FIELDS = ["revision", "document", "updated_at", "removed_at"]
 _EXTRA_FIELDS = {"Cluster": ["environment", "credential"], "Mapping": ["backend"]}
 
 
-def commit(actor: Actor, change: Change, plan: Plan) -> None:
+def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = ()) -> None:
+    """`approvers` are those whose approval counted: one who has lost the role since is not."""
     authority = Authority(change.id, timezone.now())
     workspace = plan.workspace
     replaced_credentials = [edit.record.credential_id for edit in plan.edits if edit.token]
@@ -48,10 +49,7 @@ def commit(actor: Actor, change: Change, plan: Plan) -> None:
     for credential_id in replaced_credentials:
         credentials.erase(credential_id)
 
-    approvers = [
-        approval.approver.username for approval in change.approvals.select_related("approver")
-    ]
-    detail = {"digest": change.digest, "rule": change.rule, "approvers": approvers}
+    detail = {"digest": change.digest, "rule": change.rule, "approvers": list(approvers)}
     close(actor, change, Change.State.COMMITTED, detail=detail)
     log.record_all(actor, _events(change, plan))
     _close_overtaken(actor, plan)

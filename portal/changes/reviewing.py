@@ -45,8 +45,9 @@ def approve(actor: Actor, change_id: uuid.UUID, digest: str) -> Change:
             else:
                 _add_approval(actor, change, plan, entry)
                 given = change.approvals.filter(digest=change.digest, approver_id__in=eligible)
-                if given.count() >= change.approvals_needed:
-                    commit(actor, change, plan)
+                approvers = list(given.values_list("approver__username", flat=True))
+                if len(approvers) >= change.approvals_needed:
+                    commit(actor, change, plan, approvers)
                 return change
         # Raised outside the transaction, so that the change stays closed.
         raise Conflict(change.outcome)

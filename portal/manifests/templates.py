@@ -40,7 +40,7 @@ _TOKEN = re.compile(
     r"""
       (?P<close>[ \t\r\n]-\}\}|\}\})
     | (?P<space>[ \t\r\n])
-    | (?P<string>"(?:[^"\\\n]|\\.)*+"|`[^`]*+`)
+    | (?P<string>"(?:[^"\\\n]|\\[abfnrtvxuU0-7\\"])*+"|`[^`]*+`)
     | (?P<number>-?[0-9]{1,9}(?![\w.]))
     | (?P<field>(?:\.[A-Za-z_]\w*+)++|\.(?!\w))
     | (?P<variable>\$\w*+(?:\.[A-Za-z_]\w*+)*+)
@@ -52,6 +52,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
+_OPERANDS = ("string", "number", "field", "variable", "word")
 _COMMENT_END = re.compile(r"\*/(?:[ \t\r\n]-)?\}\}")
 _DASHED_KEY = re.compile(r"\$?\.([-\w][-.\w]{0,252})", re.ASCII)
 _SMALL_FORMAT = re.compile(r"(?:[^%\\]|\\[nrt\"\\]|%%|%[-0]?[0-9]{0,2}[sdvq])*+")
@@ -87,12 +88,17 @@ def _actions(template: str) -> Iterator[list[_Token]]:
             position = end.end()
             continue
         tokens: list[_Token] = []
+        needs_space = False
         while (match := _TOKEN.match(template, position)) and match.lastgroup != "close":
             position = match.end()
             if match.lastgroup in ("field", "variable") and template.startswith("-", position):
                 raise _awkward_key(template, match.start())
-            if match.lastgroup != "space":
-                tokens.append(_Token(str(match.lastgroup), match.group()))
+            token = _Token(str(match.lastgroup), match.group())
+            if needs_space and token.kind in (*_OPERANDS, "open"):
+                raise _syntax("Put a space between a function and each of its arguments.")
+            needs_space = token.kind in (*_OPERANDS, "shut") and token.text not in ("if", "with")
+            if token.kind != "space":
+                tokens.append(token)
         if not match:
             raise _awkward_key(template, position)
         position = match.end()
