@@ -53,6 +53,11 @@ def test_every_way_of_touching_production_waits(portal):
     assert [change.state for change in changes] == ["pending"] * 6
 
 
+def test_dropping_a_production_destination_waits_even_if_it_has_no_cluster(portal):
+    portal.commit(mapping(destinations=in_region("mars")))
+    assert portal.apply("payments-editor", mapping()).state == "pending"
+
+
 def test_nobody_approves_their_own_change_through_any_token(portal):
     change = portal.apply("payments-approver", mapping(to=["prod"]))
     author = actor_for(portal.user("payments-approver"), token_id="another")

@@ -6,7 +6,7 @@ import uuid
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from portal.manifests.documents import parse_document
@@ -187,10 +187,13 @@ PIECES = [
 def test_no_accepted_spelling_resolves_outside_the_prefix(provider):
     estate, prefix, verdicts = ESTATES[provider], PREFIXES[provider], Counter()
     noise = st.lists(st.sampled_from(PIECES), max_size=3).map("".join)
+    ending = st.sampled_from(PIECES) | noise
     stems = [prefix, prefix[:-1], ACCEPTED[provider][0], ACCEPTED[provider][0].removesuffix("db")]
 
     @settings(max_examples=300)
-    @given(st.just("") | noise, st.sampled_from(stems), noise, st.sampled_from([None, "Fetch"]))
+    @example("", stems[-1], ID, None)
+    @example("", stems[-1], f"_{ID}_", None)
+    @given(st.just("") | noise, st.sampled_from(stems), ending, st.sampled_from([None, "Fetch"]))
     def check(before, stem, after, policy):
         reference = {"key": before + stem + after, "metadataPolicy": policy}
         document = mapping(data=[{"secretKey": "a", "remoteRef": reference}])
