@@ -80,6 +80,9 @@ class Child:
             return ""
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:])
 
+    def send(self, number: signal.Signals) -> None:
+        self._process.send_signal(number)
+
     def stop(self) -> None:
         """Ask the program to end, then kill whatever is left of its group. Safe to repeat."""
         if self.stopped:

@@ -1,6 +1,7 @@
 """Runs the web server, a worker and the scheduler, and stops them together."""
 
 import http.client
+import signal
 import socket
 import sys
 from collections.abc import Iterator
@@ -36,12 +37,16 @@ def running_portal(port: int) -> Iterator[Children]:
             web = children.start(
                 "the web server", _gunicorn(listener), pass_fds=[listener.fileno()]
             )
-        children.start("the worker", [*_CELERY, "worker"])
-        children.start("the scheduler", [*_CELERY, "beat"])
+        worker = children.start("the worker", [*_CELERY, "worker"])
+        scheduler = children.start("the scheduler", [*_CELERY, "beat"])
         _ADDRESS_FILE.write_text(f"http://127.0.0.1:{port}")
         connection.close()
-        wait_until(lambda: _is_ready(port), "the web server to be ready", child=web)
-        yield children
+        try:
+            wait_until(lambda: _is_ready(port), "the web server to be ready", child=web)
+            yield children
+        finally:
+            for child in (web, worker, scheduler):
+                child.send(signal.SIGTERM)  # Together, so that their grace periods overlap.
 
 
 def _listen(port: int) -> socket.socket:

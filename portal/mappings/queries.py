@@ -82,7 +82,7 @@ def exposures_for(actor: Actor) -> QuerySet[Exposure]:
 
 
 def held_objects_for(actor: Actor) -> QuerySet[HeldObject]:
-    held = HeldObject.objects.select_related("cluster", "removal").order_by("found_at", "name")
+    held = HeldObject.objects.select_related("cluster", "removal").order_by("found_at", "id")
     return held if actor.reads_everything else held.none()
 
 

@@ -87,7 +87,7 @@ async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
         if not situation.paused:
             await writer.delete_held(work.held_objects)
         if writer.left_work:
-            return work.requests, timedelta(seconds=_SOONEST_FOLLOW_UP)
+            return work.requests, timedelta(seconds=max(_SOONEST_FOLLOW_UP, cost))
 
         if situation.api_version:
             used = {StoreName.used_by(d.spec, d.namespace) for d in situation.deliveries}

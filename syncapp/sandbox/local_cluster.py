@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+import signal
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -84,6 +85,11 @@ class SandboxCluster(Cluster):
         if self._api_server:
             self._api_server.stop()
             self._api_server = None
+
+    def freeze_api_server(self) -> None:
+        """Leave it accepting connections and answering nothing, until it is stopped."""
+        if self._api_server:
+            self._api_server.send(signal.SIGSTOP)
 
     def _api_server_flags(self) -> list[str]:
         signing_key = self.directory / "service-accounts.key"

@@ -4,7 +4,6 @@ import pytest
 
 from portal.mappings import operations
 from portal.refusals import Conflict
-from syncapp.kube import external_secrets
 
 STOLEN = "secret/data/search/prod/MARKER"
 STOLEN_DATA = [{"secretKey": "password", "remoteRef": {"key": STOLEN, "property": "password"}}]
@@ -143,28 +142,11 @@ def test_a_report_only_cluster_does_not_restore_a_deleted_object(pushed):
     assert pushed.state() == ("blocked", "drifted")
 
 
-def alter_what_is_read(monkeypatch, change):
-    """Make the server seem to add or change a field of every object, as a CRD or webhook can."""
-    read_object = external_secrets.read_object
+def test_a_webhook_that_alters_the_content_is_reported_and_not_fought(bare_site):
+    def alter(request):
+        request.body = request.body.replace(b'"name": "vault"', b'"name": "theirs"')
 
-    def altered(raw):
-        change(raw["spec"])
-        return read_object(raw)
-
-    monkeypatch.setattr(external_secrets, "read_object", altered)
-
-
-def test_a_default_of_a_future_release_causes_no_endless_repair(pushed, monkeypatch):
-    pushed.edit({"spec": {"target": {"immutable": False}}})
-    alter_what_is_read(monkeypatch, lambda spec: spec["target"].update(immutable=True))
-    pushed.run_pass()
-
-    assert pushed.writes_in_passes(3) == []
-    assert pushed.state() == ("applied", "")
-
-
-def test_a_webhook_that_alters_the_content_is_reported_and_not_fought(bare_site, monkeypatch):
-    alter_what_is_read(monkeypatch, lambda spec: spec["secretStoreRef"].update(name="theirs"))
+    bare_site.proxy.fault = alter
     bare_site.commit()
     bare_site.run_pass()
 

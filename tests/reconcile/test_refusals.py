@@ -1,5 +1,7 @@
 """What a pass makes of an API server's bad answers."""
 
+import secrets
+
 import aiohttp
 import pytest
 from django.utils import timezone
@@ -8,12 +10,41 @@ from portal.fleet.models import ClusterStatus, Credential
 from portal.mappings import operations
 from portal.mappings.models import Delivery
 from portal.mappings.queries import shown_detail
+from portal.processes import free_port, wait_until
 from syncapp.reconcile import leases, recording
+from syncapp.sandbox.api import ApiError, path_of
 from syncapp.sandbox.certificates import new_serving_certificate
 from tests.support.proxy import answer
 
 WEBHOOK_DOWN = answer(500, 'failed calling webhook "validate.externalsecret": MARKER')
-WEBHOOK_DENIES = answer(403, 'admission webhook "policy" denied the request: MARKER')
+ADMISSION = "admissionregistration.k8s.io/v1"
+
+
+def admission_scope(site):
+    """Match writes of ExternalSecrets in this test's namespace alone."""
+    rule = {"apiGroups": ["external-secrets.io"], "apiVersions": ["*"], "operations": ["*"]}
+    selector = {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}}
+    return [rule | {"resources": ["externalsecrets"]}], selector
+
+
+def install(site, kind, **content):
+    metadata = {"name": site.namespace}
+    return path_of(
+        site.cluster.api.create(
+            {"apiVersion": ADMISSION, "kind": kind, "metadata": metadata, **content}
+        )
+    )
+
+
+def wait_until_admission(site, *, refuses):
+    def is_refused():
+        try:
+            site.plant(f"probe-{secrets.token_hex(4)}", target="probe")
+        except ApiError:
+            return True
+        return False
+
+    wait_until(lambda: is_refused() == refuses, "admission to take effect")
 
 
 @pytest.mark.parametrize(
@@ -85,14 +116,25 @@ def test_backoff_grows_to_two_intervals_with_jitter():
 
 def test_a_webhook_that_is_down_is_retried_without_trying_every_object(bare_site):
     bare_site.portal.commit(*(bare_site.mapping(f"db-{n}") for n in range(150)))
-    bare_site.proxy.fault = lambda request: request.is_write and WEBHOOK_DOWN
+    rules, selector = admission_scope(bare_site)
+    webhook = {
+        "name": "validate.example.com",
+        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}/"},
+        "rules": rules,
+        "namespaceSelector": selector,
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    configuration = install(bare_site, "ValidatingWebhookConfiguration", webhooks=[webhook])
+    wait_until_admission(bare_site, refuses=True)
 
     assert len(bare_site.writes_in_passes()) < 100
     assert set(Delivery.objects.values_list("state", "cause", "detail")) == {
         ("pending", "write-failed", "An admission webhook did not answer.")
     }
 
-    bare_site.proxy.fault = None
+    bare_site.cluster.api.delete(configuration)
+    wait_until_admission(bare_site, refuses=False)
     bare_site.end_rests()
     bare_site.run_pass()
     assert set(Delivery.objects.values_list("state", "cause")) == {("applied", "")}
@@ -100,13 +142,22 @@ def test_a_webhook_that_is_down_is_retried_without_trying_every_object(bare_site
 
 def test_a_refusal_of_the_content_is_tried_again_only_when_asked(bare_site):
     bare_site.commit()
-    bare_site.proxy.fault = lambda request: request.is_write and WEBHOOK_DENIES
+    rules, selector = admission_scope(bare_site)
+    policy = {
+        "matchConstraints": {"resourceRules": rules, "namespaceSelector": selector},
+        "validations": [{"expression": "false", "message": "MARKER"}],
+    }
+    install(bare_site, "ValidatingAdmissionPolicy", spec=policy)
+    deny = {"policyName": bare_site.namespace, "validationActions": ["Deny"]}
+    binding = install(bare_site, "ValidatingAdmissionPolicyBinding", spec=deny)
+    wait_until_admission(bare_site, refuses=True)
 
     assert len(bare_site.writes_in_passes(5)) == 1
     assert bare_site.state() == ("failed", "rejected")
-    assert "MARKER" not in bare_site.delivery().detail
+    assert bare_site.delivery().detail == "An admission webhook or policy denied it."
 
-    bare_site.proxy.fault = None
+    bare_site.cluster.api.delete(binding)
+    wait_until_admission(bare_site, refuses=False)
     operations.refresh_mapping(bare_site.portal.actor("payments-editor"), "payments", "db")
     bare_site.settle("applied")
 

@@ -6,9 +6,10 @@ from portal.fleet.models import Credential
 from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Exposure
+from portal.mappings.queries import deliveries_for
 from portal.processes import wait_until
 from tests.support import documents
-from tests.support.proxy import answer
+from tests.support.proxy import Proxy, answer
 
 ESO_FINALIZER = "externalsecrets.external-secrets.io/externalsecret-cleanup"
 
@@ -245,3 +246,26 @@ def test_a_cluster_that_is_gone_for_good_can_be_abandoned(site):
     assert Exposure.objects.get().retained_copy
     assert Credential.objects.count() == 0
     assert site.secret()
+
+
+def test_with_one_cluster_offline_the_rest_confirm_and_the_portal_keeps_trying(site, bare_cluster):
+    bare_cluster.create_namespace(site.namespace)
+    with Proxy(bare_cluster) as proxy:
+        site.portal.apply("admin", documents.cluster("dev-2", live=proxy))
+        site.commit()
+        site.run_pass("dev-2")
+        site.pass_until(site.secret)
+        proxy.fault = lambda request: answer(503)
+
+        change = site.portal.commit_removal(secret="remove")
+        site.run_pass("dev-2")
+        site.pass_until(lambda: site.events("delivery.remove"))
+
+        assert any("Running pods hold" in warning["message"] for warning in change.warnings)
+        [left] = deliveries_for(site.portal.actor("payments-viewer"))
+        assert (left.cluster.name, left.shown_state) == ("dev-2", "unreachable")
+        assert site.exposed() == [(site.key, "db")]
+
+        proxy.fault = None
+        site.run_pass("dev-2")
+        assert bare_cluster.external_secret(site.namespace, "db")["metadata"]["deletionTimestamp"]

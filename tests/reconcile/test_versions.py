@@ -77,3 +77,22 @@ def test_old_and_new_clusters_are_served_at_once(old_site, bare_cluster):
     assert old_site.object()["apiVersion"] == "external-secrets.io/v1beta1"
     new = bare_cluster.external_secret(old_site.namespace, "db")
     assert new["apiVersion"] == "external-secrets.io/v1"
+
+
+def test_a_default_that_a_future_release_adds_is_reported_once(old_site):
+    old_site.commit()
+    old_site.run_pass()
+    api = old_site.cluster.api
+    crd = api.get(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/externalsecrets.external-secrets.io"
+    )
+    for version in crd["spec"]["versions"]:
+        fields = version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
+        fields["futurePolicy"] = {"type": "string", "default": "Careful"}
+    api.replace(crd)
+
+    old_site.pass_until(lambda: old_site.events("delivery.restore"))
+
+    assert old_site.writes_in_passes(3) == []
+    assert old_site.object()["spec"]["futurePolicy"] == "Careful"
+    assert len(old_site.events("delivery.drift")) == 1

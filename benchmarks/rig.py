@@ -1,0 +1,77 @@
+"""What the benchmarks of delivery share: a portal, its mappings, and a count of stored objects."""
+
+import tempfile
+import time
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+import yaml
+
+from portal.manifests.canonical import Json
+from syncapp.sandbox import SandboxCluster
+from tests.support import documents
+from tests.support.processes import Installation
+
+OBJECTS = 1000
+NAMESPACE = "payments"
+USERS = {"admin": ["platform-admin"], "editor": [], "approver": []}
+
+
+class Portal:
+    """An embedded installation with default settings."""
+
+    def __init__(self, home: Path) -> None:
+        self.installation = Installation(tempfile.mkdtemp(dir=home))
+        self.admin, self.editor, self.approver = self.installation.add_users(USERS).values()
+
+    def register(self, clusters: Iterable[Json], approvals: int = 0) -> None:
+        """Return once a worker has been to each cluster, so that its start-up is not measured."""
+        members = [{"user": role, "role": role} for role in ("editor", "approver")]
+        self.admin.apply(
+            documents.environment("dev", approvals),
+            documents.environment("prod"),
+            documents.backend(),
+            documents.tenant(members=members),
+            *clusters,
+        )
+        while not all(c["status"]["observedAt"] for c in self.admin.everything("clusters/")):
+            time.sleep(0.2)
+
+    def commit_all(self) -> tuple[float, float]:
+        """Return how long the request took, and the time of its commit."""
+        text = yaml.dump_all(mapping(number) for number in range(OBJECTS))
+        started = time.perf_counter()
+        change = self.editor.call("POST", "apply/", text)
+        took = time.perf_counter() - started
+        assert change["state"] == "committed"
+        return took, datetime.fromisoformat(change["decidedAt"]).timestamp()
+
+
+def mapping(number: int) -> Json:
+    return documents.mapping(f"db-{number}", key=f"payments/dev/db-{number}", refreshInterval="1h")
+
+
+def stored(cluster: SandboxCluster) -> int:
+    page = cluster.api.get(cluster.external_secret_path(NAMESPACE) + "?limit=1")
+    return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
+
+
+def time_when_stored(clusters: Iterable[SandboxCluster]) -> float:
+    deadline = time.time() + 300
+    for cluster in clusters:
+        while missing := OBJECTS - stored(cluster):
+            assert time.time() < deadline, f"{cluster.name} lacks {missing} objects"
+            time.sleep(max(0.02, missing / 2000))  # Asking takes processor time from the writes.
+    return time.time()
+
+
+def empty(cluster: SandboxCluster) -> None:
+    cluster.api.delete(cluster.external_secret_path(NAMESPACE))
+    assert stored(cluster) == 0
+
+
+def print_table(title: str, header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:
+    print(f"\n{title}\n")
+    for row in (header, ("---",) * len(header), *rows):
+        print(f"| {' | '.join(row)} |", flush=True)
