@@ -58,7 +58,7 @@ class Filters(forms.Form):
 
 
 class MappingFilters(Filters):
-    q = _text("Search", "Name, key, Secret, namespace or cluster")
+    q = _text("Search", "Name, key, Secret, namespace, cluster")
     tenant = _one_of("tenant")
     state = _one_of("state", _OPEN_STATES)
     environment = _one_of("environment")
@@ -84,7 +84,7 @@ class ChangeFilters(Filters):
 
 class AuditFilters(Filters):
     actor_name = _text("Actor")
-    action = _text("Action", "Action, such as change.approve")
+    action = _text("Action")
     tenant = _text("Tenant")
     object_kind = _text("Kind")
     object_name = _text("Name")

@@ -25,7 +25,7 @@ def may_propose(actor: Actor, ref: Ref) -> bool:
 
 
 def tabs_of(actor: Actor, ref: Ref) -> list[tuple[str, str]]:
-    tabs = [("Status", url_of(ref))]
+    tabs = [("Overview", url_of(ref))]
     if ref.kind == "Mapping":
         tabs.append(("Manifest", url_of(ref, "manifest")))
     if actor.reads_everything or ref.kind in ("Mapping", "Tenant"):

@@ -81,7 +81,7 @@ def _destinations(actor: Actor, grants: TenantSpec) -> Section:
         Control("environment", "Environment", CHOICE, environments),
         Control("namespace", "Namespace", choices=namespaces),
         Control("cluster", "Cluster", CHOICE, names, blank="Every cluster"),
-        Control("clusterLabels", "Cluster labels", LABELS, blank="Any, or region=eu"),
+        Control("clusterLabels", "Cluster labels", LABELS, blank="region=eu"),
     ]
     return Section("Destinations", rows=[Rows("spec.destinations", "destination", controls)])
 

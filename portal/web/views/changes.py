@@ -1,7 +1,7 @@
 """Reviewing changes, and following them into the clusters."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from django.contrib import messages
@@ -17,7 +17,7 @@ from portal.refusals import Conflict, Malformed, Refusal
 from portal.web.filters import ChangeFilters
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_status
-from portal.web.spreads import spreads_of_deliveries
+from portal.web.spreads import Spread, spreads_of_deliveries
 
 
 @require_safe
@@ -58,6 +58,7 @@ def _change_page(
     approved = {approval.approver_id for approval in approvals}
     remaining = [user for user in possible_approvers(change) if user.id not in approved]
     deliveries = deliveries_for(actor, ended_too=True).filter(change_id=change.id)
+    rollout = spreads_of_deliveries(deliveries, "cluster__name")
     is_author = change.author_id == actor.id
     context = {
         "change": change,
@@ -65,7 +66,8 @@ def _change_page(
         "approvals": approvals,
         "remaining": remaining,
         "comments": change.comments.select_related("author"),
-        "rollout": sorted(spreads_of_deliveries(deliveries, "cluster__name").items()),
+        "rollout": sorted(rollout.items()),
+        "superseded": _superseded(change, rollout.values()),
         "is_author": is_author,
         "may_approve": any(user.id == actor.id for user in remaining),
         "may_reject": not is_author
@@ -74,6 +76,13 @@ def _change_page(
         "may_comment": reviewing.may_comment(actor, change),
     }
     return render(request, "changes/detail.html", context, status=form_status(request, refusal))
+
+
+def _superseded(change: Change, rollout: Iterable[Spread]) -> int:
+    if change.state != Change.State.COMMITTED:
+        return 0
+    planned = sum(len(entry["clusters"]) for entry in change.plan["deliveries"])
+    return max(planned - sum(spread.total for spread in rollout), 0)
 
 
 def _act(
