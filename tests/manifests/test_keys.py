@@ -155,7 +155,9 @@ def aws_secret(reference):
 
 def ibm_secret(reference):
     *group, name = reference["key"].split("/")
-    digits = (name[1:-1] if len(name) == 38 else name.removeprefix("urn:uuid:")).replace("-", "")
+    digits = name[1:-1] if len(name) == 38 else name.removeprefix("urn:uuid:")
+    if len(digits) == 36 and digits[8:24:5] == "----":  # Go's parser wants them in these places.
+        digits = digits.replace("-", "")
     return "any group" if re.fullmatch("[0-9a-fA-F]{32}", digits) else f"{group[0]}/{name}"
 
 
