@@ -30,7 +30,7 @@ HEAVY_FIELDS = ("documents", "removals", "bases", "plan", "warnings", "tenant__d
 
 def record_for(actor: Actor, ref: Ref) -> Any:
     if ref.kind == "Mapping":
-        return mapping_named(actor, storable(ref.tenant), storable(ref.name))
+        return mapping_named(actor, ref.tenant, ref.name)
     if record := RECORDS_FOR[ref.kind](actor).filter(name=storable(ref.name)).first():
         return record
     raise NotFound(ref.kind.lower())

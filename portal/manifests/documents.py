@@ -16,8 +16,13 @@ from portal.manifests.platform import (
     EnvironmentDocument,
     TenantDocument,
 )
-from portal.manifests.problems import MAX_PROBLEMS as MAX_PROBLEMS
-from portal.manifests.problems import InvalidDocuments, Problem, Violation, did_you_mean
+from portal.manifests.problems import (
+    MAX_PROBLEMS,
+    InvalidDocuments,
+    Problem,
+    Violation,
+    did_you_mean,
+)
 from portal.manifests.rules import document_problems
 from portal.manifests.screening import credential_in
 

@@ -13,6 +13,7 @@ from portal.fleet.models import Cluster, Installation
 from portal.fleet.queries import clusters_for
 from portal.fleet.wakeups import request_pass
 from portal.manifests.fields import Ref
+from portal.manifests.screening import storable
 from portal.manifests.specs import syncs_only_once
 from portal.mappings import ledger
 from portal.mappings.models import Delivery
@@ -171,7 +172,7 @@ def release_if_drained(cluster: Cluster) -> None:
 
 def _cluster_to_manage(actor: Actor, name: str) -> Cluster:
     actor.require_platform_admin()
-    if cluster := clusters_for(actor).filter(name=name).first():
+    if cluster := clusters_for(actor).filter(name=storable(name)).first():
         return cluster
     raise NotFound("cluster")
 

@@ -10,6 +10,7 @@ from django.db.models import Case, Count, F, Min, Q, QuerySet, Value, When
 from portal.actors import Actor
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus
+from portal.manifests.screening import storable
 from portal.mappings.models import Delivery, Exposure, HeldObject, Mapping, Tally
 from portal.mappings.states import EXPLANATIONS, PLATFORM, Cause, Explanation, State
 from portal.refusals import NotFound
@@ -41,7 +42,8 @@ def mappings_for(actor: Actor, *, removed_too: bool = False) -> QuerySet[Mapping
 
 def mapping_named(actor: Actor, tenant: str, name: str) -> Mapping:
     """Return a mapping. A removed one is still found until every cluster has confirmed."""
-    mapping = mappings_for(actor, removed_too=True).filter(tenant__name=tenant, name=name).first()
+    named = {"tenant__name": storable(tenant), "name": storable(name)}
+    mapping = mappings_for(actor, removed_too=True).filter(**named).first()
     if mapping and (
         mapping.removed_at is None or mapping.deliveries.filter(ended_at=None).exists()
     ):
