@@ -3,37 +3,52 @@
 import re
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, TextField, When
 from django.db.models.functions import Cast
 
 from portal.actors import Actor
+from portal.fleet.models import Cluster
 from portal.fleet.queries import clusters_for, environments_for
 from portal.mappings.models import Mapping
 from portal.mappings.queries import deliveries_for, exposures_for, mappings_for
 from portal.mappings.states import Cause, State
 from portal.web.filters import DeliveryFilters, MappingFilters
 
-_ORDERS = {"": ("tenant__name", "name"), "name": ("name", "id"), "changed": ("-updated_at", "id")}
+_ORDERS = {"name": ("name", "id"), "changed": ("-updated_at", "name", "id")}
 _SEARCHED_FIELDS = "name|externalSecretName|key|path|namespace|cluster"
 
 
 def find_mappings(actor: Actor, filters: MappingFilters) -> QuerySet[Mapping]:
     chosen = filters.chosen
-    its_deliveries = deliveries_for(actor).filter(mapping=OuterRef("pk"))
-    mappings = mappings_for(actor, removed_too=True).filter(
-        Q(removed_at=None) | Exists(its_deliveries)
-    )
+    mappings = mappings_for(actor, removed_too=True).filter(Q(removed_at=None) | _has_delivery())
     mappings = filters.narrow(mappings, tenant="tenant__name", backend="backend__name")
-    if chosen.keys() & {"state", "environment"}:
-        matching = filters.narrow(its_deliveries, environment="cluster__environment__name")
-        mappings = mappings.filter(Exists(_shown_as(matching, chosen.get("state", ""))))
+    if environment := chosen.get("environment"):
+        clusters = clusters_for(actor).filter(environment__name=environment)
+        mappings = mappings.filter(_has_delivery(chosen.get("state", ""), clusters))
+    elif state := chosen.get("state"):
+        mappings = mappings.filter(_has_delivery(state))
     if term := chosen.get("q"):
-        mappings = mappings.alias(text=Cast("document", TextField()))
-        mappings = mappings.filter(_mentions(actor, term, its_deliveries))
-    return mappings.order_by(*_ORDERS[chosen.get("sort", "")])
+        mappings = mappings.alias(text=Cast("document", TextField())).filter(_mentions(actor, term))
+    if sort := chosen.get("sort"):
+        return mappings.order_by(*_ORDERS[sort])
+    # Always true. It makes SQLite walk the tenants in order, and stop once the page is full.
+    return mappings.filter(tenant__name__gt="")
 
 
-def _mentions(actor: Actor, term: str, its_deliveries: QuerySet[Any]) -> Q:
+def _has_delivery(state: str = "", clusters: QuerySet[Cluster] | None = None) -> Q:
+    """Test a mapping that the reader may see already.
+
+    Offered an index by tenant or by cluster, SQLite would scan that once for every mapping. So
+    the deliveries are not narrowed to the reader again, and the clusters are tested in a CASE.
+    """
+    deliveries = deliveries_for(Actor.system("search")).filter(mapping=OuterRef("pk"))
+    if clusters is not None:
+        is_there = When(cluster_id__in=list(clusters.values_list("id", flat=True)), then=True)
+        deliveries = deliveries.filter(Case(is_there, default=False))
+    return Q(Exists(_shown_as(deliveries, state)))
+
+
+def _mentions(actor: Actor, term: str) -> Q:
     # People search for the key that they see in the backend, not for its placeholder.
     environments = environments_for(actor).values_list("name", flat=True) if "/" in term else ()
     spellings = {term, *(term.replace(name, "${environment}") for name in environments)}
@@ -45,8 +60,9 @@ def _mentions(actor: Actor, term: str, its_deliveries: QuerySet[Any]) -> Q:
     exposures = exposures_for(actor).filter(key=term, valid_to=None)
     if users := set(exposures.values_list("delivery__mapping_id", flat=True)):
         found |= Q(id__in=users)
-    if clusters := list(clusters_for(actor).filter(name__icontains=term).values_list("id")):
-        found |= Q(Exists(its_deliveries.filter(cluster_id__in=[id_ for (id_,) in clusters])))
+    clusters = clusters_for(actor).filter(name__icontains=term)
+    if clusters.exists():
+        found |= _has_delivery(clusters=clusters)
     return found
 
 

@@ -80,7 +80,7 @@ def _see_clusters(portal):
     return observe("blocked", "drifted", seen, mapping__name="smtp", cluster__name="dev-1")[0]
 
 
-def build_scene(portal, text="", *, troubled=True):
+def build_scene(portal, text=""):
     """Return each page as its name, who looks at it, and its address.
 
     `text` goes wherever a user can type freely.
@@ -88,11 +88,10 @@ def build_scene(portal, text="", *, troubled=True):
     _add_platform(portal, text)
     committed = _add_mappings(portal, text)
     drifted = _see_clusters(portal)
-    held = held_object("forgotten") if troubled else None
-    if troubled:
-        portal.remove("admin", Ref("Cluster", "dev-old"), "keep")
-        observe_cluster("dev-old", error="timeout")
-        operations.set_paused(portal.actor("admin"), Ref("Tenant", "search"), paused=True)
+    held = held_object("forgotten")
+    portal.remove("admin", Ref("Cluster", "dev-old"), "keep")
+    observe_cluster("dev-old", error="timeout")
+    operations.set_paused(portal.actor("admin"), Ref("Tenant", "search"), paused=True)
     ledger_mapping = _both("ledger", data=_entries("ledger", "token"), description=text)
     pending = portal.apply("payments-editor", ledger_mapping, reason=text or "The ledger goes live")
     question = text or "Is this the read-only token?"
@@ -130,7 +129,7 @@ def build_scene(portal, text="", *, troubled=True):
             "delivery": f"/deliveries/{drifted.id}/",
             "retained": "/retained-copies/",
             "held": "/held-objects/",
-            **({"remove-held": f"/held-objects/{held.id}/remove/"} if held else {}),
+            "remove-held": f"/held-objects/{held.id}/remove/",
             "draining": "/clusters/dev-old/",
             "users": "/users/",
             "new-user": "/new/user/",

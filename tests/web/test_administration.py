@@ -81,6 +81,13 @@ def test_a_new_cluster_first_shows_what_it_will_receive(portal):
     assert page.press("Confirm", NEW_CLUSTER).path == "/clusters/dev-2/"
 
 
+def test_a_long_plan_says_how_much_it_leaves_out_and_does_not_lead_away(portal):
+    portal.commit(*(documents.mapping(f"m-{number}") for number in range(51)))
+    page = admin(portal, "/new/cluster/").press("Save", NEW_CLUSTER)
+    assert "the first 50 of 51 effects" in page.text
+    assert 'rel="next"' not in page.html
+
+
 def relabelled(portal):
     portal.commit(documents.mapping(destinations=IN_EU))
     return admin(portal, "/clusters/prod-eu-1/edit/").press("Save", {"metadata.labels": "a=b"})
