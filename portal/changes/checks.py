@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from portal.accounts.models import User
-from portal.changes.edits import Edit, Workspace, connection_moves
+from portal.changes.edits import REMOVE, Edit, Workspace, connection_moves
 from portal.manifests.canonical import canonical_json
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.mapping_policy import mapping_problems, places_to_check
@@ -55,6 +55,22 @@ def check_names(steps: list[Step]) -> None:
                 f"{delivery.name} in {delivery.namespace} on {step.place.cluster}. Rename either."
             )
             problems.setdefault(ref, Problem(str(ref), "spec.target.name", "name-taken", message))
+    _refuse(list(problems.values()))
+
+
+def check_deletions(steps: list[Step], secret: str) -> None:
+    """Judge by what clusters hold, where the rule on renaming judges by the documents."""
+    problems: dict[object, Problem] = {}
+    for step in steps:
+        if step.deletes and secret != REMOVE:
+            ref = step.subject.mapping.ref
+            message = (
+                f"ESO would delete the Secret {some_of(step.deletes)} on {step.place.cluster}, "
+                f"which it wrote for an ExternalSecret named {step.delivery.name}. Confirm with "
+                "secret=remove, or keep that Secret's name; a new mapping can take another name."
+            )
+            problem = Problem(str(ref), "spec.target.name", "rename-removes-secret", message)
+            problems.setdefault(ref, problem)
     _refuse(list(problems.values()))
 
 

@@ -101,6 +101,9 @@ def _delivery_warnings(plan: Plan) -> Iterator[Problem]:
     for step in _visible_steps(plan):
         delivery, label = step.delivery, str(step.subject.mapping.ref)
         policy = creation_policy(delivery.spec)
+        for name in step.deletes:
+            message = f"Destructive: this deletes the Secret {name}."
+            yield Problem(label, "spec.target.name", "renames-secret", message)
         if step.ends:
             if plan.secret == REMOVE and policy != "Owner":
                 message = cannot_remove_secret(policy, delivery.namespace, delivery.secret_name)

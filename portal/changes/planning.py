@@ -80,6 +80,7 @@ def build_plan(proposal: Proposal, tenant: Tenant | None) -> Plan:
         checks.check_documents(workspace)
     steps = _delivery_steps(workspace, list(_ended_by_hand(proposal)))
     checks.check_names(steps)
+    checks.check_deletions(steps, proposal.secret)
     return Plan(workspace, steps, list(_held_objects(proposal)))
 
 

@@ -191,7 +191,7 @@ def _edit_cautions(before: MappingDocument, after: MappingDocument) -> Iterator[
             "spec.target",
             "secret-cannot-change",
             "Kubernetes changes neither a Secret's type nor an immutable Secret. "
-            "The edit takes effect once somebody deletes the Secret.",
+            "Give the Secret another name to have this edit take effect.",
         )
     if content_changed and syncs_only_once(after.spec.normalised()):
         yield (

@@ -1,5 +1,6 @@
 """What an ExternalSecret's spec means, whichever defaults an API server has filled in."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from portal.manifests.canonical import Json, digest_of
@@ -48,6 +49,20 @@ def _without_defaults(value: Any) -> Any:
 def spec_digest(spec: Json) -> str:
     """Objects in clusters carry this value, so its method must stay as it is."""
     return digest_of(essence(spec))
+
+
+def content_digest(spec: Json) -> str:
+    """Cover only what decides the Secret's data."""
+    meaning = essence(spec)
+    template = meaning.get("target", {}).get("template", {})
+    sources = [meaning.get(name) for name in ("secretStoreRef", "data", "dataFrom")]
+    return digest_of([*sources, template.get("data"), template.get("mergePolicy")])
+
+
+def could_be_default(path: Sequence[str | int]) -> bool:
+    """Tell whether a plain value at this path may be the default of a field that is new."""
+    is_known = path[-1] in _DEFAULTS or path[-1] in ("name", "type", "property", "version")
+    return not is_known and path[-2] not in _FREE_FORM
 
 
 def refresh_seconds(spec: Json) -> float:

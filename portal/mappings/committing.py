@@ -22,6 +22,7 @@ def store_steps(
         delivery = step.delivery
         delivery.version += 1
         delivery.change_id = authority.id
+        delivery.doomed_secrets += step.deletes
         delivery.state_since, delivery.attempts, delivery.retry_at = authority.time, 0, None
         delivery.cause, delivery.detail = delivery.block or (Cause.NONE, "")
         delivery.state = State.BLOCKED if delivery.cause else State.PENDING

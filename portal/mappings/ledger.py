@@ -79,20 +79,20 @@ def authorise_exposures(deliveries: Iterable[Delivery], authority: Authority) ->
     Exposure.objects.bulk_create(opened, batch_size=1000)
 
 
-def close_dropped_exposures(synced: Iterable[Delivery], time: datetime) -> None:
-    by_id = {delivery.id: delivery for delivery in synced}
+def close_dropped_exposures(former_policies: Mapping[Delivery, str], time: datetime) -> None:
+    """Close what newly synced deliveries have dropped. Each comes with its policy until now."""
+    by_id = {delivery.id: delivery for delivery in former_policies}
     for ids in batches(by_id):
-        dropped = list(
-            Exposure.objects.current().filter(delivery_id__in=ids).exclude(ended_by=None)
-        )
-        for exposure in dropped:
+        dropped = Exposure.objects.current().filter(delivery_id__in=ids).exclude(ended_by=None)
+        for exposure in (closed := list(dropped)):
             delivery = by_id[exposure.delivery_id]
             policy = creation_policy(delivery.spec)
-            renamed = exposure.secret_name != delivery.secret_name
-            # Orphan rewrites its Secret but leaves a renamed one; the Merge policies only add.
-            exposure.retained_copy = policy != "Owner" and (renamed or policy != "Orphan")
+            if exposure.secret_name == delivery.secret_name:
+                exposure.retained_copy = policy not in ("Owner", "Orphan")  # The others only add.
+            else:
+                exposure.retained_copy = bool({policy, former_policies[delivery]} - {"Owner", ""})
             exposure.valid_to = time
-        update_rows(dropped, ["valid_to", "retained_copy"])
+        update_rows(closed, ["valid_to", "retained_copy"])
 
 
 def close_exposures(secret_stays: Mapping[Delivery, bool], time: datetime) -> None:

@@ -9,6 +9,7 @@ from portal.fleet.models import Backend, Cluster
 from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.rendering import Stamp
+from portal.manifests.specs import creation_policy
 from portal.mappings.states import Cause, State
 from portal.records import Dated, Record
 from portal.tenants.models import Tenant
@@ -81,6 +82,7 @@ class Delivery(models.Model):
     selected = models.BooleanField(default=True)  # False once the cluster's labels stop matching.
     contested = models.BooleanField(default=False)  # Another mapping has the name.
     removal = models.ForeignKey(Removal, models.PROTECT, null=True, related_name="deliveries")
+    doomed_secrets = models.JSONField(default=list)  # Former Secrets that a change let ESO delete.
     refresh = models.CharField(max_length=32, blank=True)
     refresh_requested_at = models.DateTimeField(null=True)
     overwrite = models.CharField(max_length=128, blank=True)  # The `divergence` to write over.
@@ -96,6 +98,8 @@ class Delivery(models.Model):
     confirmed_refresh = models.CharField(max_length=32, blank=True)
     refresh_confirmed_at = models.DateTimeField(null=True)
     synced_policy = models.CharField(max_length=16, blank=True)  # The last confirmed one.
+    owned_secrets = models.JSONField(default=list)  # Those that ESO may have marked as this one's.
+    frozen_secret = models.TextField(blank=True)  # The name and content that became immutable.
     deleting_policy = models.CharField(max_length=16, blank=True)  # The one in force at delete.
 
     state = models.CharField(max_length=16, default=State.PENDING.value)
@@ -142,6 +146,20 @@ class Delivery(models.Model):
         if self.contested:
             return Cause.NAME_TAKEN, "Another mapping wants the same name in this namespace."
         return None
+
+    def secrets_at_risk(self, *also_owned: str) -> list[str]:
+        """Return the Secrets that a write would make ESO delete, without anyone's say.
+
+        Under Owner, ESO deletes every other Secret that it once wrote for an ExternalSecret of
+        this name: a former target, or a copy that an earlier delivery kept.
+        """
+        if creation_policy(self.spec) != "Owner":
+            return []
+        return sorted({*self.owned_secrets, *also_owned} - {self.secret_name, *self.doomed_secrets})
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.frozen_secret.startswith(f"{self.secret_name}/")
 
     @property
     def refresh_outstanding(self) -> bool:

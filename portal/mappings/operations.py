@@ -93,6 +93,8 @@ def _why_not_refreshable(delivery: Delivery) -> str:
         return f"It is blocked: {delivery.block[0]}."
     if syncs_only_once(delivery.spec) and delivery.state in (State.SYNCED, State.APPLIED):
         return "ESO ignores a refresh under CreatedOnce or an interval of 0."
+    if delivery.is_frozen:
+        return "Its Secret is immutable."
     return ""
 
 
@@ -160,12 +162,16 @@ def abandon_cluster(actor: Actor, name: str, *, reason: str = "") -> None:
         update_rows(deliveries, [*ledger.STATE_FIELDS, "version"])
         ledger.note_transitions(deliveries)
         ledger.close_exposures(dict.fromkeys(deliveries, True), now)
+        cluster.held_objects.all().delete()
         release_if_drained(cluster)
 
 
 def release_if_drained(cluster: Cluster) -> None:
     """Erase the credential of a removed cluster once nothing is left to do there."""
-    if cluster.is_draining and not Delivery.objects.open().filter(cluster=cluster).exists():
+    deliveries = Delivery.objects.open().filter(cluster=cluster)
+    if cluster.is_draining and not (
+        deliveries.exists() or cluster.held_objects.exclude(removal=None).exists()
+    ):
         cluster.held_objects.all().delete()
         credentials.erase(cluster.credential_id)
 

@@ -11,13 +11,13 @@ from portal.manifests.grants import Reach, keys_at
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.rendering import render_spec
-from portal.manifests.specs import spec_digest
+from portal.manifests.specs import creation_policy, spec_digest
 from portal.mappings.models import Delivery, Mapping
 from portal.records import batches
 
 WANTED_FIELDS = (
     *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
-    *("granted", "selected", "contested"),
+    *("granted", "selected", "contested", "doomed_secrets"),
 )
 
 
@@ -39,14 +39,19 @@ class Step:
     place: Place
     delivery: Delivery
     ends: bool = False
+    # Secrets that ESO would delete if this is written; see Delivery.secrets_at_risk.
+    deletes: list[str] = field(default_factory=list)
     previous_keys: list[str] = field(init=False)
     previous_secret: str = field(init=False)
+    previously_owned: list[str] = field(init=False)
     held_name: bool = field(init=False)
     _before: tuple[object, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         self.previous_keys = self.delivery.keys or []
         self.previous_secret = self.delivery.secret_name
+        was_owner = not self.is_new and creation_policy(self.delivery.spec) == "Owner"
+        self.previously_owned = [self.previous_secret] if was_owner else []
         self.held_name = not self.is_new and not self.delivery.contested
         self._before = self._wanted()
 
@@ -100,7 +105,9 @@ class DeliveryPlanner:
                     steps += self._wanted(subject, document, place, current.pop(place, None))
             steps += (self._unwanted(subject, *entry) for entry in current.items())
         _settle_names(steps)
-        return [step for step in steps if step.changes_anything]
+        steps = [step for step in steps if step.changes_anything]
+        _find_deletions([step for step in steps if not step.ends])
+        return steps
 
     def _existing(
         self, subjects: list[Subject], only_clusters: Collection[str] | None
@@ -225,3 +232,23 @@ def _possible_rivals(deliveries: Iterable[Delivery]) -> Iterator[Delivery]:
         if rival.cluster_id in clusters
     }
     return iter(found.values())
+
+
+def _find_deletions(steps: list[Step]) -> None:
+    """Note the Secrets that each write would cost, which include copies kept under its name."""
+    new = {next(_names(step.delivery)): step.delivery for step in steps if step.is_new}
+    clusters = {delivery.cluster_id for delivery in new.values()}
+    earlier = Delivery.objects.filter(cluster_id__in=clusters).exclude(uid="")
+    earlier = earlier.select_related("removal").defer("spec")
+    for names in batches({delivery.name for delivery in new.values()}):
+        for old in earlier.filter(name__in=names).order_by("id"):
+            if successor := new.get(next(_names(old))):
+                is_going = old.removal and not old.removal.keeps_secret and not old.ended_at
+                going = {old.secret_name} if is_going else set()
+                successor.owned_secrets = sorted(set(old.owned_secrets) - going)
+    for step in steps:
+        delivery = step.delivery
+        delivery.doomed_secrets = [n for n in delivery.doomed_secrets if n != delivery.secret_name]
+        if step.subject.edited and not delivery.block:
+            # The previous revision may be written before this one is.
+            step.deletes = delivery.secrets_at_risk(*step.previously_owned)

@@ -30,6 +30,7 @@ class Cause(StrEnum):
     TARGET_OWNED = "target-owned"
     TARGET_IMMUTABLE = "target-immutable"
     SECRET_MISSING = "secret-missing"  # noqa: S105
+    SECRET_AT_RISK = "secret-at-risk"  # noqa: S105
     REFRESH_OVERDUE = "refresh-overdue"
     EDIT_IGNORED = "edit-ignored"
     NO_OPERATOR = "no-operator"
@@ -111,12 +112,17 @@ EXPLANATIONS: dict[str, Explanation] = {
     Cause.TARGET_IMMUTABLE: Explanation(
         "The Secret is immutable, or its type would have to change.",
         TENANT,
-        "Delete the Secret so that the operator writes it anew, or choose another name.",
+        "Give the Secret another name, or remove the mapping with its Secret and add it again.",
     ),
     Cause.SECRET_MISSING: Explanation(
         "The creation policy keeps the operator from creating the Secret.",
         TENANT,
         "Create the Secret yourself under Merge, or use the creation policy Owner.",
+    ),
+    Cause.SECRET_AT_RISK: Explanation(
+        "Writing this would make the operator delete a Secret that nobody chose to remove.",
+        TENANT,
+        "Give the mapping that Secret's name, or edit it and choose to remove that Secret.",
     ),
     Cause.REFRESH_OVERDUE: Explanation(
         "The operator has not refreshed the Secret for twice its interval.",
@@ -184,15 +190,19 @@ EXPLANATIONS: dict[str, Explanation] = {
         "Check the cluster's connection, and that workers run.",
     ),
     Cause.UNKNOWN: Explanation(
-        "The operator reports a failure, but no Event says why.",
+        "The operator has not reported a full success, and no Event says why.",
         TENANT,
         "Refresh to get a new Event, or read the operator's log.",
     ),
 }
 
 
+def delete_command(namespace: str, secret_name: str) -> str:
+    return f"kubectl delete secret {secret_name} --namespace {namespace}"
+
+
 def cannot_remove_secret(policy: str, namespace: str, secret_name: str) -> str:
     return (
         f"Under the creation policy {policy} the Secret stays, and the portal cannot delete it. "
-        f"Run: kubectl delete secret {secret_name} --namespace {namespace}"
+        f"Run: {delete_command(namespace, secret_name)}"
     )

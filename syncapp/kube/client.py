@@ -163,7 +163,7 @@ class KubeClient:
         try:
             return [item for path in paths for item in await self.list_all(path, reduce, **query)]
         except ClusterError as error:
-            if error.code in ("permission-denied", "server-error"):
+            if error.code in ("permission-denied", "server-error", "throttled", "timeout"):
                 return None
             raise
 

@@ -4,14 +4,14 @@ Each message is turned into one of the portal's causes as its page arrives, and 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from portal.manifests.canonical import Json
 from portal.mappings.states import Cause
 from syncapp.kube.client import KubeClient, scoped_paths
-from syncapp.kube.seen import parse_time
+from syncapp.kube.seen import parse_number, parse_time
 
 _ENTRY = re.compile(r"error processing (spec\.data(?:From)?\[[0-9]{1,4}\]).*?, err: ", re.DOTALL)
 # Matched against the error as it is. Templates come first, because their text can be anything.
@@ -26,7 +26,7 @@ _BY_SHAPE = {
     Cause.KEY_MISSING: r"[Ss]ecret does not exist",
 }
 # Matched once names and addresses are gone, so that a key called `throttled` explains nothing.
-_NAMES = re.compile(r'"[^"]*"|\S*/\S*')
+_QUOTED = re.compile(r'"[^"]*"')
 _BY_WORDS = {
     Cause.THROTTLED: r"Code: 429|Throttling|Rate exceeded|Too ?Many ?Requests|ResourceExhausted",
     Cause.ACCESS_DENIED: r"Code: 40[13]|permission ?denied|AccessDenied|not authorized|Forbidden"
@@ -52,21 +52,16 @@ class Clue:
 
 def classify(message: str) -> tuple[Cause, str]:
     """Return the cause, and the entry of the spec that failed if the message names one."""
-    message = message[:4000]
+    message = message[:2000]
     entry = _ENTRY.match(message)
     error = message[entry.end() :] if entry else message
-    words = _NAMES.sub("", error)
+    words = " ".join(word for word in _QUOTED.sub("", error).split() if "/" not in word)
     causes = (
         *(cause for cause, shape in _BY_SHAPE.items() if re.search(shape, error)),
         *(cause for cause, text in _BY_WORDS.items() if re.search(text, words, re.IGNORECASE)),
         Cause.UNKNOWN,
     )
     return causes[0], entry[1] if entry else ""
-
-
-def version_number(resource_version: object) -> int:
-    text = str(resource_version)
-    return int(text) if text.isdecimal() else 0
 
 
 def read_event(raw: Json) -> Clue | None:
@@ -87,8 +82,8 @@ def read_event(raw: Json) -> Clue | None:
         cause=cause,
         entry=entry,
         time=parse_time(time) or _LONG_AGO,
-        object_version=version_number(subject.get("resourceVersion")),
-        order=version_number(metadata.get("resourceVersion")),
+        object_version=parse_number(subject.get("resourceVersion")),
+        order=parse_number(metadata.get("resourceVersion")),
     )
 
 
@@ -100,7 +95,15 @@ def by_object(clues: Iterable[Clue | None]) -> dict[str, list[Clue]]:
     return grouped
 
 
-async def read_clues(kube: KubeClient, namespaces: list[str]) -> dict[str, list[Clue]]:
+async def read_clues(
+    kube: KubeClient, namespaces: list[str], uids: Collection[str]
+) -> dict[str, list[Clue]] | None:
+    """Return the clues about these objects, or None if the Events cannot be read."""
+
+    def read_if_wanted(raw: Json) -> Clue | None:
+        return read_event(raw) if raw.get("involvedObject", {}).get("uid") in uids else None
+
     paths = scoped_paths("/api/v1", "events", namespaces)
     selector = "involvedObject.kind=ExternalSecret"
-    return by_object(await kube.list_if_allowed(paths, read_event, fieldSelector=selector) or ())
+    clues = await kube.list_if_allowed(paths, read_if_wanted, fieldSelector=selector)
+    return None if clues is None else by_object(clues)

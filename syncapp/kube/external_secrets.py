@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 from http import HTTPStatus
+from operator import attrgetter
 
 from portal.manifests.canonical import Json
 from portal.manifests.rendering import GROUP
 from portal.mappings.states import Cause
 from portal.texts import some_of
-from syncapp.kube.client import KubeClient, Reply, scoped_paths
+from syncapp.kube.client import ClusterError, KubeClient, Reply, scoped_paths
 from syncapp.kube.seen import FIELD_MANAGER, Seen, read_object
 
 VERSIONS = ("v1", "v1beta1")
@@ -48,19 +49,44 @@ class ExternalSecrets:
     def _path(self, namespace: str, name: str) -> str:
         return f"{self.prefix}/namespaces/{namespace}/externalsecrets/{name}"
 
-    async def list_all(self, namespaces: list[str]) -> list[Seen]:
+    async def list_all(self, namespaces: list[str]) -> tuple[list[Seen], list[str]]:
+        """Return the objects, and those of the namespaces that the token may not list."""
+        objects: list[Seen] = []
+        forbidden: list[str] = []
         paths = scoped_paths(self.prefix, "externalsecrets", namespaces)
-        return [seen for path in paths for seen in await self._kube.list_all(path, read_object)]
+        for index, path in enumerate(paths):
+            try:
+                objects += await self._kube.list_all(path, read_object)
+            except ClusterError as error:
+                # A deleted namespace takes its role binding with it, which must not stop the rest.
+                if error.code != "permission-denied" or len(forbidden) + 1 == len(paths):
+                    raise
+                forbidden.append(namespaces[index])
+        return objects, forbidden
 
     async def apply(self, manifest: Json, over: Seen | None) -> Seen:
-        metadata = manifest["metadata"]
-        version = over.resource_version if over else _ONLY_IF_ABSENT
-        return await self._patch(
-            self._path(metadata["namespace"], metadata["name"]),
-            manifest | {"metadata": metadata | {"resourceVersion": version}},
-            "application/apply-patch+yaml",
-            force="true",
+        path = self._path(manifest["metadata"]["namespace"], manifest["metadata"]["name"])
+        return await self._patch_over(
+            over, path, manifest, "application/apply-patch+yaml", force="true"
         )
+
+    async def _patch_over(
+        self, seen: Seen | None, path: str, body: Json, content_type: str, **query: str
+    ) -> Seen:
+        """Write only over the object that was seen, or if none was, only where there is none."""
+
+        def at(version: str) -> Json:
+            return body | {"metadata": body.get("metadata", {}) | {"resourceVersion": version}}
+
+        try:
+            version = seen.resource_version if seen else _ONLY_IF_ABSENT
+            return await self._patch(path, at(version), content_type, **query)
+        except Outdated:
+            # ESO's status writes move the version too, and on a short interval always would.
+            reply = await self._kube.request("GET", path)
+            if not (seen and reply.ok and _is_same(seen, fresh := read_object(reply.body))):
+                raise
+        return await self._patch(path, at(fresh.resource_version), content_type, **query)
 
     async def remove_fields(self, seen: Seen, fields: Iterable[Sequence[str | int]]) -> Seen:
         """An apply leaves fields that someone else added, so they need a patch of their own."""
@@ -85,11 +111,8 @@ class ExternalSecrets:
         path = self._path(seen.namespace, seen.name)
         if keep_secret and seen.deletion_policy != "Retain":
             # Under another policy ESO's own clean-up deletes the Secret, orphaned or not.
-            retain = {
-                "metadata": {"resourceVersion": seen.resource_version},
-                "spec": {"target": {"deletionPolicy": "Retain"}},
-            }
-            await self._patch(path, retain, "application/merge-patch+json")
+            retain = {"spec": {"target": {"deletionPolicy": "Retain"}}}
+            await self._patch_over(seen, path, retain, "application/merge-patch+json")
         options = {
             "preconditions": {"uid": seen.uid},
             "propagationPolicy": "Orphan" if keep_secret else "Foreground",
@@ -101,6 +124,11 @@ class ExternalSecrets:
         return read_object(
             _accepted(await self._kube.request("PATCH", path, query, body, content_type))
         )
+
+
+def _is_same(seen: Seen, fresh: Seen) -> bool:
+    decided_on = attrgetter("uid", "generation", "marks", "tracked_by", "deleting_since")
+    return bool(decided_on(seen) == decided_on(fresh))
 
 
 def _accepted(reply: Reply) -> Json:

@@ -4,6 +4,7 @@ The text of its condition can quote a secret value, so it is classified here and
 """
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -30,6 +31,9 @@ _MARKS = (
     rendering.REFRESH_ANNOTATION,
 )
 _CONTENT_MARKS = {f"f:{rendering.REVISION_ANNOTATION}", f"f:{rendering.DIGEST_ANNOTATION}"}
+_NUMBER = re.compile("[0-9]{1,18}")
+_DIGEST = re.compile("[0-9a-f]{64}")
+_SECRET_NAME = re.compile("[-a-z0-9.]{1,253}")
 _READY_REASONS = {"SecretSynced": "synced", "SecretDeleted": "deleted", "SecretMissing": "missing"}
 
 
@@ -39,7 +43,7 @@ class Status:
     # synced, deleted, missing or retained if ready; else owned or immutable; "" if not known.
     finding: str = ""
     since: datetime | None = None
-    synced_generation: int | None = None
+    synced_generation: int = 0
     refreshed_at: datetime | None = None
     saw_refresh: bool = False  # The last success came after the refresh annotation was set.
 
@@ -55,7 +59,7 @@ class Seen:
     deleting_since: datetime | None
     awaits_operator: bool  # ESO's finalizer is on it.
     marks: dict[str, str]  # The portal's own labels and annotations.
-    stamped_by_portal: bool  # No other field manager has set the revision or the digest.
+    stamped_by_portal: bool  # No other field manager has changed the revision or the digest.
     tracked_by: str
     secret_name: str
     creation_policy: str
@@ -72,8 +76,7 @@ class Seen:
 
     @property
     def revision(self) -> int:
-        text = self.marks.get(rendering.REVISION_ANNOTATION, "")
-        return int(text) if text.isdecimal() and len(text) < 10 else 0
+        return min(parse_number(self.marks.get(rendering.REVISION_ANNOTATION)), 2**31 - 1)
 
     @property
     def content(self) -> tuple[int, str]:
@@ -81,12 +84,27 @@ class Seen:
         return self.revision, self.marks.get(rendering.DIGEST_ANNOTATION, "")
 
     @property
+    def owned_secrets(self) -> list[str]:
+        """The Secret that ESO may have marked as this object's, unless the spec was edited."""
+        has_written = self.creation_policy == "Owner" and self.status.synced_generation
+        return [self.secret_name] if has_written and self.spec is None else []
+
+    @property
     def refresh(self) -> str:
         return self.marks.get(rendering.REFRESH_ANNOTATION, "")
 
 
 def parse_time(text: object) -> datetime | None:
-    return datetime.fromisoformat(text) if isinstance(text, str) and text else None
+    """Anyone who may write in a namespace chooses these, and Go reads years that Python cannot."""
+    try:
+        time = datetime.fromisoformat(str(text))
+    except ValueError:
+        return None
+    return time if 1970 < time.year < 9000 else None
+
+
+def parse_number(text: object) -> int:
+    return int(str(text)) if _NUMBER.fullmatch(str(text)) else 0
 
 
 def read_object(raw: Json) -> Seen:
@@ -102,7 +120,12 @@ def read_object(raw: Json) -> Seen:
     managers = [m for m in metadata.get("managedFields") or () if not m.get("subresource")]
     others = [m for m in managers if m.get("manager") != FIELD_MANAGER]
     own_times = [m.get("time") or "" for m in managers if m.get("manager") == FIELD_MANAGER]
-    stamped_by_portal = not any(_CONTENT_MARKS & _annotations_of(m).keys() for m in others)
+    if not _DIGEST.fullmatch(marks.get(rendering.DIGEST_ANNOTATION, "")):
+        marks.pop(rendering.DIGEST_ANNOTATION, None)
+    own_marks = {name for m in managers if m not in others for name in _annotations_of(m)}
+    foreign_marks = {name for m in others for name in _annotations_of(m)} - own_marks
+    stamped_by_portal = rendering.DIGEST_ANNOTATION in marks and not foreign_marks & _CONTENT_MARKS
+    secret_name = (spec.get("target") or {}).get("name") or metadata["name"]
     spec_digest = specs.spec_digest(spec)
     is_as_stamped = stamped_by_portal and spec_digest == marks.get(rendering.DIGEST_ANNOTATION)
     return Seen(
@@ -117,7 +140,7 @@ def read_object(raw: Json) -> Seen:
         marks=marks,
         stamped_by_portal=stamped_by_portal,
         tracked_by=next((tool for mark, tool in _TRACKING_MARKS.items() if mark in both), ""),
-        secret_name=(spec.get("target") or {}).get("name") or metadata["name"],
+        secret_name=secret_name if _SECRET_NAME.fullmatch(secret_name) else "",
         creation_policy=specs.creation_policy(spec),
         deletion_policy=specs.deletion_policy(spec),
         spec_digest=spec_digest,
@@ -147,7 +170,7 @@ def _read_status(status: Json, labels: Json, annotations: Json) -> Status:
         ready=ready,
         finding=_finding(ready, condition.get("reason", ""), condition.get("message", "")),
         since=parse_time(condition.get("lastTransitionTime")),
-        synced_generation=int(generation) if generation.isdecimal() else None,
+        synced_generation=parse_number(generation),
         refreshed_at=parse_time(status.get("refreshTime")),
         saw_refresh=rendering.REFRESH_ANNOTATION in annotations
         and metadata_hash in metadata_hashes(labels, annotations),

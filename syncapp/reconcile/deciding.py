@@ -1,83 +1,78 @@
 """What to do about each delivery: a pure function of what is wanted and what was seen."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
 
-from portal.mappings.models import Delivery, Removal
-from portal.mappings.states import Cause, State, cannot_remove_secret
+from portal.mappings.models import Delivery
+from portal.mappings.states import Cause, State
+from portal.texts import some_of
 from syncapp.kube.seen import Seen
 from syncapp.reconcile import divergence as diverging
-from syncapp.reconcile.diagnosis import OPERATOR_PATIENCE, Verdict, diagnose
+from syncapp.reconcile.decisions import REFUSALS, Decision
+from syncapp.reconcile.diagnosis import Verdict, diagnose
 from syncapp.reconcile.divergence import Divergence
+from syncapp.reconcile.removing import decide_removal
 from syncapp.reconcile.situation import Situation
 
-# Causes that only a write can find out, and that stand until the next one.
-_REFUSALS = (Cause.NAMESPACE_MISSING, Cause.REJECTED, Cause.WRITE_FAILED)
-
-
-@dataclass(frozen=True, slots=True)
-class Decision:
-    delivery: Delivery
-    verdict: Verdict
-    seen: Seen | None = None  # The object to act on: the delivery's own, or one released for it.
-    action: Literal["write", "delete"] | None = None
-    divergence: Divergence | None = None
-    secret_stays: bool = False  # For a delivery that has ended.
+_BLIND_SPOTS = {
+    Cause.NO_OPERATOR: "It serves no ExternalSecret API.",
+    Cause.NAMESPACE_MISSING: "Or it has no role binding for the cluster's token.",
+}
 
 
 def decide(delivery: Delivery, situation: Situation) -> Decision:
     if delivery.removal:
-        return _decide_removal(delivery, delivery.removal, situation)
+        return decide_removal(delivery, delivery.removal, situation)
     if cause := situation.blind_spot(delivery.namespace):
-        detail = "It serves no ExternalSecret API." if cause == Cause.NO_OPERATOR else ""
-        return Decision(delivery, Verdict(State.BLOCKED, cause, detail))
+        return Decision(delivery, Verdict(State.BLOCKED, cause, _BLIND_SPOTS.get(cause, "")))
 
     seen = situation.own_object(delivery)
     occupant = situation.by_name.get((delivery.namespace, delivery.name))
     if seen:
-        stamp = situation.stamp(delivery)
-        found = diverging.find_hold(delivery, seen) or diverging.find_drift(delivery, seen, stamp)
+        found = diverging.find_divergence(delivery, seen, situation.stamp(delivery))
     elif occupant and occupant.uid in situation.strays and not situation.is_leaving(occupant):
         found = diverging.hold(occupant, "This installation wrote it for an unknown mapping.")
     else:
         found = diverging.deletion(delivery.uid) if delivery.uid else None
 
     verdict, should_write = _verdict(delivery, seen, found, situation)
-    if should_write:
-        return Decision(delivery, verdict, seen or occupant, "write", found)
-    return Decision(delivery, verdict, seen, None, found)
+    is_held = found is not None and found.kind == "hold"
+    subject = occupant if is_held else seen
+    return Decision(delivery, verdict, subject, "write" if should_write else None, found)
 
 
 def _verdict(
     delivery: Delivery, seen: Seen | None, found: Divergence | None, situation: Situation
 ) -> tuple[Verdict, bool]:
     """Return the state of a wanted delivery, and whether to write it now."""
-    if block := delivery.block or (
-        delivery.id in situation.ungranted and (Cause.GRANT_WITHDRAWN, "")
-    ):
-        return Verdict(State.BLOCKED, *block), False
+    if delivery.id in situation.ungranted:
+        return Verdict(State.BLOCKED, Cause.GRANT_WITHDRAWN), False
+    if delivery.block:
+        return Verdict(State.BLOCKED, *delivery.block), False
 
     if seen and not found and seen.content == (delivery.revision, delivery.digest):
-        clues = situation.clues.get(seen.uid, ())
-        asks_refresh = delivery.refresh_outstanding and seen.refresh != delivery.refresh
-        may_write = not (
-            situation.is_paused(delivery) or seen.tracked_by or _rests(delivery, situation)
-        )
-        return diagnose(delivery, seen, clues, situation.cluster_time), asks_refresh and may_write
-
+        return _verdict_on_current(delivery, seen, situation)
     if obstacle := _obstacle(delivery, seen, found, situation):
         return obstacle, False
-    if delivery.cause in _REFUSALS:
+    if delivery.cause in REFUSALS:
         last_refusal = Verdict(State(delivery.state), Cause(delivery.cause), delivery.detail)
-        return last_refusal, not _rests(delivery, situation)
+        return last_refusal, not situation.is_resting(delivery)
     if found and found.kind == "drift":
         return Verdict(State.PENDING, Cause.DRIFTED, found.detail), True
     return Verdict(State.PENDING), True
 
 
-def _rests(delivery: Delivery, situation: Situation) -> bool:
-    return delivery.retry_at is not None and delivery.retry_at > situation.now
+def _verdict_on_current(
+    delivery: Delivery, seen: Seen, situation: Situation
+) -> tuple[Verdict, bool]:
+    # ESO keeps a second writer off an owned Secret. On any other, the last one wins unnoticed.
+    if seen.creation_policy != "Owner":
+        for other in situation.by_secret[seen.namespace, seen.secret_name]:
+            if other is not seen:
+                return _name_taken(other, situation), False
+    verdict = diagnose(delivery, seen, situation.clues_about(seen), situation.cluster_time)
+    asks_refresh = delivery.refresh_outstanding and seen.refresh != delivery.refresh
+    must_wait = situation.is_paused(delivery) or seen.tracked_by or situation.is_resting(delivery)
+    return verdict, asks_refresh and not must_wait
 
 
 def _obstacle(
@@ -91,17 +86,18 @@ def _obstacle(
         if situation.is_leaving(rival):
             return Verdict(State.PENDING, Cause.NONE, f"It waits for {rival.name} to be removed.")
         if not (is_released and rival.uid in situation.strays and rival.name == delivery.name):
-            return Verdict(State.BLOCKED, Cause.NAME_TAKEN, _describe_rival(rival, situation))
+            return _name_taken(rival, situation)
     if seen and seen.tracked_by:
         return Verdict(
             State.BLOCKED, Cause.NAME_TAKEN, f"{seen.tracked_by} tracks this object now."
         )
+    occupant = situation.by_name.get((delivery.namespace, delivery.name))
+    if at_risk := delivery.secrets_at_risk(*(occupant.owned_secrets if occupant else ())):
+        return Verdict(State.BLOCKED, Cause.SECRET_AT_RISK, f"It would delete {some_of(at_risk)}.")
     if situation.is_paused(delivery):
         return Verdict(State.BLOCKED, Cause.PAUSED, found.detail if found else "")
-    is_only_repair = (delivery.revision, delivery.digest) == (
-        delivery.written_revision,
-        delivery.written_digest,
-    )
+    written = (delivery.written_revision, delivery.written_digest)
+    is_only_repair = written == (delivery.revision, delivery.digest)
     if found and is_only_repair and not situation.repairs_drift and not is_released:
         return Verdict(State.BLOCKED, Cause.DRIFTED, found.detail)
     if seen and seen.deleting_since:
@@ -122,57 +118,12 @@ def _rivals(delivery: Delivery, seen: Seen | None, situation: Situation) -> Iter
                 yield other
 
 
-def _describe_rival(rival: Seen, situation: Situation) -> str:
+def _name_taken(rival: Seen, situation: Situation) -> Verdict:
     if rival.tracked_by:
         whose = f"which {rival.tracked_by} tracks"
     elif rival.installation == situation.installation:
         whose = "which this portal wrote for another mapping"
     else:
         whose = "of another portal" if rival.installation else "which the portal does not manage"
-    return f"The ExternalSecret {rival.name}, {whose}, is in the way."
-
-
-def _decide_removal(delivery: Delivery, removal: Removal, situation: Situation) -> Decision:
-    seen = situation.own_object(delivery)
-    if seen is None:
-        cause = situation.blind_spot(delivery.namespace)
-        if cause and delivery.uid:
-            return Decision(delivery, Verdict(State.REMOVING, cause))
-        secret_stays, detail = _fate_of_secret(delivery, removal)
-        verdict = Verdict(State.REMOVED, Cause.NONE, detail)
-        return Decision(delivery, verdict, secret_stays=secret_stays)
-
-    held = diverging.find_hold(delivery, seen)
-    cause, detail = Cause.NONE, ""
-    if seen.deleting_since:
-        if (
-            seen.awaits_operator
-            and situation.cluster_time - seen.deleting_since > OPERATOR_PATIENCE
-        ):
-            cause, detail = Cause.NO_OPERATOR, "ESO's finalizer is still on the object."
-    elif held and held.key != delivery.overwrite:
-        cause, detail = Cause.HELD, held.detail
-    elif seen.tracked_by:
-        cause, detail = Cause.NAME_TAKEN, f"{seen.tracked_by} tracks this object now."
-    elif situation.is_paused(delivery):
-        cause = Cause.PAUSED
-    else:
-        if delivery.cause in _REFUSALS:
-            cause, detail = Cause(delivery.cause), delivery.detail
-        if not (cause and _rests(delivery, situation)):
-            return Decision(delivery, Verdict(State.REMOVING, cause, detail), seen, "delete", held)
-    return Decision(delivery, Verdict(State.REMOVING, cause, detail), seen, None, held)
-
-
-def _fate_of_secret(delivery: Delivery, removal: Removal) -> tuple[bool, str]:
-    """Say whether the Secret may outlive a delivery whose object is gone, and why."""
-    if not delivery.uid:
-        return False, "Nothing had been written."
-    if not delivery.deleting_policy:
-        return True, "Somebody else deleted the object, so the Secret may remain."
-    if removal.keeps_secret:
-        return True, "The Secret was kept, and is no longer refreshed."
-    if delivery.deleting_policy != "Owner":
-        policy = delivery.deleting_policy
-        return True, cannot_remove_secret(policy, delivery.namespace, delivery.secret_name)
-    return False, "The Secret was deleted. Running pods hold its values until they restart."
+    detail = f"The ExternalSecret {rival.name}, {whose}, is in the way."
+    return Verdict(State.BLOCKED, Cause.NAME_TAKEN, detail)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from portal.manifests import specs
 from portal.mappings.models import Delivery
 from portal.mappings.states import Cause, State
-from syncapp.kube.events import Clue, version_number
-from syncapp.kube.seen import Seen
+from syncapp.kube.events import Clue
+from syncapp.kube.seen import Seen, parse_number
 
 # How long an operator may take to react before its silence is reported.
 OPERATOR_PATIENCE = timedelta(seconds=60)
@@ -16,6 +16,8 @@ OPERATOR_PATIENCE = timedelta(seconds=60)
 _EDIT_PATIENCE = timedelta(seconds=5)
 # ESO sends an Event a moment before it writes the condition.
 _EVENT_LEAD = timedelta(seconds=5)
+# Events are kept for an hour by default. Well within that, their absence means something.
+_EVENT_LIFE = timedelta(minutes=30)
 
 _FAILURES = {"owned": Cause.TARGET_OWNED, "immutable": Cause.TARGET_IMMUTABLE}
 
@@ -26,12 +28,14 @@ class Verdict(NamedTuple):
     detail: str = ""
 
 
-def diagnose(delivery: Delivery, seen: Seen, clues: Sequence[Clue], now: datetime) -> Verdict:
-    """`now` is by the cluster's clock, and `clues` come newest first."""
+def diagnose(
+    delivery: Delivery, seen: Seen, clues: Sequence[Clue] | None, now: datetime
+) -> Verdict:
+    """`now` is by the cluster's clock. `clues` come newest first, or are None if unreadable."""
     status = seen.status
     waited = now - (seen.applied_at or now)
     if status.ready is False:
-        return _failure(delivery, seen, clues, waited)
+        return _failure(delivery, seen, clues or (), waited)
     if status.ready and status.synced_generation == seen.generation:
         return _success(delivery, seen, clues, now)
     if status.ready and specs.syncs_only_once(delivery.spec):
@@ -57,30 +61,50 @@ def _failure(delivery: Delivery, seen: Seen, clues: Sequence[Clue], waited: time
 def _is_current(clue: Clue, delivery: Delivery, seen: Seen) -> bool:
     if seen.status.since and clue.time < seen.status.since - _EVENT_LEAD:
         return False  # It belongs to an earlier failure, since healed.
-    if seen.generation == 1 or clue.object_version >= version_number(delivery.written_version):
+    if seen.generation == 1 or clue.object_version >= parse_number(delivery.written_version):
         return True
     # An Event that repeats keeps its first resourceVersion, and only its time moves.
     return delivery.written_at is not None and clue.time >= delivery.written_at
 
 
-def _success(delivery: Delivery, seen: Seen, clues: Sequence[Clue], now: datetime) -> Verdict:
-    status = seen.status
-    refreshed_at = status.refreshed_at
-    skipped_keys = seen.deletion_policy != "Retain" and any(
-        not clue.is_failure and (refreshed_at is None or clue.time >= refreshed_at)
-        for clue in clues
-    )
-    if status.finding == "deleted":
+def _success(
+    delivery: Delivery, seen: Seen, clues: Sequence[Clue] | None, now: datetime
+) -> Verdict:
+    finding, age = seen.status.finding, now - (seen.status.refreshed_at or now)
+    if finding == "deleted":
         return Verdict(State.FAILED, Cause.KEY_MISSING, "So ESO has deleted the Secret.")
-    if status.finding == "retained":
+    if finding == "retained":
         return Verdict(State.FAILED, Cause.KEY_MISSING, "ESO fetched no key, and wrote nothing.")
-    if skipped_keys:
-        return Verdict(State.FAILED, Cause.KEY_MISSING, "ESO went on without it.")
-    if status.finding == "missing":
+    if seen.deletion_policy != "Retain" and (gap := _skipped_key(delivery, seen, clues, age)):
+        return gap
+    if finding == "missing":
         return Verdict(State.FAILED, Cause.SECRET_MISSING)
-    if status.finding != "synced" or seen.creation_policy == "None":
-        return Verdict(State.APPLIED, Cause.SECRET_MISSING if status.finding else Cause.UNKNOWN)
-    age = (now - (refreshed_at or now)).total_seconds()
-    if specs.is_periodic(delivery.spec) and age > 2 * specs.refresh_seconds(delivery.spec):
+    if finding != "synced" or seen.creation_policy == "None":
+        return Verdict(State.APPLIED, Cause.SECRET_MISSING if finding else Cause.UNKNOWN)
+    if delivery.is_frozen and delivery.frozen_secret != frozen_mark(delivery):
+        # ESO leaves an immutable Secret's data as it is, and calls that synced.
+        return Verdict(State.APPLIED, Cause.TARGET_IMMUTABLE, "It holds an earlier revision.")
+    interval = specs.refresh_seconds(delivery.spec)
+    if specs.is_periodic(delivery.spec) and age.total_seconds() > 2 * interval:
         return Verdict(State.STALE, Cause.REFRESH_OVERDUE)
     return Verdict(State.SYNCED)
+
+
+def frozen_mark(delivery: Delivery) -> str:
+    return f"{delivery.secret_name}/{specs.content_digest(delivery.spec)}"
+
+
+def _skipped_key(
+    delivery: Delivery, seen: Seen, clues: Sequence[Clue] | None, age: timedelta
+) -> Verdict | None:
+    """Unless its deletion policy is Retain, ESO skips a missing key and tells only an Event."""
+    skipped = Verdict(State.FAILED, Cause.KEY_MISSING, "ESO went on without it.")
+    since = seen.status.refreshed_at
+    if any(not clue.is_failure and (since is None or clue.time >= since) for clue in clues or ()):
+        return skipped
+    if delivery.detail == skipped.detail and (clues is None or age > _EVENT_LIFE):
+        return skipped
+    sources = len(delivery.spec.get("data", ())) + len(delivery.spec.get("dataFrom", ()))
+    if clues is None and sources > 1:
+        return Verdict(State.APPLIED, Cause.UNKNOWN, "Only Events tell if ESO skipped a key.")
+    return None

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from portal.manifests import rendering
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.rendering import Stamp
-from portal.manifests.specs import essence
+from portal.manifests.specs import could_be_default, essence
 from portal.mappings.models import Delivery
 from portal.texts import some_of
 from syncapp.kube.seen import Seen
@@ -30,7 +30,7 @@ class Divergence:
 class Difference(NamedTuple):
     path: Path
     is_added: bool
-    is_scalar: bool
+    could_be_default: bool
 
 
 def spec_differences(wanted: Json, live: Json) -> list[Difference]:
@@ -45,83 +45,86 @@ def _differences(wanted: Any, live: Any, path: Path) -> Iterator[Difference]:
         for index, pair in enumerate(zip(wanted, live, strict=True)):
             yield from _differences(*pair, (*path, index))
     elif wanted != live:
-        yield Difference(path, wanted is None, not isinstance(live, dict | list))
+        is_plain_addition = wanted is None and not isinstance(live, dict | list)
+        yield Difference(path, wanted is None, is_plain_addition and could_be_default(path))
 
 
 def spell(path: Path) -> str:
     return "".join(f"[{s}]" if isinstance(s, int) else f".{ascii(s[:80])[1:-1]}" for s in path)[1:]
 
 
-def is_known_content(delivery: Delivery, seen: Seen) -> bool:
-    """Tell whether the object's stamp is one that this database has had a worker write."""
+def origin_of(delivery: Delivery, seen: Seen) -> Literal["known", "unknown", "edited"]:
+    """Say where the object's stamp comes from: this database, one that was lost, or a hand."""
     wanted = (delivery.revision, delivery.digest)
     if seen.content in (wanted, (delivery.written_revision, delivery.written_digest)):
-        return True
+        return "known"
+    if not seen.stamped_by_portal:
+        return "edited"
+    if seen.revision >= delivery.revision or hold(seen, "").key == delivery.divergence:
+        return "unknown"
     # Between the recorded revision and the wanted one lies a write whose worker died.
-    is_between = delivery.written_revision <= seen.revision < delivery.revision
-    return is_between and seen.stamped_by_portal and _hold_key(seen) != delivery.divergence
-
-
-def _hold_key(seen: Seen) -> str:
-    return f"hold:{seen.uid}:{digest_of(seen.content)[:16]}"
+    return "known" if seen.revision >= delivery.written_revision else "edited"
 
 
 def hold(seen: Seen, detail: str) -> Divergence:
-    return Divergence("hold", _hold_key(seen), detail)
-
-
-def find_hold(delivery: Delivery, seen: Seen) -> Divergence | None:
-    """Notice content that this installation wrote, and that its database does not know."""
-    if not seen.stamped_by_portal or is_known_content(delivery, seen):
-        return None
-    held = hold(
-        seen,
-        f"The cluster has a revision {seen.revision} that the database does not know, "
-        "as after a restore.",
-    )
-    return held if seen.revision >= delivery.revision or held.key == delivery.divergence else None
+    return Divergence("hold", f"hold:{seen.uid}:{digest_of(seen.content)[:16]}", detail)
 
 
 def deletion(uid: str) -> Divergence:
     return Divergence("drift", f"drift:{uid}:deleted", "The object was deleted.")
 
 
-def find_drift(delivery: Delivery, seen: Seen, stamp: Stamp) -> Divergence | None:
+def find_divergence(delivery: Delivery, seen: Seen, stamp: Stamp) -> Divergence | None:
+    origin = origin_of(delivery, seen)
+    if origin == "unknown":
+        detail = f"The cluster has a revision {seen.revision} that the database does not know"
+        return hold(seen, f"{detail}, as after a restore.")
     if seen.deleting_since:
         return deletion(seen.uid)
-    paths = [*_edited_marks(delivery, seen, stamp), *_edited_spec(delivery, seen)]
+    marks = list(_edited_marks(seen, stamp))
+    if origin == "edited":
+        marks += _edited_content_marks(delivery, seen)
+    written = seen.content[1] if origin == "known" else delivery.written_digest
+    paths = marks + _edited_spec(delivery, seen, written)
     if not paths:
         return None
     fields = tuple(map(spell, paths[:_MOST_FIELDS]))
-    managers = tuple(sorted({m["manager"][:128] for m in seen.other_managers if _owns(m, paths)}))
+    managers = tuple(sorted({_name(m) for m in seen.other_managers if _owns(m, paths)}))
     editors = f" by {some_of(managers)}" if managers else ""
-    key = f"drift:{seen.uid}:{digest_of([seen.spec_digest, fields])[:16]}"
+    key = f"drift:{seen.uid}:{digest_of([seen.spec_digest, marks])[:16]}"
     return Divergence("drift", key, f"Edited{editors}: {some_of(fields)}.", fields, managers)
 
 
-def _edited_marks(delivery: Delivery, seen: Seen, stamp: Stamp) -> Iterator[Path]:
+def _edited_marks(seen: Seen, stamp: Stamp) -> Iterator[Path]:
     owner_marks = {
         rendering.MAPPING_ANNOTATION: stamp.mapping_id,
         rendering.CLUSTER_ANNOTATION: stamp.cluster_id,
     }
     for place, marks in ((_LABELS, stamp.labels), (_ANNOTATIONS, owner_marks)):
-        yield from (
-            (*place, name) for name, value in marks.items() if seen.marks.get(name) != value
-        )
-    if not is_known_content(delivery, seen) and not find_hold(delivery, seen):
-        if seen.revision != delivery.written_revision:
-            yield *_ANNOTATIONS, rendering.REVISION_ANNOTATION
-        if seen.content[1] != delivery.written_digest:
-            yield *_ANNOTATIONS, rendering.DIGEST_ANNOTATION
+        for name, value in marks.items():
+            if seen.marks.get(name) != value:
+                yield *place, name
 
 
-def _edited_spec(delivery: Delivery, seen: Seen) -> list[Path]:
-    if seen.spec is None:
+def _edited_content_marks(delivery: Delivery, seen: Seen) -> Iterator[Path]:
+    if seen.revision != delivery.written_revision:
+        yield *_ANNOTATIONS, rendering.REVISION_ANNOTATION
+    if seen.content[1] != delivery.written_digest:
+        yield *_ANNOTATIONS, rendering.DIGEST_ANNOTATION
+
+
+def _edited_spec(delivery: Delivery, seen: Seen, written_digest: str) -> list[Path]:
+    if seen.spec is None or seen.spec_digest in (written_digest, delivery.stored_digest):
         return []
-    stamped = seen.content[1] if is_known_content(delivery, seen) else delivery.written_digest
-    if seen.spec_digest in (stamped, delivery.stored_digest):
-        return []
-    return [d.path for d in spec_differences(delivery.spec, seen.spec)] or [("spec",)]
+    paths = [difference.path for difference in spec_differences(delivery.spec, seen.spec)]
+    if written_digest != delivery.digest:
+        # Some of the differences are a newer commit's, and nobody's edit.
+        paths = [p for p in paths if any(_owns(m, [p]) for m in seen.other_managers)]
+    return paths or [("spec",)]
+
+
+def _name(manager: Json) -> str:
+    return ascii(manager.get("manager", "unnamed")[:128])[1:-1]
 
 
 def _owns(manager: Json, paths: list[Path]) -> bool:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Min, QuerySet
+from django.db.models import Min, Q, QuerySet
 from django.db.models.functions import Greatest
 from django.utils import timezone
 
@@ -71,18 +71,18 @@ def _in_service() -> QuerySet[ClusterStatus]:
     return ClusterStatus.objects.filter(cluster__credential__isnull=False)
 
 
-def claim(cluster_id: uuid.UUID) -> Lease | None:
+def claim(cluster_id: uuid.UUID, only_if: Q | None = None) -> Lease | None:
     """Take a cluster with a conditional update, which one of several workers wins."""
     lease, now = Lease(cluster_id, uuid.uuid4()), timezone.now()
-    free = ClusterStatus.objects.filter(cluster_id=cluster_id, lease_expires_at__lte=now)
+    free = ClusterStatus.objects.filter(only_if or Q(), pk=cluster_id, lease_expires_at__lte=now)
     return lease if free.update(lease=lease.token, lease_expires_at=now + DURATION) else None
 
 
 def claim_due() -> list[Lease]:
     now = timezone.now()
-    due = _in_service().filter(due_at__lte=now, backoff_until__lte=now, lease_expires_at__lte=now)
-    cluster_ids = list(due.order_by("due_at").values_list("cluster_id", flat=True))
-    return [lease for cluster_id in cluster_ids if (lease := claim(cluster_id))]
+    is_due = Q(due_at__lte=now, backoff_until__lte=now, lease_expires_at__lte=now)
+    due = list(_in_service().filter(is_due).order_by("due_at").values_list("pk", flat=True))
+    return [lease for cluster_id in due if (lease := claim(cluster_id, only_if=is_due))]
 
 
 def next_due() -> datetime | None:

@@ -39,9 +39,10 @@ class Observation:
 
     api_version: str
     identity: str
-    objects: Sequence[Seen]
-    clues: dict[str, list[Clue]]
     time: datetime
+    objects: Sequence[Seen] = ()
+    forbidden: Collection[str] = ()
+    clues: dict[str, list[Clue]] | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
         cluster_time=observation.time,
         tenant_names={tenant.id: tenant.name for tenant in tenants.values()},
         namespaces=frozenset(spec.namespaces),
+        forbidden=frozenset(observation.forbidden),
         ungranted=set(_ungranted(deliveries, cluster.name, spec, tenants)),
         paused_tenants={tenant.id for tenant in tenants.values() if tenant.paused},
         paused=installation.paused or cluster.paused,

@@ -13,17 +13,18 @@ from portal.mappings.ledger import STATE_FIELDS
 from portal.mappings.models import Delivery
 from portal.mappings.states import Cause, State
 from syncapp.kube.seen import Seen
-from syncapp.reconcile.deciding import Decision
-from syncapp.reconcile.diagnosis import Verdict
-from syncapp.reconcile.divergence import Divergence, is_known_content
+from syncapp.reconcile.decisions import Decision
+from syncapp.reconcile.diagnosis import Verdict, frozen_mark
+from syncapp.reconcile.divergence import Divergence, origin_of
 from syncapp.reconcile.leases import backoff
+from syncapp.reconcile.removing import policy_in_force
 from syncapp.reconcile.situation import Situation
 
 # True whatever has been committed meanwhile, unlike the state.
 FACT_FIELDS = (
     *("uid", "written_revision", "written_digest", "stored_digest", "written_version"),
     *("written_at", "divergence", "confirmed_refresh", "refresh_confirmed_at"),
-    *("synced_policy", "deleting_policy"),
+    *("synced_policy", "owned_secrets", "frozen_secret", "deleting_policy"),
 )
 VERDICT_FIELDS = (*STATE_FIELDS, "overwrite")
 # A refusal of the content will be the same next time, unless the cluster changes.
@@ -42,6 +43,7 @@ class Outcome:
     events: list[tuple[str, Json]] = field(default_factory=list)
     state_moved: bool = False
     secret_stays: bool = False
+    former_policy: str = ""  # The creation policy of the sync before this one.
     _before: tuple[object, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -55,7 +57,7 @@ class Outcome:
         delivery = self.delivery
         revision, digest = seen.content
         recorded = (delivery.uid, delivery.written_revision, delivery.written_digest)
-        if is_known_content(delivery, seen) and (seen.uid, revision, digest) != recorded:
+        if origin_of(delivery, seen) == "known" and (seen.uid, revision, digest) != recorded:
             if (seen.uid, digest) != (delivery.uid, delivery.written_digest):
                 self.note_spec_written(seen)
             if seen.stamped_by_portal:
@@ -63,6 +65,22 @@ class Outcome:
                 self.events.append(("delivery.write", detail))
             delivery.written_revision, delivery.written_digest = revision, digest
         delivery.uid = seen.uid
+        self.saw_ownership(seen)
+
+    def saw_ownership(self, seen: Seen) -> None:
+        self.delivery.owned_secrets = sorted({*self.delivery.owned_secrets, *seen.owned_secrets})
+
+    def saw_sync(self, seen: Seen) -> None:
+        delivery = self.delivery
+        self.former_policy, delivery.synced_policy = delivery.synced_policy, seen.creation_policy
+        # Under Owner, ESO has now deleted the other Secrets. Otherwise it has unmarked this one.
+        others = [name for name in delivery.owned_secrets if name != seen.secret_name]
+        delivery.owned_secrets = [seen.secret_name] if seen.creation_policy == "Owner" else others
+        if delivery.spec["target"].get("immutable"):
+            delivery.frozen_secret = frozen_mark(delivery)
+        is_answered = seen.refresh == delivery.refresh and seen.status.saw_refresh
+        if delivery.refresh_outstanding and is_answered:
+            delivery.confirmed_refresh, delivery.refresh_confirmed_at = seen.refresh, self.now
 
     def note_spec_written(self, seen: Seen) -> None:
         self.delivery.written_version = seen.resource_version
@@ -92,7 +110,9 @@ def of_decision(decision: Decision, situation: Situation) -> Outcome:
     delivery, seen, state = decision.delivery, decision.seen, decision.verdict.state
     outcome = Outcome(delivery, situation.now)
     is_held = decision.divergence is not None and decision.divergence.kind == "hold"
-    if seen and not is_held:
+    if seen and is_held:
+        outcome.saw_ownership(seen)
+    elif seen:
         outcome.saw(seen)
     if not situation.blind_spot(delivery.namespace):
         outcome.diverges(decision.divergence)
@@ -101,26 +121,16 @@ def of_decision(decision: Decision, situation: Situation) -> Outcome:
         delivery.attempts, delivery.retry_at = 0, None
 
     if seen and state == State.SYNCED:
-        delivery.synced_policy = seen.creation_policy
-        if (
-            delivery.refresh_outstanding
-            and seen.refresh == delivery.refresh
-            and seen.status.saw_refresh
-        ):
-            delivery.confirmed_refresh, delivery.refresh_confirmed_at = seen.refresh, situation.now
+        outcome.saw_sync(seen)
     if seen and decision.action == "delete":
-        delivery.uid, delivery.deleting_policy = seen.uid, _policy_in_force(delivery, seen)
+        delivery.uid, delivery.deleting_policy = seen.uid, policy_in_force(delivery, seen)
     if state == State.REMOVED and delivery.removal:
         delivery.ended_at, outcome.secret_stays = situation.now, decision.secret_stays
+        if delivery.deleting_policy == "Owner" and not decision.secret_stays:
+            delivery.owned_secrets = sorted(set(delivery.owned_secrets) - {delivery.secret_name})
         detail = {"secret": delivery.removal.secret, "secret_stays": decision.secret_stays}
         outcome.events.append(("delivery.remove", detail | {"finding": delivery.detail}))
     return outcome
-
-
-def _policy_in_force(delivery: Delivery, seen: Seen) -> str:
-    """A Secret is owned only once ESO has synced under the Owner policy, not once it is set."""
-    is_confirmed = seen.status.synced_generation == seen.generation
-    return seen.creation_policy if is_confirmed else delivery.synced_policy or seen.creation_policy
 
 
 def of_write(decision: Decision, written: Seen, now: datetime) -> Outcome:
@@ -149,6 +159,15 @@ def of_refusal(
     )
     outcome.is_now(Verdict(state, cause, detail))
     delivery.attempts += was_tried
-    rest = REJECTED_REST if cause == Cause.REJECTED else backoff(max(delivery.attempts, 1))
-    delivery.retry_at = now + rest
+    is_final = cause == Cause.REJECTED and not delivery.removal_id
+    delivery.retry_at = now + (REJECTED_REST if is_final else backoff(max(delivery.attempts, 1)))
+    return outcome
+
+
+def of_conflict(decision: Decision, now: datetime) -> Outcome:
+    """The object changed under the write. That is no failure, but must not make passes spin."""
+    delivery = decision.delivery
+    outcome = Outcome(delivery, now)
+    delivery.attempts += 1
+    delivery.retry_at = now + backoff(delivery.attempts) / 2
     return outcome

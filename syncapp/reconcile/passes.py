@@ -12,6 +12,7 @@ from functools import partial
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
+from django.db import DatabaseError
 from django.utils import timezone
 
 from portal.mappings.states import Cause, State
@@ -21,8 +22,16 @@ from syncapp.kube.external_secrets import ExternalSecrets, served_version
 from syncapp.kube.stores import StoreName, read_stores
 from syncapp.reconcile import leases, outcomes, recording
 from syncapp.reconcile.deciding import decide
+from syncapp.reconcile.decisions import Decision
 from syncapp.reconcile.leases import Lease, LeaseLost
-from syncapp.reconcile.loading import ClusterEdited, Observation, Work, load_address, load_work
+from syncapp.reconcile.loading import (
+    Address,
+    ClusterEdited,
+    Observation,
+    Work,
+    load_address,
+    load_work,
+)
 from syncapp.reconcile.writing import Writer
 
 logger = logging.getLogger(__name__)
@@ -60,10 +69,10 @@ def log_without_text(what: str, error: BaseException) -> None:
 
 
 async def _keep(lease: Lease) -> None:
-    # If this fails, the pass finds out when it next records, and stops there.
-    with suppress(Exception):
-        while True:
-            await asyncio.sleep(leases.DURATION.total_seconds() / 4)
+    while True:
+        await asyncio.sleep(leases.DURATION.total_seconds() / 4)
+        # A pass whose lease has gone finds out when it next records, and stops there.
+        with suppress(LeaseLost, DatabaseError):
             await sync_to_async(lease.renew)()
 
 
@@ -72,12 +81,8 @@ async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
     async with KubeClient(address.server, address.ca_pem, address.token) as kube:
         started = time.monotonic()
         observation = await _observe(kube, address.namespaces)
-        work = await sync_to_async(load_work)(lease, address, observation)
+        work, decisions = await _decide(lease, address, observation)
         situation = work.situation
-        decisions = [decide(delivery, situation) for delivery in situation.deliveries]
-        found = [outcomes.of_decision(decision, situation) for decision in decisions]
-        # Drift is on the record before its repair wipes out the evidence.
-        await sync_to_async(recording.record_observation)(lease, work, found)
         cost = time.monotonic() - started
 
         api = ExternalSecrets(kube, situation.api_version)
@@ -91,7 +96,8 @@ async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
 
         if situation.api_version:
             used = {StoreName.used_by(d.spec, d.namespace) for d in situation.deliveries}
-            stores = await read_stores(kube, api.prefix, address.namespaces, used)
+            readable = [name for name in address.namespaces if name not in situation.forbidden]
+            stores = await read_stores(kube, api.prefix, readable, used)
             await sync_to_async(lease.row.update)(stores=stores)
     return work.requests, _next_pass(work, cost)
 
@@ -100,13 +106,31 @@ async def _observe(kube: KubeClient, namespaces: list[str]) -> Observation:
     version = await served_version(kube)
     identity = await kube.identity()
     cluster_time = kube.server_time
-    objects = await ExternalSecrets(kube, version).list_all(namespaces) if version else []
-    needs_events = any(
-        seen.installation and (seen.status.ready is False or seen.deletion_policy != "Retain")
+    if not version:
+        return Observation(version, identity, cluster_time)
+    objects, forbidden = await ExternalSecrets(kube, version).list_all(namespaces)
+    to_explain = {
+        seen.uid
         for seen in objects
-    )
-    clues = await read_clues(kube, namespaces) if needs_events else {}
-    return Observation(version, identity, objects, clues, cluster_time)
+        if seen.installation and (seen.status.ready is False or seen.deletion_policy != "Retain")
+    }
+    readable = [name for name in namespaces if name not in forbidden]
+    clues = await read_clues(kube, readable, to_explain) if to_explain else {}
+    return Observation(version, identity, cluster_time, objects, forbidden, clues)
+
+
+async def _decide(
+    lease: Lease, address: Address, observation: Observation
+) -> tuple[Work, list[Decision]]:
+    """Decide again if a commit came meanwhile, but not for ever: commits may never stop."""
+    for _ in range(3):
+        work = await sync_to_async(load_work)(lease, address, observation)
+        decisions = [decide(delivery, work.situation) for delivery in work.situation.deliveries]
+        found = [outcomes.of_decision(decision, work.situation) for decision in decisions]
+        # Drift is on the record before its repair wipes out the evidence.
+        if not await sync_to_async(recording.record_observation)(lease, work, found):
+            break
+    return work, decisions
 
 
 def _next_pass(work: Work, cost: float) -> timedelta:

@@ -60,7 +60,8 @@ def _store(work: Work, outcomes: list[Outcome]) -> None:
     now = timezone.now()
     moved = [o.delivery for o in current if o.state_moved]
     ledger.note_transitions(moved)
-    ledger.close_dropped_exposures((d for d in moved if d.state == State.SYNCED), now)
+    synced = (o for o in current if o.state_moved and o.delivery.state == State.SYNCED)
+    ledger.close_dropped_exposures({o.delivery: o.former_policy for o in synced}, now)
     ledger.close_exposures(
         {o.delivery: o.secret_stays for o in current if o.delivery.ended_at}, now
     )

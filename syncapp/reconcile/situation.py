@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from uuid import UUID
@@ -25,9 +25,10 @@ class Situation:
     now: datetime
     cluster_time: datetime
     tenant_names: Mapping[UUID, str]
-    clues: Mapping[str, Sequence[Clue]] = field(default_factory=dict)
+    clues: Mapping[str, Sequence[Clue]] | None = None  # None if the Events could not be read.
     api_version: str = "v1"
     namespaces: Collection[str] = ()  # None listed means the whole cluster.
+    forbidden: Collection[str] = ()  # Listed namespaces that the token may not read.
     ungranted: Collection[int] = ()  # Deliveries that fail the check of grants at push.
     paused_tenants: Collection[UUID] = ()
     paused: bool = False
@@ -66,7 +67,9 @@ class Situation:
     def strays(self) -> dict[str, Seen]:
         """Objects with this installation's id that no delivery explains, by UID."""
         ours = (seen for seen in self.objects if seen.installation == self.installation)
-        return {seen.uid: seen for seen in ours if seen.uid not in self.owners}
+        return {
+            seen.uid: seen for seen in ours if seen.uid not in self.owners and not seen.tracked_by
+        }
 
     def is_leaving(self, seen: Seen) -> bool:
         owner = self.owners.get(seen.uid)
@@ -76,14 +79,22 @@ class Situation:
         seen = self.by_name.get((delivery.namespace, delivery.name))
         return seen if seen and self.owners.get(seen.uid) is delivery else None
 
+    def clues_about(self, seen: Seen) -> Sequence[Clue] | None:
+        return None if self.clues is None else self.clues.get(seen.uid, ())
+
     def stamp(self, delivery: Delivery) -> Stamp:
         return delivery.stamp(self.installation, self.tenant_names[delivery.tenant_id])
 
     def is_paused(self, delivery: Delivery) -> bool:
         return self.paused or delivery.tenant_id in self.paused_tenants
 
+    def is_resting(self, delivery: Delivery) -> bool:
+        return delivery.retry_at is not None and delivery.retry_at > self.now
+
     def blind_spot(self, namespace: str) -> Cause | None:
         """Say why an object missing from the list may still exist, if it may."""
         if self.namespaces and namespace not in self.namespaces:
             return Cause.OUT_OF_SCOPE
+        if namespace in self.forbidden:
+            return Cause.NAMESPACE_MISSING
         return None if self.api_version else Cause.NO_OPERATOR

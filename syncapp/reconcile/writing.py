@@ -16,7 +16,7 @@ from syncapp.kube.client import CONNECTIONS, ClusterError
 from syncapp.kube.external_secrets import ExternalSecrets, Outdated, WriteRefused
 from syncapp.kube.seen import Seen
 from syncapp.reconcile import outcomes
-from syncapp.reconcile.deciding import Decision
+from syncapp.reconcile.decisions import Decision
 from syncapp.reconcile.divergence import spec_differences, spell
 from syncapp.reconcile.outcomes import Outcome
 from syncapp.reconcile.situation import Situation
@@ -82,7 +82,7 @@ class Writer:
                 if outcome := await self._attempt(decision):
                     self._finished.append(outcome)
             except Outdated:
-                self.left_work = True
+                self._finished.append(outcomes.of_conflict(decision, timezone.now()))
             except ClusterError as error:
                 self._stopping, self._error = True, error
 
@@ -125,7 +125,7 @@ class Writer:
             written = await self._api.remove_fields(written, added)
         # A plain value that comes back once removed is a default of this cluster's CRD.
         remaining = spec_differences(delivery.spec, written.spec) if written.spec else []
-        if altered := [spell(d.path) for d in remaining if not (d.is_added and d.is_scalar)]:
+        if altered := [spell(d.path) for d in remaining if not d.could_be_default]:
             raise WriteRefused(
                 Cause.REJECTED, f"A webhook in the cluster alters {some_of(altered)}."
             )
@@ -134,6 +134,6 @@ class Writer:
     async def delete_held(self, held_objects: Iterable[HeldObject]) -> None:
         for held in held_objects:
             seen = self._situation.strays.get(held.uid)
-            if held.removal and seen and not (seen.deleting_since or seen.tracked_by):
+            if held.removal and seen and not seen.deleting_since:
                 with suppress(Outdated, WriteRefused):  # It stays listed, and is tried again.
                     await self._api.delete(seen, keep_secret=held.removal.keeps_secret)

@@ -2,13 +2,16 @@
 
 import secrets
 import uuid
+from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.db import transaction
 from django.utils import timezone
 
 from portal.fleet.models import Cluster, Installation
+from portal.mappings import operations
 from portal.mappings.models import Delivery, Exposure
 from portal.mappings.queries import deliveries_for
 from portal.processes import wait_until
@@ -79,6 +82,16 @@ class Site:
         resting = Delivery.objects.exclude(retry_at=None)
         resting.update(retry_at=timezone.now() - timedelta(seconds=1))
 
+    @contextmanager
+    def lost_in_a_restore(self):
+        """The cluster keeps what happens in the block, and the database does not."""
+        with transaction.atomic():
+            yield
+            transaction.set_rollback(True)
+
+    def overwrite(self):
+        operations.overwrite_delivery(self.portal.actor("admin"), self.delivery().id)
+
     def path(self, name="db"):
         return self.cluster.external_secret_path(self.namespace, name)
 
@@ -145,3 +158,11 @@ def bare_cluster(sandbox):
 @pytest.fixture
 def bare_site(open_site, bare_cluster):
     return open_site(bare_cluster)
+
+
+@pytest.fixture
+def pushed(bare_site):
+    """The mapping db has been written, and no operator has answered."""
+    bare_site.commit()
+    bare_site.run_pass()
+    return bare_site

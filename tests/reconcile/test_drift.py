@@ -9,13 +9,6 @@ STOLEN = "secret/data/search/prod/MARKER"
 STOLEN_DATA = [{"secretKey": "password", "remoteRef": {"key": STOLEN, "property": "password"}}]
 
 
-@pytest.fixture
-def pushed(bare_site):
-    bare_site.commit()
-    bare_site.run_pass()
-    return bare_site
-
-
 @pytest.mark.parametrize(
     ("changes", "field"),
     [
@@ -153,3 +146,55 @@ def test_a_webhook_that_alters_the_content_is_reported_and_not_fought(bare_site)
     assert bare_site.writes_in_passes(3) == []
     assert bare_site.state() == ("failed", "rejected")
     assert "spec.secretStoreRef.name" in bare_site.delivery().detail
+
+
+def test_a_commit_neither_repeats_standing_drift_nor_is_taken_for_it(pushed):
+    pushed.register(drift="report")
+    pushed.edit({"spec": {"refreshInterval": "7s"}})
+    pushed.run_pass()
+    pushed.commit(key=f"{pushed.key}-new")
+    pushed.run_pass()
+
+    pushed.edit({"spec": {"refreshInterval": "8s"}})
+    pushed.commit()
+    pushed.run_pass()
+
+    fields = [event["detail"]["fields"] for event in pushed.events("delivery.drift")]
+    assert fields == [["spec.refreshInterval"]] * 2
+
+
+def test_drift_is_repaired_although_the_object_never_stands_still(pushed):
+    pushed.edit({"spec": {"refreshInterval": "1s"}})
+
+    def touch_after_the_list(request):
+        if len(pushed.proxy.writes) == 1 and request.is_write:
+            pushed.edit({"metadata": {"annotations": {"tick": "1"}}})
+
+    pushed.proxy.fault = touch_after_the_list
+    pushed.writes_in_passes()
+
+    assert pushed.object()["spec"]["refreshInterval"] != "1s"
+
+
+def test_an_object_that_is_edited_under_every_write_is_backed_off_from(pushed):
+    pushed.commit(refreshInterval="5m")
+
+    def edit_first(request):
+        if request.is_write:
+            pushed.edit({"spec": {"refreshInterval": f"{len(pushed.proxy.requests)}s"}})
+
+    pushed.proxy.fault = edit_first
+    pushed.writes_in_passes(6)
+
+    assert (pushed.status().due_at - pushed.status().observed_at).total_seconds() > 5
+
+
+def test_a_write_is_audited_when_another_manager_shares_the_marks(pushed):
+    export = pushed.object()
+    del export["metadata"]["managedFields"]
+    pushed.cluster.api.apply(export, field_manager="kubectl")
+
+    pushed.commit(description="second")
+    pushed.run_pass()
+
+    assert [event["detail"]["revision"] for event in pushed.events("delivery.write")] == [1, 2]

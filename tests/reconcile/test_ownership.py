@@ -1,47 +1,32 @@
 """A restored database, a second installation, and one cluster under two names."""
 
 import uuid
-from contextlib import contextmanager
 
 import pytest
-from django.db import transaction
 
 from portal.fleet.models import Credential, Installation
 from portal.manifests.fields import Ref
-from portal.mappings import operations
 from portal.mappings.models import Delivery, HeldObject
 from tests.support.proxy import answer
 
 
-@contextmanager
-def lost_in_a_restore():
-    """The cluster keeps what happens in the block, and the database does not."""
-    with transaction.atomic():
-        yield
-        transaction.set_rollback(True)
-
-
-def overwrite(site):
-    operations.overwrite_delivery(site.portal.actor("admin"), site.delivery().id)
-
-
 def test_a_newer_object_is_held_until_an_admin_overwrites_it(site):
     site.deliver()
-    with lost_in_a_restore():
+    with site.lost_in_a_restore():
         site.deliver(refreshInterval="5m")
 
     assert site.writes_in_passes(2) == []
     assert site.state() == ("blocked", "held")
     assert len(site.events("delivery.hold")) == 1
 
-    overwrite(site)
+    site.overwrite()
     site.settle("synced")
     assert site.object()["metadata"]["annotations"]["secret-portal/revision"] == "1"
 
 
 def test_reusing_the_lost_revision_numbers_does_not_lift_the_hold(site):
     site.deliver()
-    with lost_in_a_restore():
+    with site.lost_in_a_restore():
         site.deliver(refreshInterval="5m")
 
     for interval in ("6m", "7m"):
@@ -53,20 +38,20 @@ def test_reusing_the_lost_revision_numbers_does_not_lift_the_hold(site):
 def test_a_removal_from_before_the_restore_does_not_delete_a_newer_object(site):
     site.deliver()
     site.portal.commit_removal(secret="remove")
-    with lost_in_a_restore():
+    with site.lost_in_a_restore():
         site.deliver(refreshInterval="5m")
 
     assert site.writes_in_passes(2) == []
     assert site.state() == ("removing", "held")
 
-    overwrite(site)
+    site.overwrite()
     site.settle("removed")
     assert site.secret() is None
 
 
 @pytest.mark.parametrize("secret", ["keep", "remove"])
 def test_an_unknown_object_is_held_until_a_change_removes_it(site, secret):
-    with lost_in_a_restore():
+    with site.lost_in_a_restore():
         site.deliver()
 
     assert site.writes_in_passes(2) == []
@@ -83,20 +68,20 @@ def test_an_unknown_object_is_held_until_a_change_removes_it(site, secret):
 
 
 def test_a_mapping_proposed_again_takes_over_its_object_in_place_once_released(site):
-    with lost_in_a_restore():
+    with site.lost_in_a_restore():
         uid = site.deliver().uid
     site.commit()
 
     assert site.writes_in_passes() == []
     assert site.state() == ("blocked", "held")
 
-    overwrite(site)
+    site.overwrite()
     assert site.settle("synced").uid == uid
     assert not HeldObject.objects.exists()
 
 
 def test_a_second_installation_neither_writes_nor_deletes_the_firsts_objects(site):
-    with lost_in_a_restore():
+    with site.lost_in_a_restore():
         site.deliver()
     Installation.objects.update(id=uuid.uuid4())
     site.commit()

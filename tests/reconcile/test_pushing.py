@@ -116,14 +116,12 @@ def test_an_object_created_between_the_list_and_the_write_is_not_taken_over(bare
     bare_site.settle("blocked", "name-taken")
 
 
-def test_our_object_is_left_alone_once_another_tool_tracks_it(bare_site):
-    bare_site.commit()
-    bare_site.run_pass()
-    bare_site.edit({"metadata": {"annotations": {"meta.helm.sh/release-name": "app"}}})
-    bare_site.commit(refreshInterval="5m")
+def test_our_object_is_left_alone_once_another_tool_tracks_it(pushed):
+    pushed.edit({"metadata": {"annotations": {"meta.helm.sh/release-name": "app"}}})
+    pushed.commit(refreshInterval="5m")
 
-    assert bare_site.writes_in_passes() == []
-    assert bare_site.state() == ("blocked", "name-taken")
+    assert pushed.writes_in_passes() == []
+    assert pushed.state() == ("blocked", "name-taken")
 
 
 def test_nothing_is_written_if_the_grant_goes_between_approval_and_push(bare_site):

@@ -5,7 +5,7 @@ import pytest
 from portal.fleet.models import Credential
 from portal.manifests.fields import Ref
 from portal.mappings import operations
-from portal.mappings.models import Exposure
+from portal.mappings.models import Exposure, HeldObject
 from portal.mappings.queries import deliveries_for
 from portal.processes import wait_until
 from tests.support import documents
@@ -96,7 +96,7 @@ def test_the_operators_finalizer_is_never_stripped(bare_site, monkeypatch):
     bare_site.portal.commit_removal()
     assert [write.method for write in bare_site.writes_in_passes(3)] == ["DELETE"]
 
-    monkeypatch.setattr("syncapp.reconcile.deciding.OPERATOR_PATIENCE", timedelta(seconds=-5))
+    monkeypatch.setattr("syncapp.reconcile.removing.OPERATOR_PATIENCE", timedelta(seconds=-5))
 
     assert bare_site.writes_in_passes() == []
     assert bare_site.state() == ("removing", "no-operator")
@@ -141,15 +141,6 @@ def test_a_secret_moves_to_another_mapping_without_being_deleted(site):
     site.deliver("successor", target={"name": "shared"})
 
     assert site.secret("shared")["metadata"]["uid"] == uid
-
-
-def test_a_confirmed_rename_replaces_the_secret(site):
-    site.deliver()
-
-    site.deliver(target={"name": "renamed"}, secret="remove")
-
-    assert (site.secret(), site.values("renamed")) == (None, {"password": "first"})
-    assert site.exposed() == [(site.key, "renamed")]
 
 
 def test_a_failed_list_ends_no_delivery_and_deletes_nothing(site):
@@ -269,3 +260,29 @@ def test_with_one_cluster_offline_the_rest_confirm_and_the_portal_keeps_trying(s
         proxy.fault = None
         site.run_pass("dev-2")
         assert bare_cluster.external_secret(site.namespace, "db")["metadata"]["deletionTimestamp"]
+
+
+def test_remove_does_not_claim_a_secret_that_eso_never_owned(site):
+    site.deliver()
+    site.portal.commit_removal(secret="keep")
+    site.commit(key=f"{site.key}-absent")
+    site.settle("failed", "key-missing")
+
+    site.portal.commit_removal(secret="remove")
+
+    assert "kubectl delete secret db" in site.settle("removed").detail
+    assert site.values() == {"password": "first"}
+
+
+@pytest.mark.parametrize("secret", ["keep", "remove"])
+def test_an_object_that_another_tool_has_taken_over_is_left_to_it(bare_site, secret):
+    bare_site.commit()
+    bare_site.run_pass()
+    bare_site.edit({"metadata": {"labels": {"argocd.argoproj.io/instance": "app"}}})
+
+    bare_site.portal.commit_removal(secret=secret)
+
+    assert bare_site.writes_in_passes(2) == []
+    assert "Argo CD tracks the object now" in bare_site.settle("removed").detail
+    assert Exposure.objects.get().retained_copy
+    assert not HeldObject.objects.exists()

@@ -142,18 +142,6 @@ def test_ready_without_a_secret_is_not_synced(site, target, key, cause):
     assert site.secret() is None
 
 
-def test_a_secret_that_lacks_one_of_its_keys_is_not_synced(site):
-    entries = [
-        {"secretKey": name, "remoteRef": {"key": key, "property": "password"}}
-        for name, key in (("there", site.key), ("absent", f"{site.key}-absent"))
-    ]
-    site.commit(target={"deletionPolicy": "Delete"}, data=entries)
-
-    site.settle("failed", "key-missing")
-
-    assert site.values() == {"there": "first"}
-
-
 @pytest.mark.parametrize("once", [{"refreshPolicy": "CreatedOnce"}, {"refreshInterval": "0s"}])
 def test_an_edit_that_eso_ignores_is_announced_and_never_synced(site, once):
     site.deliver(**once)
@@ -276,3 +264,55 @@ def test_a_refresh_that_fails_is_not_confirmed(site):
 
     assert site.settle("failed", "key-missing").refresh_outstanding
     assert "force-sync" in site.object()["metadata"]["annotations"]
+
+
+def two_keys_of_which_one_is_absent(site, **spec):
+    entries = [
+        {"secretKey": name, "remoteRef": {"key": key, "property": "password"}}
+        for name, key in (("there", site.key), ("absent", f"{site.key}-absent"))
+    ]
+    site.commit(target={"deletionPolicy": "Delete"}, data=entries, **spec)
+
+
+def test_a_secret_that_lacks_a_key_is_not_synced_even_once_the_event_has_expired(site):
+    two_keys_of_which_one_is_absent(site, refreshPolicy="OnChange")
+    site.settle("failed", "key-missing")
+    assert site.values() == {"there": "first"}
+
+    site.cluster.api.delete(f"/api/v1/namespaces/{site.namespace}/events")
+    assert set_status(site, 1, timedelta(hours=2)) == ("failed", "key-missing")
+
+    site.vault.put(f"{site.key}-absent", {"password": "second"})
+    operations.refresh_mapping(site.portal.actor("payments-editor"), "payments", "db")
+    site.settle("synced")
+
+
+def test_without_events_a_secret_that_may_lack_a_key_is_not_synced(site):
+    site.proxy.fault = lambda request: "/events?" in request.path and answer(403)
+    two_keys_of_which_one_is_absent(site)
+
+    site.settle("applied", "unknown")
+
+
+def test_an_edit_of_an_immutable_secret_is_not_synced_until_it_is_renamed(site):
+    site.deliver(target={"immutable": True})
+    site.deliver(target={"immutable": True}, refreshInterval="2h")
+    new_key = f"{site.key}-new"
+    site.vault.put(new_key, {"password": "second"})
+
+    site.commit(target={"immutable": True}, key=new_key)
+
+    site.settle("applied", "target-immutable")
+    assert (site.values(), site.exposed()[0]) == ({"password": "first"}, (site.key, "db"))
+    assert operations.refresh_cluster(site.portal.actor("admin"), "dev-1").requested == []
+
+    site.deliver(target={"immutable": True, "name": "db-2"}, key=new_key, secret="remove")
+    assert site.exposed() == [(new_key, "db-2")]
+
+
+def test_a_later_rival_for_an_unowned_secret_ends_the_green(site):
+    site.deliver(target={"creationPolicy": "Orphan"})
+
+    site.plant("rival", target="db")
+
+    site.settle("blocked", "name-taken")

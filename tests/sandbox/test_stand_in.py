@@ -73,12 +73,15 @@ def test_merging_keeps_foreign_keys_and_removes_only_its_own(sandbox, cluster, n
     wait_for_values(cluster, namespace, foreign)
 
 
-def test_an_immutable_target_refuses_a_new_value(sandbox, cluster, namespace):
+def test_an_immutable_target_keeps_its_value_and_is_called_synced(sandbox, cluster, namespace):
     obj = external_secret(cluster, namespace, target={"immutable": True})
     outcome(cluster, obj)
     sandbox.vault.put(namespace, {"password": "rotated"})
-    cluster.api.patch(path_of(obj), {"metadata": {"annotations": {"force-sync": "1"}}})
-    wait_until(lambda: "immutable" in warnings(cluster, namespace), "the refusal")
+    before = cluster.api.patch(path_of(obj), {"metadata": {"annotations": {"force-sync": "1"}}})
+    synced = before["status"]["syncedResourceVersion"]
+    wait_until(
+        lambda: cluster.api.get(path_of(obj))["status"]["syncedResourceVersion"] != synced, "a sync"
+    )
     assert cluster.secret_values(namespace, "app") == FIELDS
 
 

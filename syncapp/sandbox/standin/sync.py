@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
+from urllib.parse import urlencode
 
 from syncapp.sandbox.api import AdminApi, ApiError, ApiUnreachable, Json, path_of, resource_path
 from syncapp.sandbox.standin import target
@@ -67,7 +68,7 @@ class Sync:
         if self._creation_policy == "Merge" and self._secret is None:
             return _MISSING
         if self._creation_policy == "Owner":
-            self._delete_former_target()
+            self._delete_former_targets()
         if self._secret is None:
             self._create_secret(data)
         else:
@@ -104,16 +105,15 @@ class Sync:
             self._api.delete(path_of(self._secret))
             self._note("Deleted", _DELETED[1])
 
-    def _delete_former_target(self) -> None:
-        former = self._status["binding"].get("name")
-        if not former or former == target.target_name(self.external_secret):
-            return
-        path = resource_path("v1", "Secret", self.external_secret["metadata"]["namespace"], former)
-        secret = self._api.get(path)
-        mark = target.creator_mark(self.external_secret)
-        if secret and target.label_of(secret, target.CREATED_BY_LABEL) == mark:
-            self._api.delete(path)
-            self._note("Deleted", "secret deleted because it was orphaned")
+    def _delete_former_targets(self) -> None:
+        """ESO finds them by label, so a Secret that a namesake left behind goes too."""
+        path = resource_path("v1", "Secret", self.external_secret["metadata"]["namespace"])
+        mark = f"{target.CREATED_BY_LABEL}={target.creator_mark(self.external_secret)}"
+        for secret in self._api.items(f"{path}?{urlencode({'labelSelector': mark})}"):
+            name = secret["metadata"]["name"]
+            if name != target.target_name(self.external_secret):
+                self._api.delete(f"{path}/{name}")
+                self._note("Deleted", "secret deleted because it was orphaned")
 
     @contextmanager
     def _failing_as(self, summary: str) -> Iterator[None]:

@@ -67,12 +67,10 @@ def wanted_secret(external_secret: Json, existing: Json | None, fetched: Data) -
     rendered, labels, annotations = _contents(external_secret, fetched)
     written = _fields_written_by(secret, field_manager(external_secret))
     data = _decoded_data(secret)
-    if not secret.get("immutable"):
+    if not secret.get("immutable"):  # Otherwise ESO leaves the data, and reports success.
         merges = target["creationPolicy"] in ("Merge", "CreateOrMerge")
         kept = {k: v for k, v in data.items() if f"f:{k}" not in written.get("f:data", {})}
         data = (kept if merges else {}) | rendered
-    elif not rendered.items() <= data.items():
-        raise TargetRefused("could not update secret, target is immutable", "secret is immutable")
 
     labels[MANAGED_LABEL] = "true"
     if target["creationPolicy"] == "Owner":

@@ -1,0 +1,23 @@
+"""The result of deciding about one delivery."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from portal.mappings.models import Delivery
+from portal.mappings.states import Cause
+from syncapp.kube.seen import Seen
+from syncapp.reconcile.diagnosis import Verdict
+from syncapp.reconcile.divergence import Divergence
+
+# Causes that only a write can find out, and that stand until the next one.
+REFUSALS = (Cause.NAMESPACE_MISSING, Cause.REJECTED, Cause.WRITE_FAILED)
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    delivery: Delivery
+    verdict: Verdict
+    seen: Seen | None = None  # The object to act on: the delivery's own, or one held for it.
+    action: Literal["write", "delete"] | None = None
+    divergence: Divergence | None = None
+    secret_stays: bool = False  # For a delivery that has ended.

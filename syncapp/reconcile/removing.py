@@ -1,0 +1,77 @@
+"""What to do about a committed removal, and what became of the Secret."""
+
+from portal.manifests.specs import creation_policy
+from portal.mappings.models import Delivery, Removal
+from portal.mappings.states import Cause, State, cannot_remove_secret, delete_command
+from syncapp.kube.seen import Seen
+from syncapp.reconcile.decisions import REFUSALS, Decision
+from syncapp.reconcile.diagnosis import OPERATOR_PATIENCE, Verdict
+from syncapp.reconcile.divergence import Divergence, find_divergence
+from syncapp.reconcile.situation import Situation
+
+# In place of a creation policy, where ESO never wrote a Secret for the object.
+_NEVER_SYNCED = "never-synced"
+
+
+def decide_removal(delivery: Delivery, removal: Removal, situation: Situation) -> Decision:
+    seen = situation.own_object(delivery)
+    if seen is None:
+        if delivery.uid and (cause := situation.blind_spot(delivery.namespace)):
+            return Decision(delivery, Verdict(State.REMOVING, cause))
+        return _ended(delivery, *_fate_of_secret(delivery, removal))
+    if seen.tracked_by and not seen.deleting_since:
+        detail = f"{seen.tracked_by} tracks the object now, so it and its Secret were left."
+        return _ended(delivery, True, detail)
+
+    found = find_divergence(delivery, seen, situation.stamp(delivery))
+    held = found if found and found.kind == "hold" else None
+    if obstacle := _obstacle(delivery, seen, held, situation):
+        return Decision(delivery, obstacle, seen, None, held)
+    if delivery.cause not in REFUSALS:
+        return Decision(delivery, Verdict(State.REMOVING), seen, "delete", held)
+    last_refusal = Verdict(State.REMOVING, Cause(delivery.cause), delivery.detail)
+    is_resting = situation.is_resting(delivery)
+    return Decision(delivery, last_refusal, seen, None if is_resting else "delete", held)
+
+
+def _obstacle(
+    delivery: Delivery, seen: Seen, held: Divergence | None, situation: Situation
+) -> Verdict | None:
+    if seen.deleting_since:
+        is_slow = situation.cluster_time - seen.deleting_since > OPERATOR_PATIENCE
+        if is_slow and seen.awaits_operator:
+            return Verdict(State.REMOVING, Cause.NO_OPERATOR, "ESO's finalizer is still on it.")
+        return Verdict(State.REMOVING)
+    if held and held.key != delivery.overwrite:
+        return Verdict(State.REMOVING, Cause.HELD, held.detail)
+    return Verdict(State.REMOVING, Cause.PAUSED) if situation.is_paused(delivery) else None
+
+
+def _ended(delivery: Delivery, secret_stays: bool, detail: str) -> Decision:
+    return Decision(delivery, Verdict(State.REMOVED, Cause.NONE, detail), secret_stays=secret_stays)
+
+
+def policy_in_force(delivery: Delivery, seen: Seen) -> str:
+    """A Secret is owned only once ESO has synced under the Owner policy, not once it is set."""
+    if seen.status.synced_generation == seen.generation:
+        return seen.creation_policy
+    if not seen.status.synced_generation and creation_policy(delivery.spec) == "Owner":
+        return _NEVER_SYNCED
+    return delivery.synced_policy or seen.creation_policy
+
+
+def _fate_of_secret(delivery: Delivery, removal: Removal) -> tuple[bool, str]:
+    """Say whether the Secret may outlive a delivery whose object is gone, and why."""
+    policy, secret = delivery.deleting_policy, (delivery.namespace, delivery.secret_name)
+    if not delivery.uid:
+        return False, "Nothing had been written."
+    if not policy:
+        return True, "Somebody else deleted the object, so the Secret may remain."
+    if removal.keeps_secret:
+        return True, "The Secret was kept, and is no longer refreshed."
+    if policy == _NEVER_SYNCED:
+        detail = "ESO never wrote the Secret. If one of that name was there before, it stays"
+        return False, f"{detail}: {delete_command(*secret)}"
+    if policy != "Owner":
+        return True, cannot_remove_secret(policy, *secret)
+    return False, "The Secret was deleted. Running pods hold its values until they restart."
