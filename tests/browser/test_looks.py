@@ -35,7 +35,7 @@ def test_every_page_passes_axe_and_fits_a_phone(browsing, installation):
             if page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]:
                 faults.append(f"{url} is wider than a phone")
     browsing.forgive("status of 404", times=1)
-    assert faults == []
+    assert not faults, "\n".join(faults)
 
 
 def test_the_chosen_theme_is_remembered(browsing):
