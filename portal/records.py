@@ -125,3 +125,17 @@ def batches(values: Iterable[Value], size: int = 5000) -> list[list[Value]]:
     """Split the values of an IN clause, of which SQLite takes a limited number."""
     items = list(values)
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def keep_statistics_fresh(newest: models.Model) -> None:
+    """SQLite gathers none itself, and picks poor indexes once a table has outgrown them."""
+    if connection.vendor != "sqlite":
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE sqlite_schema")  # Creates the table that is read next.
+        cursor.execute(
+            "SELECT max(CAST(stat AS integer)) FROM sqlite_stat1 WHERE tbl = %s",
+            [newest._meta.db_table],
+        )
+        if newest.pk > 2 * (cursor.fetchone()[0] or 500):
+            cursor.execute("ANALYZE")

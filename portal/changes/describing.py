@@ -66,6 +66,8 @@ def _delivery_entries(plan: Plan) -> list[Json]:
     for step in _visible_steps(plan):
         delivery, ref = step.delivery, step.subject.mapping.ref
         before, after = set(step.previous_keys), set(() if step.ends else delivery.keys)
+        # In another backend, a key of the same name is another secret.
+        kept = before & after if step.previous_key_space == delivery.key_space else set()
         entry = {
             "action": step.action,
             "tenant": ref.tenant,
@@ -74,8 +76,8 @@ def _delivery_entries(plan: Plan) -> list[Json]:
             "namespace": delivery.namespace,
             "secretName": delivery.secret_name,
             "keys": delivery.keys,
-            "addedKeys": sorted(after - before),
-            "droppedKeys": sorted(before - after),
+            "addedKeys": sorted(after - kept),
+            "droppedKeys": sorted(before - kept),
             "cause": str(delivery.block[0]) if step.action == "block" and delivery.block else "",
             "secret": plan.secret if step.ends else "",
         }

@@ -5,7 +5,7 @@ from portal.mappings import ledger
 from portal.mappings.models import Delivery, HeldObject, Removal
 from portal.mappings.planning import WANTED_FIELDS, Step
 from portal.mappings.states import Cause, State
-from portal.records import Authority, update_rows
+from portal.records import Authority, keep_statistics_fresh, update_rows
 
 
 def store_steps(
@@ -39,4 +39,6 @@ def store_steps(
     update_rows(held_objects, ["removal"])
     ledger.note_transitions(deliveries)
     ledger.authorise_exposures((d for d in deliveries if d.state == State.PENDING), authority)
+    if deliveries:
+        keep_statistics_fresh(max(deliveries, key=lambda delivery: delivery.id))
     request_pass({d.cluster_id for d in deliveries} | {held.cluster_id for held in held_objects})

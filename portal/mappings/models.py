@@ -214,6 +214,13 @@ class Exposure(Dated):
     secret_name = models.CharField(max_length=253)
     retained_copy = models.BooleanField(default=False)  # The Secret outlives the delivery.
 
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["id"], condition=models.Q(retained_copy=True), name="retained_copies"
+            )
+        ]
+
     def __str__(self) -> str:
         return self.key
 

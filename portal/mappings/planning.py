@@ -42,6 +42,7 @@ class Step:
     # Secrets that ESO would delete if this is written; see Delivery.secrets_at_risk.
     deletes: list[str] = field(default_factory=list)
     previous_keys: list[str] = field(init=False)
+    previous_key_space: str = field(init=False)
     previous_secret: str = field(init=False)
     previously_owned: list[str] = field(init=False)
     held_name: bool = field(init=False)
@@ -49,6 +50,7 @@ class Step:
 
     def __post_init__(self) -> None:
         self.previous_keys = self.delivery.keys or []
+        self.previous_key_space = self.delivery.key_space
         self.previous_secret = self.delivery.secret_name
         was_owner = not self.is_new and creation_policy(self.delivery.spec) == "Owner"
         self.previously_owned = [self.previous_secret] if was_owner else []

@@ -24,7 +24,7 @@ def _within(actor: Actor, rows: QuerySet[Row], tenant: str = "tenant") -> QueryS
     return rows.filter(**{f"{tenant}__name__in": list(actor.tenant_roles)})
 
 
-def _as_shown(rows: QuerySet[Row], unless: Q | None = None) -> QuerySet[Any]:
+def as_shown(rows: QuerySet[Row], unless: Q | None = None) -> QuerySet[Any]:
     """Add `shown_state` and `shown_cause`, which do not trust a cluster that nobody has seen."""
     unknown = Q(cluster_id__in=ClusterStatus.objects.unreachable().values("cluster_id"))
     if unless:
@@ -56,7 +56,7 @@ def deliveries_for(actor: Actor, *, ended_too: bool = False) -> QuerySet[Any]:
     deliveries = Delivery.objects.all() if ended_too else Delivery.objects.open()
     related = deliveries.select_related("tenant", "mapping", "cluster__status", "removal")
     light = related.defer("tenant__document", "mapping__document", "cluster__status__stores")
-    return _as_shown(_within(actor, light), unless=Q(state=State.REMOVED.value))
+    return as_shown(_within(actor, light), unless=Q(state=State.REMOVED.value))
 
 
 def delivery_for(actor: Actor, delivery_id: int) -> Any:
@@ -73,7 +73,7 @@ def shown_detail(delivery: Any) -> str:
 
 def tallies_for(actor: Actor) -> QuerySet[Any]:
     """Return counts by cluster, tenant, `shown_state` and `shown_cause`."""
-    return _as_shown(_within(actor, Tally.objects.all()))
+    return as_shown(_within(actor, Tally.objects.all()))
 
 
 def exposures_for(actor: Actor) -> QuerySet[Exposure]:
@@ -113,7 +113,7 @@ def troubles_for(actor: Actor, limit: int = 100) -> list[Trouble]:
             by_cluster[cause, cluster] += count
         else:
             tenant_causes.add(cause)
-    troubles = [
+    platform = [
         Trouble(cause, count, cluster=cluster)
         for (cause, cluster), count in by_cluster.most_common(limit)
     ]
@@ -124,7 +124,9 @@ def troubles_for(actor: Actor, limit: int = 100) -> list[Trouble]:
         .annotate(count=Count("*"), team=Min("tenant__name"), mapping_name=Min("mapping__name"))
         .order_by("-count", "team", "mapping_name")
     )
-    return troubles + [
+    tenants = [
         Trouble(cause, count, tenant=tenant, mapping=mapping)
-        for cause, _, count, tenant, mapping in by_mapping[: limit - len(troubles)]
+        for cause, _, count, tenant, mapping in by_mapping[:limit]
     ]
+    own_first = platform + tenants if actor.is_platform_admin else tenants + platform
+    return own_first[:limit]

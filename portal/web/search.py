@@ -9,8 +9,8 @@ from django.db.models.functions import Cast
 from portal.actors import Actor
 from portal.fleet.models import Cluster
 from portal.fleet.queries import clusters_for, environments_for
-from portal.mappings.models import Mapping
-from portal.mappings.queries import deliveries_for, exposures_for, mappings_for
+from portal.mappings.models import Delivery, Mapping
+from portal.mappings.queries import as_shown, deliveries_for, exposures_for, mappings_for
 from portal.mappings.states import Cause, State
 from portal.web.filters import DeliveryFilters, MappingFilters
 
@@ -41,7 +41,7 @@ def _has_delivery(state: str = "", clusters: QuerySet[Cluster] | None = None) ->
     Offered an index by tenant or by cluster, SQLite would scan that once for every mapping. So
     the deliveries are not narrowed to the reader again, and the clusters are tested in a CASE.
     """
-    deliveries = deliveries_for(Actor.system("search")).filter(mapping=OuterRef("pk"))
+    deliveries = as_shown(Delivery.objects.open()).filter(mapping=OuterRef("pk"))
     if clusters is not None:
         is_there = When(cluster_id__in=list(clusters.values_list("id", flat=True)), then=True)
         deliveries = deliveries.filter(Case(is_there, default=False))

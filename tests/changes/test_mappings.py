@@ -35,6 +35,17 @@ def test_the_plan_shows_the_diff_and_what_is_exposed_where(portal):
     ]
 
 
+def test_a_key_of_the_same_name_in_another_backend_is_a_new_exposure(portal):
+    grants = [{"name": name, "prefixes": ["payments/"]} for name in ("vault", "second")]
+    second = backend("second", vault={"server": "https://vault.example", "mount": "other"})
+    portal.apply("admin", second, tenant(backends=grants))
+    portal.commit(mapping())
+
+    [entry] = portal.commit(mapping(backend="second")).plan["deliveries"]
+
+    assert entry["addedKeys"] == entry["droppedKeys"] == ["payments/dev/db"]
+
+
 def test_warnings_of_a_new_mapping(portal):
     def warned(**spec):
         return warnings(portal.apply("payments-editor", mapping(**spec), dry_run=True))

@@ -1,22 +1,14 @@
 """Every route and method, tried as every role. tests/routes/table.py says what is expected."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
 from django.urls import URLResolver, get_resolver, reverse
 
 from tests.routes import api_access
 from tests.routes.table import ANONYMOUS, ANYONE, NOBODY, OUTSIDERS, Access
 from tests.routes.visits import Visitor, is_api
 from tests.routes.world import PRIVATE_WORDS, build_world
+from tests.web import route_access
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-PAGES = "tests.web.route_access"
-
-
-def expected_access():
-    has_pages = find_spec("tests.web") and find_spec(PAGES)
-    return api_access.ACCESS | (import_module(PAGES).ACCESS if has_pages else {})
 
 
 def walk(resolver, namespace="", inherited=()):
@@ -87,7 +79,7 @@ def faults_of_method(visitor, world, route, parameters, method, access):
 
 
 def test_every_route_admits_exactly_whom_the_table_says(portal):
-    table, routes = expected_access(), list(walk(get_resolver()))
+    table, routes = api_access.ACCESS | route_access.ACCESS, list(walk(get_resolver()))
     names = [name for name, _ in routes]
     faults = [f"{name} is not in a table of access" for name in names if not table.get(name)]
     faults += [f"{name} is in a table, but is no route" for name in table if name not in names]

@@ -167,6 +167,15 @@ def test_dropping_a_destination_asks_about_the_secret_first(portal):
     assert Delivery.objects.get(namespace="payments").removal.secret == "keep"
 
 
+def test_an_edit_that_would_cost_a_kept_secret_asks_to_remove_it(portal):
+    portal.commit(mapping())
+    Delivery.objects.update(owned_secrets=["kept"])
+    page = editor(portal, EDIT).press("Propose", {"spec.refreshInterval": "2h"})
+    assert "Destructive: this deletes the Secret kept" in page.text
+    page.press("Confirm")
+    assert Delivery.objects.get().doomed_secrets == ["kept"]
+
+
 def test_a_rename_says_that_it_removes_the_old_secret(portal):
     portal.commit(mapping())
     page = editor(portal, EDIT).press("Propose", {"spec.target.name": "renamed"})

@@ -9,8 +9,8 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("fleet", "0001_initial"),
-        ("tenants", "0001_initial"),
+        ("fleet", "0002_name_installation"),
+        ("tenants", "0002_protect_history"),
     ]
 
     operations = [
@@ -26,6 +26,74 @@ class Migration(migrations.Migration):
                 ("change_id", models.UUIDField()),
                 ("secret", models.CharField(max_length=8)),
                 ("created_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Mapping",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(
+                        default=uuid.uuid4, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField(default=0)),
+                ("document", models.JSONField(default=dict)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("removed_at", models.DateTimeField(null=True)),
+                ("name", models.CharField(max_length=253)),
+                (
+                    "backend",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="mappings",
+                        to="fleet.backend",
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="mappings",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="HeldObject",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(
+                        default=uuid.uuid4, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("namespace", models.CharField(max_length=63)),
+                ("name", models.CharField(max_length=253)),
+                ("uid", models.CharField(max_length=64)),
+                ("secret_name", models.CharField(max_length=253)),
+                ("creation_policy", models.CharField(max_length=16)),
+                ("revision", models.PositiveIntegerField()),
+                ("found_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="held_objects",
+                        to="fleet.cluster",
+                    ),
+                ),
+                (
+                    "removal",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="held_objects",
+                        to="mappings.removal",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -98,110 +166,12 @@ class Migration(migrations.Migration):
                         to="tenants.tenant",
                     ),
                 ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Exposure",
-            fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("valid_from", models.DateTimeField()),
-                ("valid_to", models.DateTimeField(null=True)),
-                ("authorised_by", models.UUIDField()),
-                ("ended_by", models.UUIDField(null=True)),
-                ("key_space", models.TextField()),
-                ("key", models.TextField(db_index=True)),
-                ("secret_name", models.CharField(max_length=253)),
-                ("retained_copy", models.BooleanField(default=False)),
-                (
-                    "backend",
+                    "mapping",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
-                        related_name="exposures",
-                        to="fleet.backend",
-                    ),
-                ),
-                (
-                    "delivery",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="exposures",
-                        to="mappings.delivery",
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
-            name="Mapping",
-            fields=[
-                (
-                    "id",
-                    models.UUIDField(
-                        default=uuid.uuid4, editable=False, primary_key=True, serialize=False
-                    ),
-                ),
-                ("revision", models.PositiveIntegerField(default=0)),
-                ("document", models.JSONField(default=dict)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("removed_at", models.DateTimeField(null=True)),
-                ("name", models.CharField(max_length=253)),
-                (
-                    "backend",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="mappings",
-                        to="fleet.backend",
-                    ),
-                ),
-                (
-                    "tenant",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="mappings",
-                        to="tenants.tenant",
-                    ),
-                ),
-            ],
-        ),
-        migrations.AddField(
-            model_name="delivery",
-            name="mapping",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="deliveries",
-                to="mappings.mapping",
-            ),
-        ),
-        migrations.CreateModel(
-            name="HeldObject",
-            fields=[
-                (
-                    "id",
-                    models.UUIDField(
-                        default=uuid.uuid4, editable=False, primary_key=True, serialize=False
-                    ),
-                ),
-                ("namespace", models.CharField(max_length=63)),
-                ("name", models.CharField(max_length=253)),
-                ("uid", models.CharField(max_length=64)),
-                ("secret_name", models.CharField(max_length=253)),
-                ("creation_policy", models.CharField(max_length=16)),
-                ("revision", models.PositiveIntegerField()),
-                ("found_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "cluster",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="held_objects",
-                        to="fleet.cluster",
+                        related_name="deliveries",
+                        to="mappings.mapping",
                     ),
                 ),
                 (
@@ -209,21 +179,11 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
-                        related_name="held_objects",
+                        related_name="deliveries",
                         to="mappings.removal",
                     ),
                 ),
             ],
-        ),
-        migrations.AddField(
-            model_name="delivery",
-            name="removal",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="deliveries",
-                to="mappings.removal",
-            ),
         ),
         migrations.CreateModel(
             name="Tally",
@@ -278,6 +238,50 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Exposure",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("valid_from", models.DateTimeField()),
+                ("valid_to", models.DateTimeField(null=True)),
+                ("authorised_by", models.UUIDField()),
+                ("ended_by", models.UUIDField(null=True)),
+                ("key_space", models.TextField()),
+                ("key", models.TextField(db_index=True)),
+                ("secret_name", models.CharField(max_length=253)),
+                ("retained_copy", models.BooleanField(default=False)),
+                (
+                    "backend",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="exposures",
+                        to="fleet.backend",
+                    ),
+                ),
+                (
+                    "delivery",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="exposures",
+                        to="mappings.delivery",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("retained_copy", True)),
+                        fields=["id"],
+                        name="retained_copies",
+                    )
+                ],
+            },
         ),
         migrations.AddConstraint(
             model_name="mapping",
