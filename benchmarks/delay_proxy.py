@@ -9,9 +9,14 @@ ONE_WAY = 0.010
 
 async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     loop = asyncio.get_running_loop()
+
+    def deliver(data: bytes) -> None:
+        if not writer.is_closing():
+            writer.write(data)
+
     with suppress(ConnectionError):
         while data := await reader.read(1 << 18):
-            loop.call_later(ONE_WAY, writer.write, data)
+            loop.call_later(ONE_WAY, deliver, data)
     loop.call_later(ONE_WAY, writer.close)
 
 

@@ -1,11 +1,13 @@
 """The portal beside `kubectl apply --server-side`, on one real API server."""
 
+import asyncio
 import json
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
@@ -16,6 +18,8 @@ import yaml
 from benchmarks import rig
 from benchmarks.rig import NAMESPACE, OBJECTS
 from portal.processes import Children, free_port
+from syncapp.kube.client import CONNECTIONS, KubeClient
+from syncapp.kube.external_secrets import ExternalSecrets
 from syncapp.sandbox import Sandbox, SandboxCluster
 from syncapp.sandbox.api import trusting
 from syncapp.sandbox.programs import cache_directory, install_program
@@ -93,6 +97,25 @@ class Bench:
         rig.empty(self.cluster)
         return self.apply_with_kubectl(server)
 
+    def push_with_bare_client(self, server: str) -> float:
+        """Apply with no database and no decisions, to show what the API server itself allows."""
+        rig.empty(self.cluster)
+        manifests = iter(list(yaml.load_all(self.manifests.read_text(), yaml.CSafeLoader)))
+
+        async def lane(api: ExternalSecrets) -> None:
+            for manifest in manifests:
+                await api.apply(manifest, over=None)
+
+        async def push() -> None:
+            async with KubeClient(server, self.cluster.ca_pem, self.cluster.portal_token) as kube:
+                await asyncio.gather(
+                    *(lane(ExternalSecrets(kube, "v1")) for _ in range(CONNECTIONS))
+                )
+
+        started = time.perf_counter()
+        asyncio.run(push())
+        return time.perf_counter() - started
+
     def writes_so_far(self) -> int:
         """Ask the API server itself how many writing requests for ExternalSecrets it has had."""
         with urllib3.PoolManager(ssl_context=trusting(self.cluster.ca_pem)) as pool:
@@ -130,48 +153,48 @@ class Bench:
         return waits
 
 
-def compare(work: str, portal: float, kubectl: float, target: str) -> tuple[str, ...]:
-    return work, f"{portal:.2f} s", f"{kubectl:.2f} s", f"{kubectl / portal:.1f}×", target  # noqa: RUF001
-
-
 def measure(bench: Bench, children: Children) -> list[tuple[str, ...]]:
     direct, port = bench.cluster.server, free_port()
     relay = [sys.executable, "-m", "benchmarks.delay_proxy", str(port), str(urlsplit(direct).port)]
     children.start("the delaying proxy", relay)
     delayed = f"https://127.0.0.1:{port}"
 
-    runs = []
+    taken = defaultdict(list)
     for run in range(RUNS):
         print(f"Pushing {OBJECTS:,} objects each way, run {run + 1} of {RUNS}", flush=True)
         portal, request, push = bench.push_with_portal(direct)
-        quiet = bench.quiet_passes(portal)
+        quiet_pass, queries, writes = bench.quiet_passes(portal)
+        assert writes == 0, f"quiet passes made {writes} writes"
         bench.save_manifests()
-        kubectl = bench.push_with_kubectl(direct)
-        runs.append((request, push, kubectl, bench.apply_with_kubectl(direct), quiet[0]))
-        assert quiet[2] == 0, f"quiet passes made {quiet[2]} writes"
-    request, push, kubectl, kubectl_again, quiet_pass = map(median, zip(*runs, strict=True))
+        seconds = {
+            "request": request,
+            "push": push,
+            "quiet pass": quiet_pass,
+            "kubectl": bench.push_with_kubectl(direct),
+            "kubectl again": bench.apply_with_kubectl(direct),
+            "far push": bench.push_with_portal(delayed)[2],
+            "far bare": bench.push_with_bare_client(delayed),
+            "far kubectl": bench.push_with_kubectl(delayed),
+        }
+        for name, value in seconds.items():
+            taken[name].append(value)
 
-    print("Pushing through the delaying proxy", flush=True)
-    far_push = median(bench.push_with_portal(delayed)[2] for _ in range(RUNS))
-    far_kubectl = bench.push_with_kubectl(delayed)
+    def compare(work: str, portal: str, kubectl: str, target: str) -> tuple[str, ...]:
+        ours, theirs = median(taken[portal]), median(taken[kubectl])
+        spread = f"{min(taken[portal]):.2f} to {max(taken[portal]):.2f}"
+        return work, f"{ours:.2f} s ({spread})", f"{theirs:.2f} s", f"{theirs / ours:.1f}", target
+
     waits = bench.approvals()
+    wait = f"{median(waits):.2f} s ({min(waits):.2f} to {max(waits):.2f})"
     return [
-        compare("1,000 new objects, loopback", push, kubectl, "1.2"),
-        compare("The same, 20 ms added to each round trip", far_push, far_kubectl, "10"),
+        compare("1,000 new objects, loopback", "push", "kubectl", "1.2"),
+        compare("The same, with 20 ms on each round trip", "far push", "far kubectl", "10"),
+        compare("The same, by the workers' client alone", "far bare", "far kubectl", ""),
         compare(
-            f"Nothing to change: {quiet[2]} writes, {quiet[1]} queries",
-            quiet_pass,
-            kubectl_again,
-            "5",
+            f"Nothing to change: no write, {queries} queries", "quiet pass", "kubectl again", "5"
         ),
-        compare("Proposing and committing 1,000 mappings", request, kubectl, "1"),
-        (
-            "One approval until the object exists",
-            f"{median(waits):.2f} s (slowest {max(waits):.2f} s)",
-            "",
-            "",
-            "under 1 s",
-        ),
+        compare("Proposing and committing 1,000 mappings", "request", "kubectl", "1"),
+        ("One approval until the object exists", wait, "", "", "under 1 s"),
     ]
 
 
@@ -184,4 +207,4 @@ def main() -> None:
         cluster = sandbox.add_cluster("bench", operator=False, garbage_collector=False)
         cluster.create_namespace(NAMESPACE)
         rows = measure(Bench(Path(home), cluster), children)
-    rig.print_table("One cluster", ("Work", "Portal", "kubectl", "Faster by", "Target"), rows)
+    rig.print_table("One cluster", ("Work", "Portal", "kubectl", "Times as fast", "Target"), rows)

@@ -62,7 +62,7 @@ def time_when_stored(clusters: Iterable[SandboxCluster]) -> float:
     for cluster in clusters:
         while missing := OBJECTS - stored(cluster):
             assert time.time() < deadline, f"{cluster.name} lacks {missing} objects"
-            time.sleep(max(0.02, missing / 2000))  # Asking takes processor time from the writes.
+            time.sleep(max(0.02, missing / 800))  # Asking takes processor time from the writes.
     return time.time()
 
 

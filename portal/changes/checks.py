@@ -11,7 +11,7 @@ from portal.manifests.platform import BackendDocument, ClusterDocument
 from portal.manifests.platform_policy import platform_problems
 from portal.manifests.problems import Problem, first_problems
 from portal.mappings.models import Delivery, Mapping
-from portal.mappings.planning import Step
+from portal.mappings.steps import Step
 from portal.refusals import Conflict, Invalid, TooLarge
 from portal.texts import counted, some_of
 

@@ -14,8 +14,8 @@ from portal.manifests.mapping_policy import mapping_warnings
 from portal.manifests.platform_policy import RuleGaps
 from portal.manifests.problems import Problem
 from portal.manifests.specs import creation_policy
-from portal.mappings.planning import Step
 from portal.mappings.states import EXPLANATIONS, cannot_remove_secret
+from portal.mappings.steps import Step
 from portal.texts import counted
 
 

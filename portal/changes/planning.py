@@ -11,7 +11,8 @@ from portal.changes.edits import KEEP, Edit, Proposal, Workspace, backend_base
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.mapping import MappingDocument
 from portal.mappings.models import Delivery, HeldObject, Mapping
-from portal.mappings.planning import DeliveryPlanner, Step, Subject, place_of
+from portal.mappings.planning import DeliveryPlanner, place_of
+from portal.mappings.steps import Step, Subject
 from portal.refusals import Conflict, NotFound
 from portal.tenants.models import Tenant
 

@@ -119,7 +119,7 @@ def _edit_rules(before: MappingDocument, after: MappingDocument, secret: str) ->
     old, new = before.spec.target, after.spec.target
     if before.secret_name == after.secret_name or not old.owns_secret:
         return
-    if secret != "remove":  # noqa: S105
+    if secret != "remove":
         yield (
             "spec.target.name",
             "rename-removes-secret",

@@ -3,8 +3,8 @@
 from portal.fleet.wakeups import request_pass
 from portal.mappings import ledger
 from portal.mappings.models import Delivery, HeldObject, Removal
-from portal.mappings.planning import WANTED_FIELDS, Step
 from portal.mappings.states import Cause, State
+from portal.mappings.steps import WANTED_FIELDS, Step
 from portal.records import Authority, keep_statistics_fresh, update_rows
 
 

@@ -48,7 +48,7 @@ class Removal(models.Model):
 
     @property
     def keeps_secret(self) -> bool:
-        return self.secret != "remove"  # noqa: S105
+        return self.secret != "remove"
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):

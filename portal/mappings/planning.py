@@ -1,8 +1,8 @@
 """Works out which deliveries a change starts, alters, blocks or ends. Saves nothing."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from uuid import UUID
 
 from portal.fleet.models import Backend, Cluster
@@ -11,75 +11,11 @@ from portal.manifests.grants import Reach, keys_at
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.rendering import render_spec
-from portal.manifests.specs import creation_policy, spec_digest
-from portal.mappings.models import Delivery, Mapping
+from portal.manifests.specs import spec_digest
+from portal.mappings import claims
+from portal.mappings.models import Delivery
+from portal.mappings.steps import Step, Subject
 from portal.records import batches
-
-WANTED_FIELDS = (
-    *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
-    *("granted", "selected", "contested", "doomed_secrets"),
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Subject:
-    """A mapping as it will be after the change: without a document if it is removed."""
-
-    mapping: Mapping
-    document: MappingDocument | None
-    revision: int
-    edited: bool
-
-
-@dataclass(slots=True)
-class Step:
-    """One delivery, already altered in memory, beside what it was before."""
-
-    subject: Subject
-    place: Place
-    delivery: Delivery
-    ends: bool = False
-    # Secrets that ESO would delete if this is written; see Delivery.secrets_at_risk.
-    deletes: list[str] = field(default_factory=list)
-    previous_keys: list[str] = field(init=False)
-    previous_key_space: str = field(init=False)
-    previous_secret: str = field(init=False)
-    previously_owned: list[str] = field(init=False)
-    held_name: bool = field(init=False)
-    _before: tuple[object, ...] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.previous_keys = self.delivery.keys or []
-        self.previous_key_space = self.delivery.key_space
-        self.previous_secret = self.delivery.secret_name
-        was_owner = not self.is_new and creation_policy(self.delivery.spec) == "Owner"
-        self.previously_owned = [self.previous_secret] if was_owner else []
-        self.held_name = not self.is_new and not self.delivery.contested
-        self._before = self._wanted()
-
-    def _wanted(self) -> tuple[object, ...]:
-        d = self.delivery
-        return d.revision, d.digest, d.backend_id, d.key_space, d.granted, d.selected, d.contested
-
-    @property
-    def is_new(self) -> bool:
-        return self.delivery.pk is None
-
-    @property
-    def takes_new_name(self) -> bool:
-        return self.previous_secret != self.delivery.secret_name
-
-    @property
-    def changes_anything(self) -> bool:
-        return self.ends or self._wanted() != self._before
-
-    @property
-    def action(self) -> str:
-        if self.ends:
-            return "end"
-        if self.delivery.block:
-            return "block"
-        return "create" if self.is_new else "update"
 
 
 @dataclass
@@ -106,9 +42,9 @@ class DeliveryPlanner:
                 for place in self._places(document, only_clusters):
                     steps += self._wanted(subject, document, place, current.pop(place, None))
             steps += (self._unwanted(subject, *entry) for entry in current.items())
-        _settle_names(steps)
+        claims.settle_names(steps)
         steps = [step for step in steps if step.changes_anything]
-        _find_deletions([step for step in steps if not step.ends])
+        claims.find_deletions([step for step in steps if not step.ends])
         return steps
 
     def _existing(
@@ -121,9 +57,8 @@ class DeliveryPlanner:
         existing: dict[UUID, dict[Place, Delivery]] = defaultdict(dict)
         for ids in batches(subject.mapping.id for subject in subjects):
             for delivery in deliveries.filter(mapping_id__in=ids):
-                existing[delivery.mapping_id][place_of(delivery, by_id[delivery.cluster_id])] = (
-                    delivery
-                )
+                place = place_of(delivery, by_id[delivery.cluster_id])
+                existing[delivery.mapping_id][place] = delivery
         return existing
 
     def _places(self, document: MappingDocument, only: Collection[str] | None) -> list[Place]:
@@ -196,61 +131,3 @@ def _still_names(document: MappingDocument | None, place: Place) -> bool:
         (d.environment, d.namespace) == (place.environment, place.namespace)
         for d in document.spec.destinations
     )
-
-
-def _names(delivery: Delivery) -> Iterator[tuple[object, ...]]:
-    yield delivery.cluster_id, delivery.namespace, "object", delivery.name
-    yield delivery.cluster_id, delivery.namespace, "secret", delivery.secret_name
-
-
-def _settle_names(steps: list[Step]) -> None:
-    """A name has one mapping. Whoever had it keeps it, and all other claims are contested."""
-    staying = [step for step in steps if not step.ends]
-    claims: dict[tuple[object, ...], int] = defaultdict(int)
-    planned = {step.delivery.pk for step in steps}
-    rivals = (d for d in _possible_rivals(s.delivery for s in staying) if d.pk not in planned)
-    for delivery in (*rivals, *(step.delivery for step in staying)):
-        for name in _names(delivery):
-            claims[name] += 1
-    for step in staying:
-        is_holder = step.held_name and not step.takes_new_name
-        step.delivery.contested = not is_holder and any(
-            claims[name] > 1 for name in _names(step.delivery)
-        )
-
-
-def _possible_rivals(deliveries: Iterable[Delivery]) -> Iterator[Delivery]:
-    clusters, names, secret_names = set(), set(), set()
-    for delivery in deliveries:
-        clusters.add(delivery.cluster_id)
-        names.add(delivery.name)
-        secret_names.add(delivery.secret_name)
-    wanted = Delivery.objects.wanted().only("cluster_id", "namespace", "name", "secret_name")
-    found = {
-        rival.pk: rival
-        for column, values in (("name", names), ("secret_name", secret_names))
-        for batch in batches(values)
-        for rival in wanted.filter(**{f"{column}__in": batch})
-        if rival.cluster_id in clusters
-    }
-    return iter(found.values())
-
-
-def _find_deletions(steps: list[Step]) -> None:
-    """Note the Secrets that each write would cost, which include copies kept under its name."""
-    new = {next(_names(step.delivery)): step.delivery for step in steps if step.is_new}
-    clusters = {delivery.cluster_id for delivery in new.values()}
-    earlier = Delivery.objects.filter(cluster_id__in=clusters).exclude(uid="")
-    earlier = earlier.select_related("removal").defer("spec")
-    for names in batches({delivery.name for delivery in new.values()}):
-        for old in earlier.filter(name__in=names).order_by("id"):
-            if successor := new.get(next(_names(old))):
-                is_going = old.removal and not old.removal.keeps_secret and not old.ended_at
-                going = {old.secret_name} if is_going else set()
-                successor.owned_secrets = sorted(set(old.owned_secrets) - going)
-    for step in steps:
-        delivery = step.delivery
-        delivery.doomed_secrets = [n for n in delivery.doomed_secrets if n != delivery.secret_name]
-        if step.subject.edited and not delivery.block:
-            # The previous revision may be written before this one is.
-            step.deletes = delivery.secrets_at_risk(*step.previously_owned)

@@ -29,8 +29,8 @@ class Cause(StrEnum):
     TEMPLATE_ERROR = "template-error"
     TARGET_OWNED = "target-owned"
     TARGET_IMMUTABLE = "target-immutable"
-    SECRET_MISSING = "secret-missing"  # noqa: S105
-    SECRET_AT_RISK = "secret-at-risk"  # noqa: S105
+    SECRET_MISSING = "secret-missing"
+    SECRET_AT_RISK = "secret-at-risk"
     REFRESH_OVERDUE = "refresh-overdue"
     EDIT_IGNORED = "edit-ignored"
     NO_OPERATOR = "no-operator"

@@ -41,6 +41,12 @@ class Lease:
         if not self.row.update(lease_expires_at=timezone.now() + DURATION):
             raise LeaseLost
 
+    def requests(self) -> int:
+        """Return the count of commits that concern the cluster."""
+        for count in self.row.values_list("requests", flat=True):
+            return count
+        raise LeaseLost
+
     def hold(self) -> ClusterStatus:
         """Lock the row for the current transaction, so that the lease cannot pass on inside it."""
         if status := self.row.select_for_update().first():

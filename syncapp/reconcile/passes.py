@@ -5,7 +5,7 @@ import logging
 import random
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -44,22 +44,24 @@ async def run_pass(lease: Lease) -> None:
     keeper = asyncio.create_task(_keep(lease))
     try:
         with suppress(LeaseLost):
-            try:
-                await sync_to_async(lease.release)(*await _reconcile(lease))
-            except ClusterError as error:
-                await sync_to_async(lease.fail)(error)
-            except ClusterEdited:
-                await sync_to_async(lease.release)()
-            except asyncio.CancelledError:
-                await sync_to_async(lease.release)()
-                raise
-            except LeaseLost:
-                raise
-            except Exception as error:
-                log_without_text("A pass failed", error)
-                await sync_to_async(lease.fail)(ClusterError("internal-error"))
+            await _reconcile_and_release(lease)
     finally:
         keeper.cancel()
+
+
+async def _reconcile_and_release(lease: Lease) -> None:
+    # Unless the pass gets further, as when it is cancelled, the cluster is due again at once.
+    give_back: Callable[[], None] = lease.release
+    try:
+        with suppress(ClusterEdited, LeaseLost):
+            give_back = partial(lease.release, *await _reconcile(lease))
+    except ClusterError as error:
+        give_back = partial(lease.fail, error)
+    except Exception as error:
+        log_without_text("A pass failed", error)
+        give_back = partial(lease.fail, ClusterError("internal-error"))
+    finally:
+        await sync_to_async(give_back)()
 
 
 def log_without_text(what: str, error: BaseException) -> None:

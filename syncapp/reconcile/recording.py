@@ -24,6 +24,7 @@ WORKER = Actor("system", name="worker")
 def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
     """Store what a complete look at the cluster found. Return whether a commit has come since."""
     with log.writing():
+        lease.hold()
         is_superseded = record(lease, work, outcomes)
         _record_held_objects(work)
         now = timezone.now()
@@ -35,12 +36,12 @@ def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) ->
 
 
 def record(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
-    with log.writing():
-        is_superseded = lease.hold().requests != work.requests
-        news = [outcome for outcome in outcomes if outcome.is_news]
-        if news:
+    """Store the outcomes that are news. Return whether a commit has come since."""
+    if news := [outcome for outcome in outcomes if outcome.is_news]:
+        with log.writing():
+            lease.hold()
             _store(work, news)
-    return is_superseded
+    return lease.requests() != work.requests
 
 
 def _store(work: Work, outcomes: list[Outcome]) -> None:

@@ -21,10 +21,12 @@ from syncapp.reconcile.divergence import spec_differences, spell
 from syncapp.reconcile.outcomes import Outcome
 from syncapp.reconcile.situation import Situation
 
-# Outcomes are recorded this often. It is also how long writes go on after a newer commit.
-RECORD_EVERY = 0.25
+# How long writes go on after a newer commit.
+_CHECK_EVERY = 0.25
+# Each recording is a transaction under the audit lock, so outcomes are saved up for it.
+_RECORD_EVERY = 3.0
 # A pass stops writing after this long and looks again, so that its observation stays fresh.
-WRITING_TIME = 30.0
+_WRITING_TIME = 30.0
 # After this many failures in a row the server is at fault, and the rest are not tried.
 _FAILURES_IN_A_ROW = 2 * CONNECTIONS
 
@@ -60,13 +62,15 @@ class Writer:
     ) -> None:
         """`record` stores outcomes, and tells whether a newer commit has made the rest outdated."""
         queue = iter(in_fair_order(decisions))
-        deadline = time.monotonic() + WRITING_TIME
+        started = recorded = time.monotonic()
         lanes = {asyncio.create_task(self._lane(queue)) for _ in decisions[:CONNECTIONS]}
         try:
             while lanes:
-                done, lanes = await asyncio.wait(lanes, timeout=RECORD_EVERY)
-                finished, self._finished = self._finished, []
-                if await record(finished) or time.monotonic() > deadline:
+                done, lanes = await asyncio.wait(lanes, timeout=_CHECK_EVERY)
+                batch: list[Outcome] = []
+                if not lanes or time.monotonic() - recorded > _RECORD_EVERY:
+                    batch, self._finished, recorded = self._finished, [], time.monotonic()
+                if await record(batch) or time.monotonic() - started > _WRITING_TIME:
                     self._stopping = self.left_work = True
                 for lane in done:
                     lane.result()

@@ -19,7 +19,7 @@ from portal.web.editor.controls import (
     Section,
 )
 
-TOKEN = "spec.connection.token"  # noqa: S105
+TOKEN = "spec.connection.token"
 _DESCRIPTION = Control("spec.description", "Description", PROSE)
 _STORE_KINDS = ("ClusterSecretStore", "SecretStore")
 

@@ -1,0 +1,74 @@
+"""One mapping, and one of its deliveries, as a change would leave them."""
+
+from dataclasses import dataclass, field
+
+from portal.manifests.keys import Place
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.specs import creation_policy
+from portal.mappings.models import Delivery, Mapping
+
+WANTED_FIELDS = (
+    *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
+    *("granted", "selected", "contested", "doomed_secrets"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A mapping as it will be after the change: without a document if it is removed."""
+
+    mapping: Mapping
+    document: MappingDocument | None
+    revision: int
+    edited: bool
+
+
+@dataclass(slots=True)
+class Step:
+    """One delivery, already altered in memory, beside what it was before."""
+
+    subject: Subject
+    place: Place
+    delivery: Delivery
+    ends: bool = False
+    # Secrets that ESO would delete if this is written; see Delivery.secrets_at_risk.
+    deletes: list[str] = field(default_factory=list)
+    previous_keys: list[str] = field(init=False)
+    previous_key_space: str = field(init=False)
+    previous_secret: str = field(init=False)
+    previously_owned: list[str] = field(init=False)
+    held_name: bool = field(init=False)
+    _before: tuple[object, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.previous_keys = self.delivery.keys or []
+        self.previous_key_space = self.delivery.key_space
+        self.previous_secret = self.delivery.secret_name
+        was_owner = not self.is_new and creation_policy(self.delivery.spec) == "Owner"
+        self.previously_owned = [self.previous_secret] if was_owner else []
+        self.held_name = not self.is_new and not self.delivery.contested
+        self._before = self._wanted()
+
+    def _wanted(self) -> tuple[object, ...]:
+        d = self.delivery
+        return d.revision, d.digest, d.backend_id, d.key_space, d.granted, d.selected, d.contested
+
+    @property
+    def is_new(self) -> bool:
+        return self.delivery.pk is None
+
+    @property
+    def takes_new_name(self) -> bool:
+        return self.previous_secret != self.delivery.secret_name
+
+    @property
+    def changes_anything(self) -> bool:
+        return self.ends or self._wanted() != self._before
+
+    @property
+    def action(self) -> str:
+        if self.ends:
+            return "end"
+        if self.delivery.block:
+            return "block"
+        return "create" if self.is_new else "update"
