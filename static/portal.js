@@ -73,7 +73,7 @@ on("DOMContentLoaded", () => {
 });
 
 on("htmx:beforeRequest", (event) => {
-  const isBusy = document.hidden || document.querySelector("#live :popover-open");
+  const isBusy = document.hidden || document.querySelector("#live :is(:popover-open, :checked)");
   if (event.target.matches("[data-live]") && isBusy) event.preventDefault();
 });
 

@@ -1,23 +1,27 @@
 """Carries out a plan. The caller holds the audit lock, and has checked the approvals."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from django.utils import timezone
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.changes.describing import describe
 from portal.changes.edits import MODELS, Edit, Workspace, backend_base, connection_moves
 from portal.changes.models import Change, Revision
-from portal.changes.planning import Plan
+from portal.changes.planning import Plan, replan
 from portal.fleet import credentials
-from portal.fleet.models import ClusterStatus
+from portal.fleet.models import ClusterStatus, observation_deadline
 from portal.fleet.wakeups import request_pass
 from portal.manifests.canonical import Json
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.platform import ClusterDocument, TenantDocument, TenantSpec
+from portal.manifests.problems import InvalidDocuments
 from portal.mappings.committing import store_steps
 from portal.mappings.operations import release_if_drained, where
 from portal.records import Authority, update_rows
+from portal.refusals import Refusal
 from portal.tenants.history import store_members_and_grants
 
 _RECORD_FIELDS = ["revision", "document", "updated_at", "removed_at"]
@@ -53,6 +57,21 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
     close(actor, change, Change.State.COMMITTED, detail=detail)
     log.record_all(actor, _events(change, plan))
     _close_overtaken(actor, plan)
+    if workspace.tenant is None:
+        _describe_pending_again()
+
+
+def store_description(change: Change, plan: Plan) -> None:
+    describe(change, plan)
+    change.save(update_fields=["summary", "plan", "warnings", "rule"])
+
+
+def _describe_pending_again() -> None:
+    """A new cluster, label or rule changes what an approval would do, so reviewers must see it."""
+    for change in Change.objects.filter(state=Change.State.PENDING).select_related("tenant"):
+        # One that cannot commit now may again later. Its next approval settles that.
+        with suppress(Refusal, InvalidDocuments):
+            store_description(change, replan(change))
 
 
 def close(
@@ -60,7 +79,7 @@ def close(
 ) -> None:
     change.state, change.outcome = state, outcome
     change.decided_by, change.decided_at = actor.name, timezone.now()
-    change.save(update_fields=["state", "outcome", "decided_by", "decided_at", "rule"])
+    change.save(update_fields=["state", "outcome", "decided_by", "decided_at"])
     action = {"committed": "commit", "rejected": "reject", "withdrawn": "withdraw"}.get(
         state, state
     )
@@ -99,10 +118,10 @@ def _revision(edit: Edit, authority: Authority) -> Revision:
 
 def _update_clusters(edits: list[Edit], authority: Authority) -> None:
     for edit in edits:
-        # The edit may be the cure, so no back-off; and a new address may be another cluster.
+        # The edit may be the cure, so no back-off; and a new address is an unseen cluster.
         fresh: Json = {"failures": 0, "backoff_until": authority.time}
         if edit.after and connection_moves(edit):
-            fresh["identity"] = ""
+            fresh |= {"identity": "", "known_since": observation_deadline()}
         if edit.action == "create":
             fresh |= {"known_since": authority.time, "observed_at": None, "error": "", "stores": []}
         ClusterStatus.objects.update_or_create(cluster=edit.record, defaults=fresh)
@@ -111,6 +130,8 @@ def _update_clusters(edits: list[Edit], authority: Authority) -> None:
 
 
 def _events(change: Change, plan: Plan) -> Iterator[log.Entry]:
+    # Owners read their tenant's events, and an admin's reason may speak of other tenants.
+    reason = change.reason if change.tenant else ""
     for edit in plan.edits:
         detail: Json = {"id": str(edit.record.id), "revision": edit.base + 1}
         if edit.token:
@@ -119,7 +140,7 @@ def _events(change: Change, plan: Plan) -> Iterator[log.Entry]:
             detail["secret"] = plan.secret
         action = f"{edit.ref.kind.lower()}.{edit.action}"
         yield log.Entry(
-            action, edit.ref, "success", change.reason, edit.before, edit.after, detail, change.id
+            action, edit.ref, "success", reason, edit.before, edit.after, detail, change.id
         )
     # What a platform change does to a tenant's deliveries is in no document of that tenant.
     for step in plan.steps:

@@ -6,7 +6,9 @@ from functools import cache
 
 from portal.changes.checks import previous_mapping
 from portal.changes.edits import REMOVE, Edit
+from portal.changes.models import Change
 from portal.changes.planning import Plan
+from portal.changes.queries import possible_approvers
 from portal.manifests.canonical import Json, canonical_json
 from portal.manifests.diffs import unified_diff
 from portal.manifests.mapping import MappingDocument
@@ -18,8 +20,30 @@ from portal.mappings.states import EXPLANATIONS, cannot_remove_secret
 from portal.mappings.steps import Step
 from portal.texts import counted
 
+_ACTIONS_FIRST = ("end", "block", "create", "update")
 
-def summarise(plan: Plan) -> str:
+
+def describe(change: Change, plan: Plan) -> None:
+    """Fill in what reviewers read. Whatever destroys comes first, where no pager can hide it."""
+    # A rule that has been tightened since the proposal applies; one that was relaxed does not.
+    if not change.rule or plan.rule["approvals"] > change.approvals_needed:
+        change.rule = plan.rule
+    change.summary, change.plan = _summary(plan), _plan_entries(plan)
+    found = [*_document_warnings(plan), *_delivery_warnings(plan), *_rule_gaps(plan)]
+    found.sort(key=lambda warning: not warning.message.startswith("Destructive"))
+    change.warnings = [w.as_dict() for w in dict.fromkeys([*_approver_warnings(change), *found])]
+
+
+def _approver_warnings(change: Change) -> Iterator[Problem]:
+    if change.approvals_needed and len(possible_approvers(change)) < change.approvals_needed:
+        message = (
+            f"This needs {counted(change.approvals_needed, 'approval')}, and the tenant has too "
+            "few other approvers. Have one added, then withdraw this change and propose it again."
+        )
+        yield Problem("", "", "too-few-approvers", message)
+
+
+def _summary(plan: Plan) -> str:
     if len(plan.edits) == 1:
         edit = plan.edits[0]
         return f"{edit.action.capitalize()} {edit.ref.kind.lower()} {edit.ref.name}"
@@ -32,13 +56,13 @@ def summarise(plan: Plan) -> str:
     return ", ".join(parts).capitalize() or "No change"
 
 
-def describe(plan: Plan) -> Json:
+def _plan_entries(plan: Plan) -> Json:
     edited = sum(1 for edit in plan.edits if edit.document)
     return {
         "documents": [_document_entry(edit) for edit in plan.edits],
         "unchanged": len(plan.workspace.proposal.documents) - edited,
         "deliveries": _delivery_entries(plan),
-        "secret": plan.secret,
+        "secret": plan.content["secret"],
     }
 
 
@@ -83,12 +107,7 @@ def _delivery_entries(plan: Plan) -> list[Json]:
         }
         grouped = entries.setdefault(canonical_json(entry), entry | {"clusters": []})
         grouped["clusters"].append(step.place.cluster)
-    return list(entries.values())
-
-
-def warnings_for(plan: Plan) -> list[Json]:
-    warnings = [*_document_warnings(plan), *_delivery_warnings(plan), *_rule_gaps(plan)]
-    return [warning.as_dict() for warning in dict.fromkeys(warnings)]
+    return sorted(entries.values(), key=lambda entry: _ACTIONS_FIRST.index(entry["action"]))
 
 
 def _document_warnings(plan: Plan) -> Iterator[Problem]:

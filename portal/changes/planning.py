@@ -8,7 +8,10 @@ from django.db.models import Q
 
 from portal.changes import checks
 from portal.changes.edits import KEEP, Edit, Proposal, Workspace, backend_base
+from portal.changes.models import Change
 from portal.manifests.canonical import Json, digest_of
+from portal.manifests.documents import parse_document
+from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
 from portal.mappings.models import Delivery, HeldObject, Mapping
 from portal.mappings.planning import DeliveryPlanner, place_of
@@ -83,6 +86,16 @@ def build_plan(proposal: Proposal, tenant: Tenant | None) -> Plan:
     checks.check_names(steps)
     checks.check_deletions(steps, proposal.secret)
     return Plan(workspace, steps, list(_held_objects(proposal)))
+
+
+def replan(change: Change) -> Plan:
+    """Plan a stored change against the present. Its content must still have the same digest."""
+    documents = [parse_document(document) for document in change.documents]
+    removals = [Ref(**ref) for ref in change.removals]
+    plan = build_plan(Proposal(documents, removals, change.secret), change.tenant)
+    if plan.digest != change.digest:
+        raise Conflict("What it was based on has changed. Propose it again.")
+    return plan
 
 
 def _changed(workspace: Workspace, kind: str, *paths: tuple[str, str]) -> set[str]:

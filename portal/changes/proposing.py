@@ -10,7 +10,7 @@ from portal.changes.committing import commit
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
 from portal.changes.planning import Plan, build_plan
-from portal.changes.queries import possible_approvers, revision_of
+from portal.changes.queries import revision_of
 from portal.manifests.documents import parse_document, read_documents
 from portal.manifests.fields import Ref
 from portal.manifests.platform import TenantDocument
@@ -120,19 +120,10 @@ def _draft(actor: Actor, proposal: Proposal, reason: str) -> tuple[Change, Plan]
         token_id=actor.token_id,
         reason=reason,
         digest=plan.digest,
-        summary=describing.summarise(plan),
-        plan=describing.describe(plan),
-        warnings=describing.warnings_for(plan),
-        rule=plan.rule,
         state=Change.State.UNCHANGED if plan.is_empty else Change.State.PLANNED,
         **plan.content,
     )
-    if change.approvals_needed and len(possible_approvers(change)) < change.approvals_needed:
-        message = (
-            f"This needs {counted(change.approvals_needed, 'approval')}, and the tenant has too "
-            "few other approvers. Have one added, then withdraw this change and propose it again."
-        )
-        change.warnings.insert(0, Problem("", "", "too-few-approvers", message).as_dict())
+    describing.describe(change, plan)
     return change, plan
 
 

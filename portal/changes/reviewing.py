@@ -6,12 +6,10 @@ from contextlib import contextmanager
 
 from portal.actors import Actor
 from portal.audit import log
-from portal.changes.committing import close, commit
-from portal.changes.edits import Proposal
+from portal.changes.committing import close, commit, store_description
 from portal.changes.models import Approval, Change, Comment
-from portal.changes.planning import Plan, build_plan
+from portal.changes.planning import replan
 from portal.changes.queries import change_for, possible_approvers
-from portal.manifests.documents import parse_document
 from portal.manifests.fields import Ref
 from portal.manifests.problems import InvalidDocuments
 from portal.refusals import Conflict, Forbidden, Refusal
@@ -39,11 +37,12 @@ def approve(actor: Actor, change_id: uuid.UUID, digest: str) -> Change:
             if actor.id not in eligible:
                 raise Forbidden("You became an approver after this change was proposed.")
             try:
-                plan = _replan(change)
+                plan = replan(change)
             except (Refusal, InvalidDocuments) as obstacle:
                 close(actor, change, Change.State.CONFLICT, f"It can no longer commit. {obstacle}")
             else:
-                _add_approval(actor, change, plan, entry)
+                store_description(change, plan)
+                _add_approval(actor, change, entry)
                 given = change.approvals.filter(digest=change.digest, approver_id__in=eligible)
                 approvers = list(given.values_list("approver__username", flat=True))
                 if len(approvers) >= change.approvals_needed:
@@ -53,20 +52,7 @@ def approve(actor: Actor, change_id: uuid.UUID, digest: str) -> Change:
         raise Conflict(change.outcome)
 
 
-def _replan(change: Change) -> Plan:
-    documents = [parse_document(document) for document in change.documents]
-    removals = [Ref(**ref) for ref in change.removals]
-    plan = build_plan(Proposal(documents, removals, change.secret), change.tenant)
-    if plan.digest != change.digest:
-        raise Conflict("What it was based on has changed. Propose it again.")
-    return plan
-
-
-def _add_approval(actor: Actor, change: Change, plan: Plan, entry: log.Entry) -> None:
-    # A rule that has been tightened since applies at once; one that was relaxed does not.
-    if plan.rule["approvals"] > change.approvals_needed:
-        change.rule = plan.rule
-        change.save(update_fields=["rule"])
+def _add_approval(actor: Actor, change: Change, entry: log.Entry) -> None:
     _, is_new = Approval.objects.get_or_create(
         change=change, approver_id=actor.id, defaults={"digest": change.digest}
     )

@@ -20,7 +20,10 @@ def environments_for(actor: Actor) -> QuerySet[Environment]:
     environments = Environment.objects.live().order_by("name")
     if actor.reads_everything:
         return environments
-    return environments.filter(id__in=environments.filter(_granted(actor, "namespace_grants")))
+    granted = environments.filter(_granted(actor, "namespace_grants"))
+    # Deliveries outlast a withdrawn grant, and their tenant must go on seeing where they are.
+    in_use = environments.filter(clusters__tallies__tenant__name__in=list(actor.tenant_roles))
+    return environments.filter(Q(id__in=granted) | Q(id__in=in_use))
 
 
 def clusters_for(actor: Actor) -> QuerySet[Cluster]:

@@ -81,7 +81,10 @@ class Delivery(models.Model):
     granted = models.BooleanField(default=True)
     selected = models.BooleanField(default=True)  # False once the cluster's labels stop matching.
     contested = models.BooleanField(default=False)  # Another mapping has the name.
-    removal = models.ForeignKey(Removal, models.PROTECT, null=True, related_name="deliveries")
+    # No index: nearly all are null, and SQLite would choose it for finding those.
+    removal = models.ForeignKey(
+        Removal, models.PROTECT, null=True, db_index=False, related_name="deliveries"
+    )
     doomed_secrets = models.JSONField(default=list)  # Former Secrets that a change let ESO delete.
     refresh = models.CharField(max_length=32, blank=True)
     refresh_requested_at = models.DateTimeField(null=True)

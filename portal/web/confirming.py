@@ -14,6 +14,7 @@ from portal.changes.edits import KEEP, REMOVE, Proposal
 from portal.changes.models import Change
 from portal.manifests.canonical import digest_of
 from portal.refusals import Conflict, Invalid, Malformed
+from portal.tenants.access import with_current_roles
 from portal.web.requests import PageRequest, form_status
 
 HOLD = ""
@@ -93,6 +94,8 @@ def carry_out(
         messages.info(request, "Nothing was different, so no change was made.")
     else:
         messages.success(request, f"Committed: {change.summary}.")
+    if change.tenant and not with_current_roles(request.actor).sees(change.tenant.name):
+        return redirect("web:overview")  # An owner has left the tenant.
     return redirect(next_url) if next_url else redirect("web:change", change.id)
 
 

@@ -1,5 +1,6 @@
 """Pages of rows. Nothing is counted, so a page costs the same however long the list is."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,9 +44,10 @@ def page_of(
         number = 1
     start = (number - 1) * size
     found = list(rows[start : start + size + 1])
+    total = "" if isinstance(rows, QuerySet) else f" of {max(math.ceil(len(rows) / size), 1):,}"
     return Page(
         found[:size],
         previous_url=url_with(request, parameter, number - 1) if number > 1 else "",
         next_url=url_with(request, parameter, number + 1) if len(found) > size else "",
-        label=f"Page {number:,}",
+        label=f"Page {number:,}{total}",
     )

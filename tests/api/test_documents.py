@@ -7,7 +7,7 @@ from portal.changes.models import Change, Revision
 from portal.mappings.models import Delivery
 from tests.api.client import Caller, problem
 from tests.api.observations import observe_cluster
-from tests.support.documents import cluster, environment, mapping
+from tests.support.documents import cluster, environment, mapping, tenant
 
 DB = "tenants/payments/mappings/db/"
 
@@ -126,3 +126,12 @@ def test_a_cluster_token_is_never_shown_or_recorded(admin):
         *(str(list(model.objects.values())) for model in (Change, Revision, AuditEvent)),
     ]
     assert [text for text in texts if token in text] == []
+
+
+def test_an_admins_reason_is_not_for_a_tenants_members(portal, admin):
+    portal.apply("admin", tenant(description="New"), reason="Moved away from search")
+    owner = Caller("payments-owner")
+
+    assert admin.list("tenants/payments/revisions/")[0]["reason"] == "Moved away from search"
+    for path in ("tenants/payments/revisions/", "audit/events/"):
+        assert "search" not in json.dumps(owner.list(path))

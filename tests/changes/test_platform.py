@@ -6,6 +6,7 @@ import pytest
 
 from portal.manifests.fields import Ref
 from portal.mappings.models import Delivery, Mapping, Removal
+from portal.mappings.queries import deliveries_for
 from tests.changes.support import deliveries, in_region, refusal_of
 from tests.support.documents import backend, cluster, mapping, tenant
 
@@ -167,3 +168,13 @@ def test_unknown_names_are_refused_with_the_fix(portal):
     strange = tenant(members=[{"user": "nobody", "role": "owner"}])
     assert "user add nobody" in refusal_of(portal.apply, "admin", strange).message
     assert "Did you mean 'prod'?" in refusal_of(portal.apply, "admin", cluster("a", "prd")).message
+
+
+def test_a_cluster_at_a_new_address_is_not_known_until_it_is_seen(delivered):
+    moved = cluster(
+        "prod-eu-1", "prod", {"region": "eu"}, connection={"server": "https://127.0.0.1:2"}
+    )
+
+    delivered.apply("admin", moved)
+
+    assert [d.shown_state for d in deliveries_for(delivered.actor("admin"))] == ["unreachable"]

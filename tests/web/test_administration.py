@@ -212,3 +212,14 @@ def test_the_audit_log_is_filtered_and_paged_without_gaps_while_it_grows(portal)
     shown = [int(sequence) for sequence in re.findall(r'href="/audit/(\d+)/"', html)]
     assert shown == [event["sequence"] for event in portal.events(action="mapping.create")][-2::-1]
     assert "+kind: Mapping" in visit(portal, "auditor", f"/audit/{shown[0]}/").text
+
+
+def test_a_tenant_still_sees_its_deliveries_where_its_grant_is_withdrawn(portal):
+    portal.commit(documents.mapping(to=["dev", "prod"]))
+    only_dev = [{"environment": "dev", "names": ["payments"]}]
+    portal.apply("admin", documents.tenant(namespaces=only_dev))
+
+    assert "2 blocked" in visit(portal, "payments-viewer", "/").text
+    assert (
+        "grant-withdrawn" in visit(portal, "payments-viewer", "/deliveries/?cluster=prod-us-1").text
+    )

@@ -195,3 +195,29 @@ def test_a_rename_says_that_it_removes_the_old_secret(portal):
 )
 def test_a_form_that_the_page_did_not_make_is_refused(portal, broken):
     assert editor(portal).press("Propose", FILLED | broken).status == 400
+
+
+def test_a_label_typed_twice_is_refused_and_kept(portal):
+    field, typed = "spec.destinations[0].clusterLabels", "region=eu, region=us"
+    page = editor(portal).press("Propose", FILLED | {field: typed})
+    assert "each name once" in page.text
+    assert (page.values[field], Mapping.objects.exists()) == (typed, False)
+
+
+def test_editing_one_annotation_leaves_the_others_as_they_are(portal):
+    annotations = {"a": "owner=a\nteam=b", "b": "1"}
+    portal.commit(mapping(target={"template": {"metadata": {"annotations": annotations}}}))
+    editor(portal, EDIT).press(
+        "Propose", {"spec.target.template.metadata.annotations[1].value": "2"}
+    )
+    assert stored()["spec"]["target"]["template"]["metadata"]["annotations"] == annotations | {
+        "b": "2"
+    }
+
+
+def test_a_templates_error_points_at_its_row(portal):
+    portal.commit(mapping(target={"template": {"data": {"a": "{{ .password }}", "b": "x"}}}))
+    page = editor(portal, EDIT).press(
+        "Propose", {"spec.target.template.data[1].value": "{{ env }}"}
+    )
+    assert 'href="#spec-target-template-data-1-value"' in page.html

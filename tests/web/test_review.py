@@ -103,3 +103,41 @@ def test_a_pending_edit_is_shown_on_its_mapping(portal):
     portal.apply("payments-editor", documents.mapping(to=["dev", "prod"]))
     page = visit(portal, "payments-viewer", "/tenants/payments/mappings/db/")
     assert "Waiting for approval: Update mapping db" in page.text
+
+
+def test_a_cluster_that_joins_meanwhile_is_in_what_the_approver_reads(portal, change):
+    portal.apply("admin", documents.cluster("prod-ap-1", "prod"))
+
+    assert "on 3 prod clusters" in review(portal, change).text
+
+
+def test_what_destroys_is_on_the_first_page_of_a_long_change(portal):
+    portal.commit(documents.mapping("zz", to=["dev", "prod"]))
+    many = [documents.mapping(f"db-{n}", to=["prod"], refreshInterval="1m") for n in range(60)]
+    change = portal.apply("payments-editor", *many, documents.mapping("zz"), secret="remove")
+
+    text = review(portal, change).text
+
+    assert "removes the Secret" in text
+    assert "Destructive: this deletes the Secret zz" in text
+    assert "Page 1 of 2" in text
+
+
+def test_the_count_follows_a_tightened_rule_and_an_approver_who_lost_the_role(portal, change):
+    portal.apply("admin", documents.environment("prod", approvals=2))
+    portal.approve("payments-approver", change)
+    assert "1 of 2" in review(portal, change).text
+
+    members = [{"user": f"payments-{role}", "role": role} for role in ("editor", "owner")]
+    portal.apply("admin", documents.tenant(members=members))
+
+    text = review(portal, change, "payments-owner").text
+    assert "0 of 2" in text
+    assert "payments-approver approved, but has lost the role" in text
+
+
+def test_an_open_page_can_still_update_once_the_change_is_rejected(portal, change):
+    page = review(portal, change).press("Reject it", {"reason": "Not yet"})
+
+    assert 'id="live"' in page.html
+    assert "data-live" not in page.html

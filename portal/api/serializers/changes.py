@@ -41,7 +41,7 @@ class PlanSerializer(Answer):
     documents = PlannedDocumentSerializer(many=True)
     unchanged = serializers.IntegerField(help_text="How many documents were stored as they are.")
     deliveries = PlannedDeliverySerializer(many=True)
-    secret = serializers.CharField(help_text="keep or remove")
+    secret = OptionalText(help_text="keep or remove; null if a platform change made no choice")
 
 
 class RuleSerializer(Answer):
@@ -111,8 +111,13 @@ class RevisionSummarySerializer(Answer):
     removed = serializers.SerializerMethodField()
     change_id = serializers.UUIDField()
     author = serializers.CharField(source="change.author_name")
-    reason = OptionalText(source="change.reason")
+    reason = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField()
+
+    def get_reason(self, revision: Revision) -> str | None:
+        """A platform change is not a tenant's to read, even where it made this revision."""
+        may_read = revision.change.tenant_id or self.context["actor"].reads_everything
+        return (may_read and revision.change.reason) or None
 
     def get_removed(self, revision: Revision) -> bool:
         return revision.document is None

@@ -177,6 +177,7 @@ class Migration(migrations.Migration):
                 (
                     "removal",
                     models.ForeignKey(
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="deliveries",

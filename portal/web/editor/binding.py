@@ -19,6 +19,7 @@ class Anchor:
     name: str
     title: str
     errors: list[str] = field(default_factory=list, kw_only=True)
+    alias: str = field(default="", kw_only=True)  # A map's entry, as the document names it.
 
     @property
     def id(self) -> str:
@@ -88,6 +89,7 @@ def _table(section: Section, rows: Rows, data: Json) -> Table:
                 f"{control.label} of {rows.noun} {index + 1}",
                 control,
                 control.show(entry),
+                alias=f"{rows.path}.{entry.get('name')}" if rows.keyed else "",
             )
             for control in rows.controls
         ]
@@ -124,4 +126,5 @@ def _nearest(anchors: list[Anchor], path: str) -> Anchor | None:
     """The field's own input or the first below it, or else the closest that contains it."""
     below = (anchor for anchor in anchors if path and _is_within(anchor.name, path))
     above = (anchor for anchor in reversed(anchors) if _is_within(path, anchor.name))
-    return next(below, None) or next(above, None)
+    entry = (anchor for anchor in reversed(anchors) if path and anchor.alias == path)
+    return next(entry, None) or next(below, None) or next(above, None)

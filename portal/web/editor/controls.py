@@ -54,16 +54,17 @@ def _split(text: str, separators: str) -> list[str]:
     return [part.strip() for part in re.split(separators, text) if part.strip()]
 
 
-def _pairs(widget: str, joiner: str) -> Codec:
-    def show(value: Any) -> str:
-        pairs = expect(value, dict).items()
-        return joiner.join(f"{name}={_scalar(text or '')}" for name, text in pairs)
+def _show_labels(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return ", ".join(f"{name}={_scalar(text or '')}" for name, text in expect(value, dict).items())
 
-    def read(text: str) -> dict[str, str]:
-        pairs = (part.partition("=") for part in _split(text, joiner[0]))
-        return {name.strip(): value.strip() for name, _, value in pairs}
 
-    return Codec(widget, show, read)
+def _read_labels(text: str) -> dict[str, str] | str:
+    """Text that names a label twice stays text, so that it is refused and not half lost."""
+    pairs = [part.partition("=") for part in _split(text, ",")]
+    labels = {name.strip(): value.strip() for name, _, value in pairs}
+    return labels if len(labels) == len(pairs) else text
 
 
 LINE = Codec("text", _scalar, str.strip)
@@ -75,8 +76,7 @@ WORDS = Codec(
     lambda value: ", ".join(map(_scalar, expect(value, list))),
     lambda text: _split(text, r"[,\s]"),
 )
-LABELS = _pairs("text", ", ")
-ANNOTATIONS = _pairs("textarea", "\n")
+LABELS = Codec("text", _show_labels, _read_labels)
 SWITCH = Codec(
     "checkbox", lambda value: "on" if _scalar(value).lower() in ("true", "yes", "on") else "", bool
 )

@@ -11,7 +11,7 @@ from typing import Any
 
 from portal.manifests.canonical import Json
 from portal.manifests.problems import InvalidDocuments, Problem
-from portal.web.editor.controls import Control, Misfit, Rows, Section, expect, put, value_at
+from portal.web.editor.controls import LABELS, Control, Misfit, Rows, Section, expect, put, value_at
 
 _IMPLIED = ("apiVersion", "kind", "metadata.tenant")
 
@@ -57,6 +57,10 @@ class Draft:
         return json.dumps(self.data)
 
     def document(self) -> Json:
+        for name, control, holder in self._controls():
+            if control.codec is LABELS and isinstance(value_at(holder, control.path), str):
+                message = "Write name=value pairs, with each name once."
+                raise InvalidDocuments([Problem("", name, "duplicate", message)])
         document = deepcopy(self.data)
         for rows in self._rows.values():
             if rows.keyed:
@@ -101,7 +105,7 @@ def _as_map(rows: Rows, entries: list[Json]) -> Json:
             raise InvalidDocuments(
                 [Problem("", field, "duplicate", "An earlier row has this name.")]
             )
-        by_name[name] = entry.get("value")
+        by_name[name] = entry.get("value", "")
     return by_name
 
 

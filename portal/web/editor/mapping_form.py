@@ -10,7 +10,6 @@ from portal.manifests.keys import WHOLE_STORE
 from portal.manifests.mapping import SecretType
 from portal.manifests.platform import TenantSpec
 from portal.web.editor.controls import (
-    ANNOTATIONS,
     CHOICE,
     LABELS,
     PROSE,
@@ -126,13 +125,15 @@ _OPTIONS = Section(
         _policy("spec.target.template.mergePolicy", "Template merge policy", "Replace Merge"),
         Control("spec.target.template.metadata.labels", "Secret labels", LABELS, blank="a=b, c=d"),
         Control("spec.target.immutable", "Immutable Secret", SWITCH),
-        Control(
-            "spec.target.template.metadata.annotations",
-            "Secret annotations",
-            ANNOTATIONS,
-            help="One name=value on each line.",
-        ),
         Control("spec.description", "Description", PROSE),
+    ],
+    rows=[
+        Rows(
+            "spec.target.template.metadata.annotations",
+            "annotation",
+            [Control("name", "Secret annotation"), Control("value", "Value", VERBATIM)],
+            keyed=True,
+        )
     ],
     folded=True,
 )

@@ -56,14 +56,18 @@ def _change_page(
     change = change_for(actor, change_id)
     approvals = list(change.approvals.select_related("approver"))
     approved = {approval.approver_id for approval in approvals}
-    remaining = [user for user in possible_approvers(change) if user.id not in approved]
+    eligible = possible_approvers(change)
+    remaining = [user for user in eligible if user.id not in approved]
+    is_pending = change.state == Change.State.PENDING
+    lapsed = [a for a in approvals if is_pending and a.approver not in eligible]
     deliveries = deliveries_for(actor, ended_too=True).filter(change_id=change.id)
     rollout = spreads_of_deliveries(deliveries, "cluster__name")
     is_author = change.author_id == actor.id
     context = {
         "change": change,
         "refusal": refusal,
-        "approvals": approvals,
+        "approvals": [approval for approval in approvals if approval not in lapsed],
+        "lapsed": lapsed,
         "remaining": remaining,
         "comments": change.comments.select_related("author"),
         "rollout": sorted(rollout.items()),
