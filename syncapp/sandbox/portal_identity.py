@@ -20,7 +20,7 @@ ROLE: Json = {
         {
             "apiGroups": [ESO_GROUP],
             "resources": ["externalsecrets"],
-            "verbs": ["get", "list", "create", "patch", "update", "delete"],
+            "verbs": ["get", "list", "create", "patch", "delete"],
         },
         {
             "apiGroups": [ESO_GROUP],

@@ -42,7 +42,9 @@ def test_the_portal_may_do_exactly_what_it_needs(live_cluster, namespace):
         if not resource.startswith("selfsubject")  # Kubernetes grants these to everyone.
     }
     assert granted == {
-        ("externalsecrets",): {"get", "list", "create", "patch", "update", "delete"},
+        ("externalsecrets",): {"get", "list", "create", "patch", "delete"},
+        ("secretstores",): {"list"},
+        ("clustersecretstores",): {"list"},
         ("events",): {"list"},
         ("namespaces", "kube-system"): {"get"},
     }
