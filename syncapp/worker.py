@@ -11,6 +11,7 @@ from django.conf import settings
 from portal.broker import WAKE_TASK, celery_app
 
 if TYPE_CHECKING:
+    from syncapp.jobs.runner import JobRunner
     from syncapp.reconcile.dispatcher import Dispatcher
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
@@ -29,18 +30,21 @@ app.conf.update(
 )
 
 
-# By process id, because a dispatcher's thread does not survive a fork.
-_dispatchers: dict[int, "Dispatcher"] = {}
+# By process id, because their threads do not survive a fork.
+_loops: dict[int, tuple["Dispatcher", "JobRunner"]] = {}
 
 
 @app.task(name=WAKE_TASK)
 def wake() -> None:
     """Look at the database now. The message says nothing else, so losing it loses nothing."""
+    from syncapp.duties import DUTIES
+    from syncapp.jobs.runner import JobRunner
     from syncapp.reconcile.dispatcher import Dispatcher
 
-    if os.getpid() not in _dispatchers:
-        _dispatchers[os.getpid()] = Dispatcher()
-    _dispatchers[os.getpid()].wake()
+    if os.getpid() not in _loops:
+        _loops[os.getpid()] = Dispatcher(), JobRunner(DUTIES)
+    for loop in _loops[os.getpid()]:
+        loop.wake()
 
 
 @signals.worker_process_init.connect
@@ -51,5 +55,5 @@ def _start(**_: object) -> None:
 @signals.worker_shutdown.connect
 @signals.worker_process_shutdown.connect
 def _stop(**_: object) -> None:
-    if dispatcher := _dispatchers.pop(os.getpid(), None):
-        dispatcher.stop()
+    for loop in _loops.pop(os.getpid(), ()):
+        loop.stop()

@@ -4,13 +4,14 @@ import http.client
 import signal
 import socket
 import sys
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from django.conf import settings
 from django.db import connection
 
-from portal.cli.main import DEFAULT_PORT
+from portal.cli.commands.serving import DEFAULT_PORT
 from portal.processes import Children, supervise, until_interrupted, wait_until
 
 _ADDRESS_FILE = settings.DATA_DIR / "address"
@@ -75,3 +76,7 @@ def _is_ready(port: int) -> bool:
         web.request("GET", "/readyz")
         return web.getresponse().status == http.client.OK
     return False
+
+
+def run(arguments: Namespace) -> None:
+    serve(arguments.port)

@@ -12,9 +12,10 @@ from asgiref.sync import sync_to_async
 from django.db import close_old_connections
 from django.utils import timezone
 
+from syncapp.logs import log_without_text
 from syncapp.reconcile import leases
 from syncapp.reconcile.leases import Lease
-from syncapp.reconcile.passes import log_without_text, run_pass
+from syncapp.reconcile.passes import run_pass
 
 # With no wake-up call at all, the database is still looked at this often.
 _LONGEST_SLEEP = 5.0

@@ -1,15 +1,13 @@
 """What a pass reads from the database, in a constant number of queries."""
 
-import base64
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
 from django.utils import timezone
 
 from portal.audit import log
-from portal.fleet import credentials
 from portal.fleet.models import Backend, Cluster, ClusterStatus, Installation
 from portal.manifests.grants import Reach
 from portal.manifests.keys import Place
@@ -20,17 +18,9 @@ from portal.tenants.models import Tenant
 from syncapp.kube.client import ClusterError
 from syncapp.kube.events import Clue
 from syncapp.kube.seen import Seen
+from syncapp.reconcile.addresses import Address
 from syncapp.reconcile.leases import Lease, LeaseLost
 from syncapp.reconcile.situation import Situation
-
-
-@dataclass(frozen=True)
-class Address:
-    server: str
-    ca_pem: str | None
-    namespaces: list[str]
-    token: str = field(repr=False)
-    revision: int
 
 
 @dataclass(frozen=True)
@@ -55,19 +45,6 @@ class Work:
 
 class ClusterEdited(Exception):
     """What was read may be another server's, or another scope's. The pass starts again."""
-
-
-def load_address(lease: Lease) -> Address:
-    cluster = Cluster.objects.select_related("credential").get(id=lease.cluster_id)
-    if cluster.credential is None:
-        raise LeaseLost
-    token = credentials.reveal(cluster.credential)
-    if token is None:
-        raise ClusterError("credential-unreadable")
-    connection = cluster.parsed.spec.connection
-    ca_pem = base64.b64decode(connection.ca_data).decode() if connection.ca_data else None
-    namespaces = sorted(set(cluster.parsed.spec.namespaces))
-    return Address(connection.server, ca_pem, namespaces, token, cluster.revision)
 
 
 def load_work(lease: Lease, address: Address, observation: Observation) -> Work:

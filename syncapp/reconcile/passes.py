@@ -1,10 +1,8 @@
 """One pass over one cluster: look, compare, record, write the differences, and say when next."""
 
 import asyncio
-import logging
 import random
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -20,21 +18,19 @@ from syncapp.kube.client import ClusterError, KubeClient
 from syncapp.kube.events import read_clues
 from syncapp.kube.external_secrets import ExternalSecrets, served_version
 from syncapp.kube.stores import StoreName, read_stores
+from syncapp.logs import log_without_text
 from syncapp.reconcile import leases, outcomes, recording
+from syncapp.reconcile.addresses import Address, load_address
 from syncapp.reconcile.deciding import decide
 from syncapp.reconcile.decisions import Decision
 from syncapp.reconcile.leases import Lease, LeaseLost
 from syncapp.reconcile.loading import (
-    Address,
     ClusterEdited,
     Observation,
     Work,
-    load_address,
     load_work,
 )
 from syncapp.reconcile.writing import Writer
-
-logger = logging.getLogger(__name__)
 
 _SOONEST_FOLLOW_UP = 0.3
 
@@ -64,12 +60,6 @@ async def _reconcile_and_release(lease: Lease) -> None:
         await sync_to_async(give_back)()
 
 
-def log_without_text(what: str, error: BaseException) -> None:
-    """An exception's message may quote a cluster's answer, so only its type and place are kept."""
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("%s: %s\n%s", what, type(error).__name__, frames)
-
-
 async def _keep(lease: Lease) -> None:
     while True:
         await asyncio.sleep(leases.DURATION.total_seconds() / 4)
@@ -80,7 +70,7 @@ async def _keep(lease: Lease) -> None:
 
 async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
     address = await sync_to_async(load_address)(lease)
-    async with KubeClient(address.server, address.ca_pem, address.token) as kube:
+    async with address.connect() as kube:
         started = time.monotonic()
         observation = await _observe(kube, address.namespaces)
         work, decisions = await _decide(lease, address, observation)

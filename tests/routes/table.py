@@ -9,11 +9,13 @@ A table maps each URL name to its methods, and each method to an `Access`:
         "web:approve": {"POST": Access(APPROVERS, body=lambda world: {"digest": world.digest})},
     }
 
-The API's table is in tests/routes/api_access.py, and the pages' is `ACCESS` in
-tests/web/route_access.py. Pages are called with a session, and their `body` is sent as a form.
+Each module of tests/routes/tables has one. Pages are called with a session, and their `body` is
+sent as a form.
 
 Path parameters come from `World.parameters` in tests/routes/world.py. They name things of the
-tenant payments: its mapping, a delivery, and a pending change by payments-editor.
+tenant payments: its mapping, a delivery, and a pending change by payments-editor. A table's module
+may add to the world in `prepare(world)`, which returns more parameters, and give in `MISSING` the
+values of those that name nothing.
 
 What is expected:
 
@@ -61,3 +63,12 @@ class Access:
     status: int | None = None
     # For a route that cannot be reversed.
     url: str = ""
+
+
+def form(allowed, path=None, body=None, status=None):
+    """A page that is fetched and posted by the same callers."""
+    path = path or {}
+    return {
+        "GET": Access(allowed, path, status=status),
+        "POST": Access(allowed, path, body=body or {}, status=status),
+    }

@@ -1,14 +1,20 @@
 """Every route and method, tried as every role. tests/routes/table.py says what is expected."""
 
+from importlib import import_module
+from pathlib import Path
+
+import pytest
 from django.urls import URLResolver, get_resolver, reverse
 
-from tests.routes import api_access
 from tests.routes.table import ANONYMOUS, ANYONE, NOBODY, OUTSIDERS, Access
 from tests.routes.visits import Visitor, is_api
 from tests.routes.world import PRIVATE_WORDS, build_world
-from tests.web import route_access
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+TABLES = {
+    file.stem: import_module(f"tests.routes.tables.{file.stem}")
+    for file in sorted(Path(__file__).with_name("tables").glob("*.py"))
+}
 
 
 def walk(resolver, namespace="", inherited=()):
@@ -78,19 +84,26 @@ def faults_of_method(visitor, world, route, parameters, method, access):
             break  # The route has no such method, whoever asks.
 
 
-def test_every_route_admits_exactly_whom_the_table_says(portal):
-    table, routes = api_access.ACCESS | route_access.ACCESS, list(walk(get_resolver()))
-    names = [name for name, _ in routes]
-    faults = [f"{name} is not in a table of access" for name in names if not table.get(name)]
-    faults += [f"{name} is in a table, but is no route" for name in table if name not in names]
+def test_every_route_is_in_exactly_one_table():
+    listed = [name for table in TABLES.values() for name in table.ACCESS]
+    names = [name for name, _ in walk(get_resolver())]
+    faults = [f"{name} is not in a table of access" for name in names if name not in listed]
+    faults += [f"{name} is in a table, but is no route" for name in listed if name not in names]
     faults += [f"{name} names two routes" for name in set(names) if names.count(name) > 1]
+    faults += [f"{name} is in two tables" for name in set(listed) if listed.count(name) > 1]
+    assert not faults, "\n".join(faults)
 
-    world = build_world(portal)
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_route_admits_exactly_whom_the_table_says(portal, name):
+    table, routes, faults = TABLES[name], dict(walk(get_resolver())), []
+    world = build_world(portal, getattr(table, "MISSING", {}))
+    if hasattr(table, "prepare"):
+        world = world.with_parameters(table.prepare(world))
     visitor = Visitor(portal)
-    for route, parameters in routes:
-        if listed := table.get(route):
-            example = next(iter(listed.values()))
-            for method in METHODS:
-                access = listed.get(method, Access(NOBODY, example.path, url=example.url))
-                faults += faults_of_method(visitor, world, route, parameters, method, access)
+    for route, listed in table.ACCESS.items():
+        example = next(iter(listed.values()))
+        for method in METHODS:
+            access = listed.get(method, Access(NOBODY, example.path, url=example.url))
+            faults += faults_of_method(visitor, world, route, routes[route], method, access)
     assert not faults, "\n".join(faults)

@@ -32,6 +32,7 @@ class World:
     portal: Portal
     parameters: dict
     digest: str  # Of the pending change.
+    missing: dict
 
     def with_parameters(self, parameters):
         return replace(self, parameters=self.parameters | parameters)
@@ -39,10 +40,10 @@ class World:
     def without_the_tenant(self):
         """Return parameters that name nothing where these name something private."""
         is_the_tenant = self.parameters["name"] == "payments"
-        return self.with_parameters(_MISSING | ({"name": "nowhere"} if is_the_tenant else {}))
+        return self.with_parameters(self.missing | ({"name": "nowhere"} if is_the_tenant else {}))
 
 
-def build_world(portal):
+def build_world(portal, missing=()):
     portal.commit(mapping(MAPPING, to=["dev", "prod"], target={"name": SECRET}))
     portal.commit(mapping("index", "search"))
     change = portal.apply("payments-editor", mapping("ledger-cache", to=["prod"]))
@@ -58,4 +59,4 @@ def build_world(portal):
         "username": "payments-editor",
         "sequence": portal.events(action="mapping.create", tenant="payments")[0]["sequence"],
     }
-    return World(portal, parameters, change.digest)
+    return World(portal, parameters, change.digest, _MISSING | dict(missing))

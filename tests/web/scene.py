@@ -1,5 +1,8 @@
 """An installation in which every page has something to show, and the addresses of those pages."""
 
+from importlib import import_module
+from pathlib import Path
+
 from django.utils import timezone
 
 from portal.accounts import tokens, users
@@ -141,7 +144,11 @@ def build_scene(portal, text=""):
             **_platform_pages(tenant="payments"),
         },
     }
-    return [(name, who, url) for who, pages in by_reader.items() for name, url in pages.items()]
+    found = [(name, who, url) for who, pages in by_reader.items() for name, url in pages.items()]
+    # Each of these modules adds to the scene, and returns more pages.
+    for file in sorted(Path(__file__).with_name("scenes").glob("*.py")):
+        found += import_module(f"tests.web.scenes.{file.stem}").pages(portal, text)
+    return found
 
 
 def _platform_pages(**names):

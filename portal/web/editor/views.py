@@ -13,9 +13,9 @@ from portal.manifests.problems import InvalidDocuments, Problem
 from portal.refusals import Malformed, Refusal
 from portal.web import confirming
 from portal.web.editor.binding import bind, place_problems, suggestions
+from portal.web.editor.cluster_form import TOKEN
 from portal.web.editor.controls import Misfit, expect, put
 from portal.web.editor.drafts import Draft
-from portal.web.editor.platform_forms import TOKEN
 from portal.web.editor.presets import PRESETS, Preset
 from portal.web.editor.preview import preview_mapping
 from portal.web.editor.subjects import subject_for

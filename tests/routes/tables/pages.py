@@ -2,24 +2,20 @@
 
 import json
 
-from django.contrib.auth.tokens import default_token_generator
-from django.utils.http import urlsafe_base64_encode
-
 from portal.changes.queries import record_for
 from portal.manifests.fields import Ref
 from tests.routes.table import (
     ADMIN,
-    ANYONE,
     APPROVERS,
     AUTHOR,
     EDITORS,
     MEMBERS_OF_ANY_TENANT,
-    OTHER_OWNER,
     OWNER,
     READERS,
     SIGNED_IN,
     STAFF,
     Access,
+    form,
 )
 from tests.support import documents
 
@@ -27,14 +23,6 @@ FLEET_READERS = MEMBERS_OF_ANY_TENANT | STAFF
 CLUSTER = {"name": "dev-1"}
 TENANT = {"name": "payments"}
 LIST = {"GET": Access(SIGNED_IN)}
-
-
-def _form(allowed, path=None, body=None, status=None):
-    path = path or {}
-    return {
-        "GET": Access(allowed, path, status=status),
-        "POST": Access(allowed, path, body=body or {}, status=status),
-    }
 
 
 def _saving(document, revision=0):
@@ -49,10 +37,10 @@ def _document_routes(kind, path, editors, history, *, also_edit=frozenset(), in_
         return _saving(record.document, record.revision)
 
     return {
-        f"web:{kind}-edit": _form(editors | also_edit, path, stored_document),
-        f"web:{kind}-remove": _form(editors, path, status=409 if in_use else None),
+        f"web:{kind}-edit": form(editors | also_edit, path, stored_document),
+        f"web:{kind}-remove": form(editors, path, status=409 if in_use else None),
         f"web:{kind}-revisions": {"GET": Access(history, path)},
-        f"web:{kind}-rollback": _form(editors | also_edit, path),
+        f"web:{kind}-rollback": form(editors | also_edit, path),
     }
 
 
@@ -60,16 +48,8 @@ def _fleet_routes(kind, name, new, *, in_use=False):
     return {
         f"web:{kind}s": LIST,
         f"web:{kind}": {"GET": Access(FLEET_READERS, {"name": name})},
-        f"web:{kind}-new": _form(ADMIN, body=_saving(new)),
+        f"web:{kind}-new": form(ADMIN, body=_saving(new)),
         **_document_routes(kind, {"name": name}, ADMIN, STAFF, in_use=in_use),
-    }
-
-
-def _password_link(world):
-    user = world.portal.user("stranger")
-    return {
-        "uidb64": urlsafe_base64_encode(str(user.id).encode()),
-        "token": default_token_generator.make_token(user),
     }
 
 
@@ -79,14 +59,10 @@ def _ticked(world):
 
 ACCESS = {
     "web:overview": LIST,
-    "web:sign-in": _form(ANYONE),
-    "web:sign-out": {"POST": Access(SIGNED_IN, status=302)},
-    "web:set-password": _form(ANYONE, _password_link),
-    "web:password": _form(SIGNED_IN),
     "web:mappings": LIST,
     "web:mappings-refresh": {"POST": Access(EDITORS | ADMIN, body=_ticked)},
     "web:mapping-choose-tenant": LIST,
-    "web:mapping-new": _form(EDITORS, body=_saving(documents.mapping("new"))),
+    "web:mapping-new": form(EDITORS, body=_saving(documents.mapping("new"))),
     "web:mapping": {"GET": Access(READERS)},
     "web:mapping-manifest": {"GET": Access(READERS)},
     "web:mapping-refresh": {"POST": Access(EDITORS | ADMIN)},
@@ -95,10 +71,10 @@ ACCESS = {
     "web:delivery": {"GET": Access(READERS)},
     "web:delivery-refresh": {"POST": Access(EDITORS | ADMIN)},
     "web:delivery-overwrite": {"POST": Access(ADMIN, status=409)},
-    "web:delivery-end": _form(ADMIN, status=409),
+    "web:delivery-end": form(ADMIN, status=409),
     "web:retained-copies": LIST,
     "web:held-objects": {"GET": Access(STAFF)},
-    "web:held-object-remove": _form(ADMIN),
+    "web:held-object-remove": form(ADMIN),
     "web:inbox": LIST,
     "web:changes": LIST,
     "web:change": {"GET": Access(READERS)},
@@ -115,16 +91,7 @@ ACCESS = {
     "web:cluster-abandon": {"POST": Access(ADMIN, CLUSTER, status=409)},
     "web:tenants": LIST,
     "web:tenant": {"GET": Access(READERS, TENANT)},
-    "web:tenant-new": _form(ADMIN, body=_saving(documents.tenant("new", members=[]))),
+    "web:tenant-new": form(ADMIN, body=_saving(documents.tenant("new", members=[]))),
     "web:tenant-pause": {"POST": Access(ADMIN, TENANT)},
     **_document_routes("tenant", TENANT, ADMIN, READERS, also_edit=OWNER),
-    "web:users": {"GET": Access(STAFF)},
-    "web:user-new": _form(ADMIN, body={"name": "new"}),
-    "web:user": {"GET": Access(STAFF)},
-    "web:user-roles": {"POST": Access(ADMIN, body={"roles": "auditor"})},
-    "web:user-password-link": {"POST": Access(ADMIN, status=403)},
-    "web:tokens": _form(SIGNED_IN, body={"label": "Pipeline"}),
-    "web:token-revoke": {"POST": Access(AUTHOR | ADMIN)},
-    "web:audit": {"GET": Access(STAFF | OWNER | OTHER_OWNER)},
-    "web:audit-event": {"GET": Access(STAFF | OWNER)},
 }

@@ -11,7 +11,7 @@ from portal.keyfiles import read_or_generate
 
 env = environ.Env()
 
-_package = Path(__file__).resolve().parent
+_package = Path(__file__).resolve().parent.parent
 # A wheel holds templates/ and static/ inside the package; a checkout has them beside it.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
 _data_home = Path(env.str("XDG_DATA_HOME", "") or Path.home() / ".local" / "share")
@@ -75,11 +75,18 @@ INSTALLED_APPS = [
     "lucide",
     "rest_framework",
     "portal.audit",
+    "portal.jobs",
     "portal.accounts",
     "portal.fleet",
     "portal.tenants",
     "portal.mappings",
+    "portal.stores",
+    "portal.catalogue",
+    "portal.posture",
     "portal.changes",
+    "portal.inventory",
+    "portal.evidence",
+    "portal.notifications",
     "portal.web",
 ]
 MIDDLEWARE = [

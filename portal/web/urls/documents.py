@@ -1,13 +1,11 @@
 from collections.abc import Callable
 
 from django.http import HttpResponse
-from django.urls import URLPattern, path, register_converter
-from django.urls.converters import StringConverter
+from django.urls import URLPattern, path
 
 from portal.web.editor import views as editor
+from portal.web.urls.prefixes import CLUSTER, DELIVERY, MAPPING, TENANT
 from portal.web.views import (
-    audit,
-    changes,
     deliveries,
     fleet,
     mappings,
@@ -15,25 +13,8 @@ from portal.web.views import (
     overview,
     removals,
     revisions,
-    sessions,
     tenants,
-    tokens,
-    users,
 )
-
-
-class NameConverter(StringConverter):
-    regex = r"[-A-Za-z0-9._@+]{1,253}"
-
-
-register_converter(NameConverter, "named")
-
-MAPPING = "tenants/<named:tenant>/mappings/<named:name>/"
-CLUSTER = "clusters/<named:name>/"
-TENANT = "tenants/<named:name>/"
-CHANGE = "changes/<uuid:change_id>/"
-DELIVERY = "deliveries/<int:delivery_id>/"
-USER = "users/<named:username>/"
 
 
 def _document_routes(kind: str, prefix: str) -> list[URLPattern]:
@@ -58,13 +39,8 @@ def _platform_routes(kind: str) -> list[URLPattern]:
     ]
 
 
-app_name = "web"
 urlpatterns = [
     path("", overview.overview, name="overview"),
-    path("sign-in/", sessions.sign_in, name="sign-in"),
-    path("sign-out/", sessions.sign_out, name="sign-out"),
-    path("set-password/<uidb64>/<token>/", sessions.set_password, name="set-password"),
-    path("password/", sessions.change_password, name="password"),
     path("mappings/", mappings.mapping_list, name="mappings"),
     path("mappings/refresh/", operations.refresh_mappings, name="mappings-refresh"),
     path("new/mapping/", mappings.choose_tenant, name="mapping-choose-tenant"),
@@ -81,13 +57,6 @@ urlpatterns = [
     path("retained-copies/", deliveries.retained_copies, name="retained-copies"),
     path("held-objects/", deliveries.held_objects, name="held-objects"),
     path("held-objects/<uuid:held_id>/remove/", removals.remove_held, name="held-object-remove"),
-    path("review/", changes.inbox, name="inbox"),
-    path("changes/", changes.change_list, name="changes"),
-    path(CHANGE, changes.change_detail, name="change"),
-    path(f"{CHANGE}approve/", changes.approve, name="change-approve"),
-    path(f"{CHANGE}reject/", changes.reject, name="change-reject"),
-    path(f"{CHANGE}withdraw/", changes.withdraw, name="change-withdraw"),
-    path(f"{CHANGE}comment/", changes.comment, name="change-comment"),
     path("pause/", operations.pause, {"kind": "Installation"}, name="installation-pause"),
     path("environments/", fleet.environment_list, name="environments"),
     path("environments/<named:name>/", fleet.environment_detail, name="environment"),
@@ -105,13 +74,4 @@ urlpatterns = [
     path(TENANT, tenants.tenant_detail, name="tenant"),
     path(f"{TENANT}pause/", operations.pause, {"kind": "Tenant"}, name="tenant-pause"),
     *_platform_routes("Tenant"),
-    path("users/", users.user_list, name="users"),
-    path("new/user/", users.add_user, name="user-new"),
-    path(USER, users.user_detail, name="user"),
-    path(f"{USER}roles/", users.set_roles, name="user-roles"),
-    path(f"{USER}password-link/", users.password_link, name="user-password-link"),
-    path("tokens/", tokens.token_list, name="tokens"),
-    path("tokens/<uuid:token_id>/revoke/", tokens.revoke, name="token-revoke"),
-    path("audit/", audit.event_list, name="audit"),
-    path("audit/<int:sequence>/", audit.event_detail, name="audit-event"),
 ]

@@ -1,18 +1,7 @@
-from django.urls import URLPattern, path, register_converter
+from django.urls import URLPattern, path
 
-from portal.api import converters
-from portal.api.views import accounts, audit, changes, deliveries, documents, operations, schema
-
-register_converter(converters.NameConverter, "api_name")
-register_converter(converters.NumberConverter, "api_number")
-register_converter(converters.UsernameConverter, "api_username")
-
-CLUSTER = "clusters/<api_name:name>/"
-TENANT = "tenants/<api_name:name>/"
-MAPPINGS = "tenants/<api_name:tenant>/mappings/"
-CHANGE = "changes/<uuid:change_id>/"
-DELIVERY = "deliveries/<api_number:delivery_id>/"
-USER = "users/<api_username:username>/"
+from portal.api.urls.prefixes import CLUSTER, DELIVERY, MAPPINGS, TENANT
+from portal.api.views import deliveries, documents, operations, schema
 
 
 def _document_routes(kind: str, collection: str) -> list[URLPattern]:
@@ -51,15 +40,7 @@ def _pause_routes(kind: str, target: str) -> list[URLPattern]:
     ]
 
 
-app_name = "api"
 urlpatterns = [
-    path("apply/", changes.Apply.as_view(), name="apply"),
-    path("changes/", changes.ChangeList.as_view(), name="change-list"),
-    path(CHANGE, changes.ChangeDetail.as_view(), name="change-detail"),
-    path(f"{CHANGE}approve/", changes.Approve.as_view(), name="change-approve"),
-    path(f"{CHANGE}reject/", changes.Reject.as_view(), name="change-reject"),
-    path(f"{CHANGE}withdraw/", changes.Withdraw.as_view(), name="change-withdraw"),
-    path(f"{CHANGE}comments/", changes.Comments.as_view(), name="change-comments"),
     *_platform_routes("Environment", "environments/"),
     *_platform_routes("Backend", "backends/"),
     *_platform_routes("Cluster", "clusters/"),
@@ -87,13 +68,5 @@ urlpatterns = [
     path("exposures/", deliveries.ExposureList.as_view(), name="exposure-list"),
     path("installation/", operations.InstallationDetail.as_view(), name="installation"),
     *_pause_routes("Installation", "installation/"),
-    path("audit/events/", audit.EventList.as_view(), name="event-list"),
-    path("audit/events/<api_number:sequence>/", audit.EventDetail.as_view(), name="event-detail"),
-    path("me/", accounts.Me.as_view(), name="me"),
-    path("tokens/", accounts.TokenList.as_view(), name="token-list"),
-    path("tokens/<uuid:token_id>/", accounts.TokenDetail.as_view(), name="token-detail"),
-    path("users/", accounts.UserList.as_view(), name="user-list"),
-    path(USER, accounts.UserDetail.as_view(), name="user-detail"),
-    path(f"{USER}roles/", accounts.UserRoles.as_view(), name="user-roles"),
     path("schema/", schema.Schema.as_view(), name="schema"),
 ]

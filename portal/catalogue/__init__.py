@@ -1,0 +1,1 @@
+"""What backends hold, by name and version, and where it is used."""

@@ -1,0 +1,5 @@
+from portal.cli.commands import Commands
+
+
+def add_to(commands: Commands) -> None:
+    pass

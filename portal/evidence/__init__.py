@@ -1,0 +1,1 @@
+"""Reports, signed exports and checkpoints of the audit log."""

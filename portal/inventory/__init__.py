@@ -1,0 +1,1 @@
+"""The objects in clusters that the portal does not own, and their adoption."""

@@ -1,0 +1,1 @@
+"""Background work other than passes, as rows that workers claim."""

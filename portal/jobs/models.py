@@ -1,0 +1,21 @@
+from django.db import models
+from django.utils import timezone
+
+
+class Job(models.Model):
+    """One kind of background work on one subject: when it is due, and which worker has it."""
+
+    kind = models.CharField(max_length=40)
+    subject = models.CharField(max_length=255, blank=True)
+
+    due_at = models.DateTimeField(default=timezone.now)
+    requests = models.BigIntegerField(default=0)  # Counts them, so that a running job notices one.
+    failures = models.PositiveIntegerField(default=0)
+    lease = models.UUIDField(null=True)
+    lease_expires_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "subject"], name="one_job")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject}".strip()

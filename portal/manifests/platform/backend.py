@@ -1,0 +1,104 @@
+"""A backend, and the store through which clusters reach it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from portal.manifests.canonical import Json, canonical_json
+from portal.manifests.fields import (
+    Duration,
+    Name,
+    ObjectName,
+    Schema,
+)
+from portal.manifests.platform.base import Description, PlatformDocument
+from portal.manifests.platform.catalogue import CatalogueSettings
+from portal.manifests.platform.services import (
+    AwsConnection,
+    IbmConnection,
+    Provider,
+    VaultConnection,
+)
+
+
+class StoreRef(Schema):
+    kind: Literal["SecretStore", "ClusterSecretStore"]
+    name: ObjectName
+
+
+class Store(Schema):
+    existing: StoreRef
+
+
+class BackendOverride(Schema):
+    vault: VaultConnection | None = None
+    aws: AwsConnection | None = None
+    ibm: IbmConnection | None = None
+    store: Store | None = None
+
+
+class Route(Schema):
+    """How the clusters of one environment reach a backend."""
+
+    provider: Provider
+    vault: VaultConnection | None = None
+    aws: AwsConnection | None = None
+    ibm: IbmConnection | None = None
+    store: StoreRef
+
+    @property
+    def key_space(self) -> str:
+        """Equal for two routes on which one key names one secret."""
+        if self.vault:
+            server = self.vault.server.lower().removesuffix(":443")
+            return "/".join(filter(None, [server, self.vault.namespace, self.vault.mount]))
+        if self.aws:
+            return f"{self.provider}/{self.aws.account}/{self.aws.region}"
+        if self.ibm:
+            return self.ibm.service_url.lower().removesuffix(":443")
+        return f"{self.provider}/{self.store.kind}/{self.store.name}"
+
+
+class BackendSpec(Schema):
+    provider: Provider
+    vault: VaultConnection | None = None
+    aws: AwsConnection | None = None
+    ibm: IbmConnection | None = None
+    store: Store
+    environments: dict[Name, BackendOverride] = Field(default={}, max_length=100)
+    catalogue: CatalogueSettings | None = None
+    min_refresh_interval: Duration = "10s"
+    protected_secrets: list[ObjectName] = Field(default=[], max_length=100)
+    description: Description = ""
+
+    def route(self, environment: str) -> Route:
+        override = self.environments.get(environment)
+        return Route(
+            provider=self.provider,
+            vault=(override and override.vault) or self.vault,
+            aws=(override and override.aws) or self.aws,
+            ibm=(override and override.ibm) or self.ibm,
+            store=((override and override.store) or self.store).existing,
+        )
+
+
+class BackendDocument(PlatformDocument):
+    kind: Literal["Backend"]
+    spec: BackendSpec
+
+    @property
+    def submitted_credential(self) -> str | None:
+        return self.spec.catalogue.submitted_credential if self.spec.catalogue else None
+
+    @property
+    def credential_audience(self) -> Json | None:
+        if not (self.spec.catalogue and self.spec.catalogue.needs_credential):
+            return None
+        routes = [self.spec.route(environment) for environment in ("", *self.spec.environments)]
+        return {
+            "log-in": self.spec.catalogue.model_dump(mode="json", exclude={"interval"}),
+            "services": {
+                canonical_json(route.model_dump(mode="json", include={"vault", "aws", "ibm"})): True
+                for route in routes
+            },
+        }

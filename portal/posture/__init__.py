@@ -1,0 +1,1 @@
+"""How well each cluster is set up."""

@@ -1,0 +1,1 @@
+"""The stores that the portal writes for tenants."""

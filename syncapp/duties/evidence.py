@@ -1,0 +1,3 @@
+from syncapp.jobs.duty import Duty
+
+DUTIES: list[Duty] = []
