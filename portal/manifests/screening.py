@@ -14,12 +14,18 @@ _CREDENTIALS = {
     "a portal token": r"\bspt_[\w-]{43}",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _CREDENTIALS.items()}
+_NAME_LIKE = re.compile(r"[-\w./]{1,253}", re.ASCII)
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 
 
 def credential_in(text: str) -> str | None:
     """Name the kind of credential that the text seems to hold."""
     return next((name for name, pattern in _PATTERNS.items() if pattern.search(text)), None)
+
+
+def quotable(name: str) -> bool:
+    """Tell whether a message may repeat this part of the input."""
+    return bool(_NAME_LIKE.fullmatch(name)) and not credential_in(name)
 
 
 def storable(text: str) -> str:

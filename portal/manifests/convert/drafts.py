@@ -1,0 +1,113 @@
+"""One object on its way to being a mapping, with what went wrong and what is worth knowing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from portal.manifests import keys
+from portal.manifests.canonical import Json
+from portal.manifests.convert.target import Target
+from portal.manifests.documents import parse_document
+from portal.manifests.fields import API_VERSION
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.platform import Provider
+from portal.manifests.problems import MAX_PROBLEMS, InvalidDocuments, Problem, Violation
+from portal.manifests.screening import quotable
+
+
+@dataclass
+class Draft:
+    label: str
+    name: Any = None
+    namespaces: list[Any] = field(default_factory=list)
+    spec: Json = field(default_factory=dict)  # In the spelling of ESO's v1.
+    store: str = ""  # Names where the object reads from.
+    provider: Provider | None = None
+    mount: str | None = None
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+    # The input's name for a field of the mapping, where the two differ.
+    origins: dict[str, str] = field(default_factory=dict)
+
+    def refuse(self, path: str, code: str, message: str) -> None:
+        if len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(Problem(self.label, self._origin(path), code, message))
+
+    def note(self, path: str, code: str, message: str) -> None:
+        self.notes.append(Problem(self.label, self._origin(path), code, message))
+
+    def _origin(self, path: str) -> str:
+        for end in range(len(path), 0, -1):
+            if path[end : end + 1] in ("", ".", "[") and path[:end] in self.origins:
+                return self.origins[path[:end]] + path[end:]
+        return path
+
+    def references(self) -> Iterator[tuple[str, Json]]:
+        """Yield each reference that has a key, with the path of its field."""
+        for section, name in (("data", "remoteRef"), ("dataFrom", "extract")):
+            for index, entry in enumerate(items(self.spec.get(section))):
+                reference = fields(fields(entry).get(name))
+                if isinstance(reference.get("key"), str):
+                    yield f"spec.{section}[{index}].{name}", reference
+
+    def document(self, target: Target) -> MappingDocument:
+        """Return the mapping, or raise InvalidDocuments with every reason against it."""
+        namespaces = self.namespaces or [target.namespace]
+        if namespaces == [None] and not self.problems:
+            message = "This names no namespace. Give one, as with --namespace."
+            self.refuse("metadata.namespace", "no-namespace", message)
+        if not self.problems:
+            try:
+                document = parse_document(self._content(target, namespaces))
+            except InvalidDocuments as error:
+                for problem in error.problems:
+                    self.refuse(problem.field, problem.code, problem.message)
+            else:
+                assert isinstance(document, MappingDocument)  # noqa: S101
+                self._check_keys(document, target.provider or self.provider)
+                if not self.problems:
+                    return document
+        raise InvalidDocuments(self.problems)
+
+    def _content(self, target: Target, namespaces: list[Any]) -> Json:
+        self.origins.setdefault("spec.destinations[0].namespace", "metadata.namespace")
+        destinations = [
+            {"environment": target.environment, "cluster": target.cluster, "namespace": namespace}
+            for namespace in namespaces
+        ]
+        return {
+            "apiVersion": API_VERSION,
+            "kind": "Mapping",
+            "metadata": {"name": self.name, "tenant": target.tenant},
+            "spec": self.spec | {"backend": target.backend, "destinations": destinations},
+        }
+
+    def _check_keys(self, document: MappingDocument, provider: Provider | None) -> None:
+        for path, reference in document.spec.remote_refs():
+            part = "key"
+            try:
+                keys.check_key(provider or "other", reference.key)
+                if provider and reference.version:
+                    part = "version"
+                    keys.check_version(provider, reference.version)
+            except Violation as violation:
+                self.refuse(f"{path}.{part}", violation.code, violation.message)
+
+
+def fields(value: Any) -> Json:
+    """Look into what should be a mapping. The schema reports it later if it is not."""
+    return value if isinstance(value, dict) else {}
+
+
+def items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def shown(name: Any) -> str:
+    return name if isinstance(name, str) and quotable(name) else "(name not shown)"
+
+
+def label_of(manifest: Json) -> str:
+    metadata = fields(manifest.get("metadata"))
+    names = [shown(metadata[part]) for part in ("namespace", "name") if metadata.get(part)]
+    return f"{shown(manifest.get('kind'))} {'/'.join(names)}".rstrip()

@@ -1,0 +1,161 @@
+"""ESO's ExternalSecrets and ClusterExternalSecrets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from portal.manifests.canonical import Json
+from portal.manifests.convert import engine_v1
+from portal.manifests.convert.drafts import Draft, fields, items, label_of, shown
+from portal.manifests.convert.placeholders import check_placeholders
+from portal.manifests.convert.secret_metadata import carry_metadata
+from portal.manifests.convert.stores import StoreFacts, StoreKey, find_store
+from portal.manifests.convert.target import Target
+from portal.manifests.convert.vault_keys import shorten_eso_keys
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.problems import Problem, Violation, did_you_mean
+
+VERSIONS = ("v1alpha1", "v1beta1", "v1")
+_SPEC_FIELDS = ("secretStoreRef", "refreshInterval", "refreshPolicy", "target", "data", "dataFrom")
+_SELECTORS = ("namespaceSelector", "namespaceSelectors")
+_CLUSTER_FIELDS = (
+    *("externalSecretSpec", "externalSecretName", "externalSecretMetadata"),
+    *("namespaces", "refreshTime", *_SELECTORS),
+)
+_FREE_FORM = ("data", "labels", "annotations", "tags", "regexp")
+
+
+@dataclass(frozen=True, slots=True)
+class Converted:
+    document: MappingDocument
+    notes: list[Problem]
+
+
+def convert_external_secret(manifest: Json, target: Target) -> Converted:
+    """Convert one object, or raise InvalidDocuments. The caller vouches for its store."""
+    draft = draft_eso(manifest, target, {})
+    return Converted(draft.document(target), draft.notes)
+
+
+def draft_eso(manifest: Json, target: Target, stores: Mapping[StoreKey, StoreFacts]) -> Draft:
+    metadata, spec = fields(manifest.get("metadata")), fields(manifest.get("spec"))
+    draft = Draft(label_of(manifest), metadata.get("name"))
+    version = str(manifest.get("apiVersion")).rpartition("/")[2]
+    if version not in VERSIONS:
+        draft.refuse("apiVersion", "unknown-version", f"The versions are {', '.join(VERSIONS)}.")
+    refuse_unknown(draft, manifest, "", ("apiVersion", "kind", "metadata", "spec", "status"))
+    metadata_path = "metadata"
+    if manifest.get("kind") == "ClusterExternalSecret":
+        _read_cluster_fields(draft, spec)
+        metadata_path = "spec.externalSecretMetadata"
+        metadata = fields(spec.get("externalSecretMetadata"))
+        spec = fields(spec.get("externalSecretSpec"))
+        draft.origins |= {
+            f"spec.{name}": f"spec.externalSecretSpec.{name}" for name in (*_SPEC_FIELDS, *spec)
+        }
+    elif metadata.get("namespace"):
+        draft.namespaces = [metadata["namespace"]]
+    refuse_unknown(draft, spec, "spec.", _SPEC_FIELDS)
+    draft.spec = _without_blanks({name: spec[name] for name in _SPEC_FIELDS if name in spec})
+    if version == "v1alpha1":
+        _nest_extracts(draft)
+    _read_template(draft, metadata, metadata_path, "v1" if version == "v1alpha1" else "v2")
+    check_placeholders(draft)
+    _read_store(draft, target, stores)
+    return draft
+
+
+def refuse_unknown(draft: Draft, given: Json, path: str, known: tuple[str, ...]) -> None:
+    for name in given:
+        if name not in known:
+            message = f"A mapping has no counterpart to this field.{did_you_mean(name, known)}"
+            draft.refuse(path + shown(name), "unsupported-field", message)
+
+
+def _without_blanks(value: Any) -> Any:
+    """Copy a spec. Go reads null and an empty text as it reads an absent field."""
+    if isinstance(value, list):
+        return [_without_blanks(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: dict(item) if name in _FREE_FORM and isinstance(item, dict) else _without_blanks(item)
+        for name, item in value.items()
+        if item not in (None, "", [])
+    }
+
+
+def _read_cluster_fields(draft: Draft, spec: Json) -> None:
+    refuse_unknown(draft, spec, "spec.", _CLUSTER_FIELDS)
+    draft.name = spec.get("externalSecretName") or draft.name
+    draft.namespaces = list(items(spec.get("namespaces")))
+    for index in range(len(draft.namespaces)):
+        draft.origins[f"spec.destinations[{index}].namespace"] = f"spec.namespaces[{index}]"
+    selectors = [name for name in _SELECTORS if spec.get(name) not in (None, [])]
+    if selectors or not draft.namespaces:
+        field = f"spec.{selectors[0]}" if selectors else "spec.namespaces"
+        message = "A mapping names its namespaces. List them in spec.namespaces, with no selector."
+        draft.refuse(field, "namespace-selector", message)
+    if spec.get("refreshTime"):
+        message = "Left out: it says how often ESO looks for new namespaces."
+        draft.note("spec.refreshTime", "not-carried", message)
+
+
+def _nest_extracts(draft: Draft) -> None:
+    sources = items(draft.spec.get("dataFrom"))
+    for index, source in enumerate(sources):
+        if "key" in fields(source):
+            sources[index] = {"extract": source}
+            draft.origins[f"spec.dataFrom[{index}].extract"] = f"spec.dataFrom[{index}]"
+
+
+def _read_template(draft: Draft, metadata: Json, path: str, default_engine: str) -> None:
+    target = fields(draft.spec.setdefault("target", {}))
+    if carried := carry_metadata(draft, metadata, path, is_copied="template" not in target):
+        target["template"] = {"metadata": carried}
+        return
+    template = fields(target.get("template"))
+    if template.get("engineVersion", default_engine) != "v1":
+        return
+    template.pop("engineVersion", None)
+    data = fields(template.get("data"))
+    for key, text in data.items():
+        try:
+            data[key] = engine_v1.upgraded(text) if isinstance(text, str) else text
+        except Violation as error:
+            draft.refuse(f"spec.target.template.data.{shown(key)}", error.code, error.message)
+
+
+def _read_store(draft: Draft, target: Target, stores: Mapping[StoreKey, StoreFacts]) -> None:
+    kind, name = _only_store(draft)
+    namespace = draft.namespaces[0] if draft.namespaces else target.namespace
+    facts = find_store(stores, kind, name, str(namespace))
+    draft.store = f"{shown(kind)}/{shown(name)}"
+    if facts:
+        draft.provider, draft.mount = facts.provider, facts.mount
+        if facts.refusal:
+            draft.refuse("spec.secretStoreRef", "store-not-supported", facts.refusal)
+        target = replace(target, kv_version=facts.kv_version)
+    shorten_eso_keys(draft, target, key_has_mount=bool(facts and not facts.mount))
+
+
+def _only_store(draft: Draft) -> tuple[str, str]:
+    """Take the references to stores out of the spec, where they all name one."""
+    default = fields(draft.spec.pop("secretStoreRef", None))
+    first = None
+    for section in ("data", "dataFrom"):
+        for index, entry in enumerate(map(fields, items(draft.spec.get(section)))):
+            path = f"spec.{section}[{index}].sourceRef"
+            source = fields(entry.pop("sourceRef", None))
+            if source.keys() - {"storeRef"}:
+                message = "A mapping reads a backend, and cannot use a generator."
+                draft.refuse(f"{path}.generatorRef", "generator", message)
+                continue
+            reference = fields(source.get("storeRef")) or default
+            store = (str(reference.get("kind", "SecretStore")), str(reference.get("name", "")))
+            if store != (first := first or store):
+                message = "This reads a second store, and a mapping reads one. Split the object."
+                draft.refuse(path, "several-stores", message)
+    if first and not first[1]:
+        draft.refuse("spec.secretStoreRef.name", "required", "This names no store. Is it a patch?")
+    return first or ("SecretStore", "")
