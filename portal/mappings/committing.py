@@ -14,7 +14,10 @@ def store_steps(
     removal = None
     if held_objects or any(step.ends for step in steps):
         removal = Removal.objects.create(
-            change_id=authority.id, secret=secret, created_at=authority.time
+            change_id=authority.id,
+            secret=secret,
+            releases=any(step.releases for step in steps),
+            created_at=authority.time,
         )
     for held in held_objects:
         held.removal = removal

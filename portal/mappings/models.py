@@ -10,6 +10,7 @@ from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.rendering import Stamp
 from portal.manifests.specs import creation_policy
+from portal.mappings.pins import Pin
 from portal.mappings.states import Cause, State
 from portal.records import Dated, Record
 from portal.tenants.models import Tenant
@@ -41,14 +42,15 @@ class Removal(models.Model):
 
     change_id = models.UUIDField()
     secret = models.CharField(max_length=8)  # keep or remove
+    releases = models.BooleanField(default=False)  # The object stays too, without our marks.
     created_at = models.DateTimeField()
 
     def __str__(self) -> str:
-        return f"{self.secret} the Secret"
+        return "release the object" if self.releases else f"{self.secret} the Secret"
 
     @property
     def keeps_secret(self) -> bool:
-        return self.secret != "remove"
+        return self.releases or self.secret != "remove"
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
@@ -89,6 +91,7 @@ class Delivery(models.Model):
     refresh = models.CharField(max_length=32, blank=True)
     refresh_requested_at = models.DateTimeField(null=True)
     overwrite = models.CharField(max_length=128, blank=True)  # The `divergence` to write over.
+    adoption = models.JSONField(null=True)  # The Pin of an object to take over.
 
     # What was seen. Workers write these.
     uid = models.CharField(max_length=64, blank=True)
@@ -104,6 +107,7 @@ class Delivery(models.Model):
     owned_secrets = models.JSONField(default=list)  # Those that ESO may have marked as this one's.
     frozen_secret = models.TextField(blank=True)  # The name and content that became immutable.
     deleting_policy = models.CharField(max_length=16, blank=True)  # The one in force at delete.
+    adopted_uid = models.CharField(max_length=64, blank=True)  # That of the last settled Pin.
 
     state = models.CharField(max_length=16, default=State.PENDING.value)
     cause = models.CharField(max_length=32, blank=True)
@@ -159,6 +163,14 @@ class Delivery(models.Model):
         if creation_policy(self.spec) != "Owner":
             return []
         return sorted({*self.owned_secrets, *also_owned} - {self.secret_name, *self.doomed_secrets})
+
+    @property
+    def pin(self) -> Pin | None:
+        return Pin(**self.adoption) if self.adoption else None
+
+    @property
+    def awaits_adoption(self) -> bool:
+        return bool(self.adoption) and self.adoption["uid"] != self.adopted_uid
 
     @property
     def is_frozen(self) -> bool:

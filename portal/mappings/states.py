@@ -37,6 +37,7 @@ class Cause(StrEnum):
     NAMESPACE_MISSING = "namespace-missing"
     OUT_OF_SCOPE = "out-of-scope"
     NAME_TAKEN = "name-taken"
+    ADOPTION_OUTDATED = "adoption-outdated"
     GRANT_WITHDRAWN = "grant-withdrawn"
     PAUSED = "paused"
     HELD = "held"
@@ -152,7 +153,12 @@ EXPLANATIONS: dict[str, Explanation] = {
     Cause.NAME_TAKEN: Explanation(
         "Another mapping or another tool has this name or this Secret.",
         TENANT,
-        "Remove the other one, or choose another name.",
+        "Remove the other one, adopt it from the inventory, or choose another name.",
+    ),
+    Cause.ADOPTION_OUTDATED: Explanation(
+        "The object is no longer the one whose adoption was approved, so it was left alone.",
+        TENANT,
+        "Adopt it again from the inventory, or drop the destination, which deletes nothing.",
     ),
     Cause.GRANT_WITHDRAWN: Explanation(
         "The tenant's grants do not cover this. What was delivered before is still exposed.",

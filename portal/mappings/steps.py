@@ -6,10 +6,11 @@ from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.specs import creation_policy
 from portal.mappings.models import Delivery, Mapping
+from portal.mappings.pins import Pin
 
 WANTED_FIELDS = (
     *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
-    *("granted", "selected", "contested", "doomed_secrets"),
+    *("granted", "selected", "contested", "doomed_secrets", "adoption"),
 )
 
 
@@ -31,6 +32,8 @@ class Step:
     place: Place
     delivery: Delivery
     ends: bool = False
+    adopts: Pin | None = None
+    releases: bool = False  # It ends, and leaves its object running.
     # Secrets that ESO would delete if this is written; see Delivery.secrets_at_risk.
     deletes: list[str] = field(default_factory=list)
     previous_keys: list[str] = field(init=False)
@@ -72,3 +75,7 @@ class Step:
         if self.delivery.block:
             return "block"
         return "create" if self.is_new else "update"
+
+    @property
+    def handover(self) -> str:
+        return "adopt" if self.adopts else "release" if self.releases else ""

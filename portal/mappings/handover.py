@@ -1,0 +1,102 @@
+"""Objects that change hands in place: adopted by a mapping, or released from one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+from portal.manifests.canonical import Json
+from portal.manifests.fields import Ref
+from portal.manifests.problems import Problem
+from portal.mappings.pins import Pin
+from portal.mappings.steps import Step
+from portal.refusals import Conflict
+from portal.texts import counted
+
+_LETTING_GO = {
+    "Argo CD": "Take it out of the Application's source, and sync without pruning",
+    "Flux": "Take it out of Flux's source with pruning off",
+    "Helm": "Annotate it helm.sh/resource-policy=keep, and take it out of the chart",
+}
+
+
+@dataclass(frozen=True)
+class Handover:
+    adoptions: Sequence[Pin] = ()
+    release: bool = False  # Deliveries that end leave their objects running.
+
+    def __bool__(self) -> bool:
+        return bool(self.adoptions) or self.release
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Handover":
+        pins = [Pin(**pin) for pin in stored.get("adoptions", ())]
+        return cls(pins, stored.get("release", False))
+
+    def as_json(self) -> Json:
+        pins = [asdict(pin) for pin in sorted(self.adoptions)]
+        return {"adoptions": pins, "release": self.release} if self else {}
+
+    def adopts_into(self, ref: Ref) -> bool:
+        """Such a mapping gets a new revision even if its document stays the same."""
+        return any(pin.mapping == ref.name for pin in self.adoptions)
+
+
+def hand_over(handover: Handover, steps: list[Step]) -> None:
+    """Mark the planned steps that adopt or release, or refuse if one of them cannot."""
+    pins = {(pin.mapping, pin.cluster, pin.namespace, pin.name): pin for pin in handover.adoptions}
+    for step in (step for step in steps if step.subject.edited):
+        delivery, cluster = step.delivery, step.place.cluster
+        if step.ends:
+            step.releases = handover.release
+            if step.releases and not delivery.granted:
+                # Otherwise a tenant could put what it may no longer read out of an admin's reach.
+                raise Conflict(
+                    f"The grants no longer cover {delivery} on {cluster}, so it cannot be left "
+                    "running. Remove it, or have the grant restored.",
+                    code="grant-withdrawn",
+                )
+        elif pin := pins.pop(
+            (step.subject.mapping.name, cluster, delivery.namespace, delivery.name), None
+        ):
+            step.adopts, delivery.adoption = pin, asdict(pin)
+    if pin := next(iter(pins.values()), None):
+        raise Conflict(f"The mapping {pin.mapping} does not reach {pin}. Adopt it again.")
+
+
+def handover_summary(steps: list[Step]) -> str:
+    """Return "" for a change that hands nothing over."""
+    for verb, handed in (
+        ("Adopt", [step for step in steps if step.adopts]),
+        ("Release", [step for step in steps if step.releases]),
+    ):
+        if len(handed) == 1:
+            return f"{verb} {handed[0].delivery} on {handed[0].place.cluster}"
+        if handed:
+            return f"{verb} {counted(len(handed), 'ExternalSecret')}"
+    return ""
+
+
+def handover_warnings(steps: list[Step]) -> Iterator[Problem]:
+    for step in steps:
+        label = str(step.subject.mapping.ref)
+        if step.releases:
+            message = (
+                "The ExternalSecret stays, and ESO goes on refreshing its Secret. "
+                "The portal no longer repairs it, holds it to the grants, or removes it."
+            )
+            yield Problem(label, "", "released", message)
+        if (pin := step.adopts) is None:
+            continue
+        if pin.tracked_by:
+            advice = _LETTING_GO.get(pin.tracked_by, "Take it out of that tool without deleting it")
+            message = (
+                f"{pin.tracked_by} tracks {pin}, and the author has confirmed taking it over. "
+                f"{advice}, or {pin.tracked_by} takes it back or deletes it with its Secret."
+            )
+            yield Problem(label, "", "tracked-elsewhere", message)
+        if pin.former_store:
+            store = step.delivery.spec["secretStoreRef"]
+            message = (
+                f"The store of {pin} changes from {pin.former_store} to {store['kind']} "
+                f"{store['name']}. The Secret keeps its data only if both read the same values."
+            )
+            yield Problem(label, "spec.backend", "store-changes", message)
