@@ -26,6 +26,7 @@ class Cause(StrEnum):
     STORE_MISSING = "store-missing"
     STORE_NOT_READY = "store-not-ready"
     STORE_DENIES_NAMESPACE = "store-denies-namespace"
+    NO_IDENTITY = "no-identity"
     TEMPLATE_ERROR = "template-error"
     TARGET_OWNED = "target-owned"
     TARGET_IMMUTABLE = "target-immutable"
@@ -99,6 +100,11 @@ EXPLANATIONS: dict[str, Explanation] = {
         "The store's conditions do not admit this namespace.",
         PLATFORM,
         "Add the namespace to the conditions of the ClusterSecretStore.",
+    ),
+    Cause.NO_IDENTITY: Explanation(
+        "The backend's store is managed, and the tenant has no identity for it here.",
+        PLATFORM,
+        "Add an identity to the tenant's grant of this backend.",
     ),
     Cause.TEMPLATE_ERROR: Explanation(
         "The template failed on the fetched values.",

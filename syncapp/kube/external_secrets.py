@@ -117,12 +117,12 @@ class ExternalSecrets:
             "preconditions": {"uid": seen.uid},
             "propagationPolicy": "Orphan" if keep_secret else "Foreground",
         }
-        _accepted(await self._kube.request("DELETE", path, body=options))
+        accepted(await self._kube.request("DELETE", path, body=options))
 
     async def _patch(self, path: str, body: object, content_type: str, **query: str) -> Seen:
         query["fieldManager"] = FIELD_MANAGER
         return read_object(
-            _accepted(await self._kube.request("PATCH", path, query, body, content_type))
+            accepted(await self._kube.request("PATCH", path, query, body, content_type))
         )
 
 
@@ -131,7 +131,7 @@ def _is_same(seen: Seen, fresh: Seen) -> bool:
     return bool(decided_on(seen) == decided_on(fresh))
 
 
-def _accepted(reply: Reply) -> Json:
+def accepted(reply: Reply) -> Json:
     if reply.ok:
         return reply.body
     message, details = str(reply.body.get("message", "")), reply.body.get("details") or {}

@@ -107,10 +107,14 @@ def parse_number(text: object) -> int:
     return int(str(text)) if _NUMBER.fullmatch(str(text)) else 0
 
 
+def tracker_of(marks: Json) -> str:
+    """Name the tool that these labels and annotations say tracks an object, if any."""
+    return next((tool for mark, tool in _TRACKING_MARKS.items() if mark in marks), "")
+
+
 def read_object(raw: Json) -> Seen:
     metadata, spec = raw["metadata"], raw.get("spec") or {}
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-    both = annotations | labels
     marks = {
         name: source[name]
         for source, names in ((labels, _MARKS[:3]), (annotations, _MARKS[3:]))
@@ -139,7 +143,7 @@ def read_object(raw: Json) -> Seen:
         awaits_operator=any(rendering.GROUP in name for name in metadata.get("finalizers") or ()),
         marks=marks,
         stamped_by_portal=stamped_by_portal,
-        tracked_by=next((tool for mark, tool in _TRACKING_MARKS.items() if mark in both), ""),
+        tracked_by=tracker_of(annotations | labels),
         secret_name=secret_name if _SECRET_NAME.fullmatch(secret_name) else "",
         creation_policy=specs.creation_policy(spec),
         deletion_policy=specs.deletion_policy(spec),
