@@ -31,6 +31,9 @@ class Actor:
     request_id: str = ""
     installation_roles: frozenset[str] = frozenset()
     tenant_roles: Mapping[str, str] = field(default_factory=dict)
+    # The person who issued a service account's token, and so counts as an author.
+    issuer_id: UUID | None = None
+    read_only: bool = False
 
     @classmethod
     def system(cls, name: str) -> "Actor":
@@ -58,6 +61,13 @@ class Actor:
 
     def tenants_where(self, role: str) -> list[str]:
         return sorted(tenant for tenant in self.tenant_roles if self.holds(role, tenant))
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise Forbidden(
+                "This token is read-only. It can read, and plan with dry_run=true.",
+                code="read-only",
+            )
 
     def require_platform_admin(self) -> None:
         if not self.is_platform_admin:

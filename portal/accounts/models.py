@@ -5,6 +5,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils import timezone
 
+from portal.accounts.holdings import HeldRole, Holding
 from portal.manifests.fields import Ref
 from portal.manifests.screening import storable
 from portal.records import Dated
@@ -22,8 +23,14 @@ class UserManager(BaseUserManager["User"]):
 class User(AbstractBaseUser):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     username = models.CharField(max_length=150, unique=True)
+    # Where notifications go. Never used to find or link an account.
+    email = models.EmailField(blank=True, default="")
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
+    # Kept on reactivation: sessions and approvals from before it stay void.
+    deactivated_at = models.DateTimeField(null=True)
+    # Named TENANT/NAME, which no document can list as a member.
+    is_service_account = models.BooleanField(default=False)
 
     objects: ClassVar[UserManager] = UserManager()
 
@@ -34,25 +41,56 @@ class User(AbstractBaseUser):
         return Ref("User", self.username)
 
 
-class InstallationRole(Dated):
+class InstallationRole(HeldRole):
     user = models.ForeignKey(User, models.PROTECT, related_name="installation_roles")
-    role = models.CharField(max_length=32)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["user", "role"],
+                fields=["user", "role", "origin", "group"],
                 condition=models.Q(valid_to=None),
                 name="one_current_installation_role",
             )
         ]
 
+
+class GroupMembership(Holding):
+    """A place in a local group, or in one that the provider named at the last sign-in."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="group_memberships")
+    group = models.CharField(max_length=255, db_column="group_name", db_index=True)
+    is_local = models.BooleanField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["user", "group", "is_local"],
+                condition=models.Q(valid_to=None),
+                name="one_current_group_membership",
+            )
+        ]
+
     def __str__(self) -> str:
-        return self.role
+        return self.group
+
+
+class AdministrationState(models.Model):
+    """One row: the committed Administration document, for the apps that lie below documents."""
+
+    two_person = models.BooleanField(default=False)
+    members = models.JSONField(default=list)
+    groups = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return "administration"
+
+    @classmethod
+    def get(cls) -> "AdministrationState":
+        return cls.objects.filter(id=1).first() or cls(id=1)
 
 
 class Token(Dated):
-    """A personal API token. Only its hash is stored; `valid_to` is when it was revoked."""
+    """An API token. Only its hash is stored; `valid_to` is when it was revoked."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     user = models.ForeignKey(User, models.PROTECT, related_name="tokens")
@@ -60,6 +98,9 @@ class Token(Dated):
     hash = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
+    read_only = models.BooleanField(default=False)
+    # The person who was shown a service account's token.
+    issuer = models.ForeignKey(User, models.PROTECT, null=True, related_name="issued_tokens")
 
     def __str__(self) -> str:
         return self.label

@@ -7,6 +7,7 @@ from django.contrib.auth.tokens import default_token_generator
 from django.db.models import Prefetch, QuerySet
 from django.utils.http import urlsafe_base64_encode
 
+from portal.accounts.holdings import Origin
 from portal.accounts.models import InstallationRole, User, as_username
 from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN, Actor
 from portal.audit import log
@@ -74,7 +75,8 @@ def _known(roles: Collection[str]) -> list[str]:
 
 def _store_roles(user: User, roles: Collection[str], authority: Authority) -> None:
     wanted = [InstallationRole(user=user, role=role) for role in roles]
-    replace_dated(InstallationRole.objects.filter(user=user), wanted, ["role"], authority)
+    given = InstallationRole.objects.filter(user=user, origin=Origin.DIRECT)
+    replace_dated(given, wanted, ["role"], authority)
 
 
 def issue_password_link(actor: Actor, name: str) -> str:

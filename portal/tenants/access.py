@@ -1,12 +1,16 @@
 """From a user to an actor, and from an actor to the tenants that they may see."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 
-from portal.accounts.models import InstallationRole, User
-from portal.actors import Actor, roles_from
+from portal.accounts.holdings import HoldingQuerySet
+from portal.accounts.models import GroupMembership, InstallationRole, User
+from portal.actors import PLATFORM_ADMIN, TENANT_ROLES, Actor, roles_from
 from portal.manifests.screening import storable
 from portal.refusals import NotFound
 from portal.tenants.models import Membership, Tenant
@@ -16,7 +20,7 @@ def actor_for(user: User, visitor: Actor | None = None, *, token_id: str = "") -
     """Identify a visitor, who carries the request's address and id, as a user."""
     known = replace(
         visitor or Actor("anonymous"),
-        type="person",
+        type="service-account" if user.is_service_account else "person",
         id=user.id,
         name=user.username,
         token_id=token_id,
@@ -30,7 +34,8 @@ def with_current_roles(actor: Actor) -> Actor:
     held = {"user_id": actor.id, "user__is_active": True}
     roles = InstallationRole.objects.current().filter(**held).values_list("role", flat=True)
     memberships = Membership.objects.current().filter(**held).values_list("tenant__name", "role")
-    return replace(actor, installation_roles=frozenset(roles), tenant_roles=dict(memberships))
+    highest_last = sorted(memberships, key=lambda membership: TENANT_ROLES.index(membership[1]))
+    return replace(actor, installation_roles=frozenset(roles), tenant_roles=dict(highest_last))
 
 
 def tenants_for(actor: Actor) -> QuerySet[Tenant]:
@@ -45,7 +50,26 @@ def tenant_named(actor: Actor, name: str) -> Tenant:
 
 
 def approvers_since(tenant: Tenant, time: datetime) -> QuerySet[User]:
-    """Return the users who may approve for a tenant now, and already could at that time."""
-    memberships = Membership.objects.filter(tenant=tenant, role__in=roles_from("approver"))
-    users = User.objects.filter(is_active=True, id__in=memberships.current().values("user_id"))
-    return users.filter(id__in=memberships.as_of(time).values("user_id")).order_by("username")
+    """Return the people who may approve for a tenant now, and already could at that time."""
+    approving = Membership.objects.filter(tenant=tenant, role__in=roles_from("approver"))
+    return _holders_since(approving, time)
+
+
+def admins_since(time: datetime) -> QuerySet[User]:
+    """Return the people who are platform admins now, and already were at that time."""
+    return _holders_since(InstallationRole.objects.filter(role=PLATFORM_ADMIN), time)
+
+
+def _holders_since(rows: HoldingQuerySet[Any], time: datetime) -> QuerySet[User]:
+    people = User.objects.filter(is_active=True, is_service_account=False)
+    holders = people.filter(id__in=rows.current().values("user_id"))
+    return holders.filter(id__in=rows.as_of(time).values("user_id")).order_by("username")
+
+
+def groups_since(user_ids: Collection[UUID], time: datetime) -> dict[UUID, set[str]]:
+    """Return, for each user, the groups that they are in now and already were in at that time."""
+    places = GroupMembership.objects.filter(user_id__in=user_ids).values_list("user_id", "group")
+    groups: dict[UUID, set[str]] = {user_id: set() for user_id in user_ids}
+    for user_id, group in set(places.current()) & set(places.as_of(time)):
+        groups[user_id].add(group)
+    return groups

@@ -2,25 +2,19 @@
 
 from collections.abc import Mapping
 
-from portal.accounts.models import User
 from portal.fleet.models import Backend, Environment
 from portal.manifests.platform import TenantSpec
 from portal.records import Authority, replace_dated
-from portal.tenants.models import KeyGrant, Membership, NamespaceGrant, Tenant
+from portal.tenants.models import KeyGrant, NamespaceGrant, Tenant
+from portal.tenants.roles import store_members
 
 
 def store_members_and_grants(specs: Mapping[Tenant, TenantSpec], authority: Authority) -> None:
     if not specs:
         return
-    users = dict(User.objects.values_list("username", "id"))
     environments = dict(Environment.objects.values_list("name", "id"))
     backends = dict(Backend.objects.values_list("name", "id"))
 
-    memberships = [
-        Membership(tenant=tenant, user_id=users[member.user], role=member.role)
-        for tenant, spec in specs.items()
-        for member in spec.members
-    ]
     namespace_grants = [
         NamespaceGrant(tenant=tenant, environment_id=environments[grant.environment], pattern=name)
         for tenant, spec in specs.items()
@@ -42,12 +36,7 @@ def store_members_and_grants(specs: Mapping[Tenant, TenantSpec], authority: Auth
         for exact, patterns in ((False, grant.prefixes), (True, grant.keys))
         for pattern in patterns
     ]
-    replace_dated(
-        Membership.objects.filter(tenant__in=specs),
-        memberships,
-        ["tenant_id", "user_id", "role"],
-        authority,
-    )
+    store_members({tenant: spec.members for tenant, spec in specs.items()}, authority)
     replace_dated(
         NamespaceGrant.objects.filter(tenant__in=specs),
         namespace_grants,

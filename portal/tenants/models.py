@@ -2,8 +2,10 @@ from functools import cached_property
 
 from django.db import models
 
+from portal.accounts.holdings import HeldRole
 from portal.accounts.models import User
 from portal.fleet.models import Backend, Environment
+from portal.manifests.fields import Ref
 from portal.manifests.platform import TenantDocument
 from portal.records import Dated, Record
 
@@ -18,22 +20,47 @@ class Tenant(Record):
         return TenantDocument.model_validate(self.document)
 
 
-class Membership(Dated):
+class Membership(HeldRole):
+    """One way in which a user holds a role. Of several in a tenant, the highest counts."""
+
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="memberships")
     user = models.ForeignKey(User, models.PROTECT, related_name="memberships")
-    role = models.CharField(max_length=32)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["tenant", "user"],
+                fields=["tenant", "user", "group"],
                 condition=models.Q(valid_to=None),
                 name="one_current_membership",
             )
         ]
 
+
+class GroupRole(Dated):
+    """A Tenant document's member that is a group. Its people get a Membership each."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="group_roles")
+    group = models.CharField(max_length=255, db_column="group_name", db_index=True)
+    role = models.CharField(max_length=32)
+    ends_at = models.DateTimeField(null=True)
+
     def __str__(self) -> str:
-        return self.role
+        return self.group
+
+
+class ServiceAccount(models.Model):
+    user = models.OneToOneField(User, models.PROTECT, related_name="service_account")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="service_accounts")
+    name = models.CharField(max_length=63)
+    role = models.CharField(max_length=32)
+    description = models.CharField(max_length=500, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("ServiceAccount", self.name, self.tenant.name)
 
 
 class NamespaceGrant(Dated):
