@@ -8,10 +8,12 @@ from portal.manifests.keys import (
     check_find_path,
     check_key,
     comparable,
+    found_below,
     is_opaque_id,
 )
 from portal.manifests.mapping import MappingDocument, MappingSpec
 from portal.manifests.platform import BackendGrant, Provider, TenantSpec
+from portal.manifests.platform.managed import Identity
 from portal.manifests.problems import Problem, Violation
 
 # No key holds a '*', so `PATH*` can stand for everything that a find matches below PATH.
@@ -34,6 +36,22 @@ def namespace_patterns(tenant: TenantSpec, environment: str) -> list[str]:
     ]
 
 
+def grants_in(tenant: TenantSpec, backend: str, environment: str) -> list[BackendGrant]:
+    return [g for g in tenant.backends if g.name == backend and g.applies_in(environment)]
+
+
+def identity_in(tenant: TenantSpec, backend: str, environment: str) -> Identity | None:
+    """A namespace has one store for a backend, so grants that apply together have one identity."""
+    identities = (g.identity for g in grants_in(tenant, backend, environment) if g.identity)
+    return next((identity.in_environment(environment) for identity in identities), None)
+
+
+def credential_secrets(tenant: TenantSpec) -> set[str]:
+    """Return the names of the Secrets from which the tenant's stores take a credential."""
+    identities = (grant.identity for grant in tenant.backends if grant.identity)
+    return {identity.api_key_secret.name for identity in identities if identity.api_key_secret}
+
+
 def keys_at(spec: MappingSpec, place: Place) -> list[str]:
     """Return the short keys that a mapping exposes in one place."""
     keys = {ref.key for _, ref in spec.remote_refs()}
@@ -44,16 +62,23 @@ def keys_at(spec: MappingSpec, place: Place) -> list[str]:
 class Reach:
     """What one tenant may read from one backend into one place."""
 
-    def __init__(self, tenant: TenantSpec, backend: str, provider: Provider, place: Place) -> None:
+    def __init__(
+        self,
+        tenant: TenantSpec,
+        backend: str,
+        provider: Provider,
+        place: Place,
+        *,
+        managed: bool = False,
+    ) -> None:
+        """`managed` tells that the portal writes the store, under the tenant's own identity."""
+        self._tenant = tenant
+        self._managed = managed
         self._place = place
         self._backend = backend
         self._provider = provider
         self._namespaces = namespace_patterns(tenant, place.environment)
-        self._grants = [
-            grant
-            for grant in tenant.backends
-            if grant.name == backend and grant.applies_in(place.environment)
-        ]
+        self._grants = grants_in(tenant, backend, place.environment)
 
     @property
     def has_namespace(self) -> bool:
@@ -79,14 +104,40 @@ class Reach:
             )
 
     def check_find(self, path: str) -> None:
+        prefixes = [self._place.expand(p) for g in self._grants if g.allow_find for p in g.prefixes]
+        has_whole_store = WHOLE_STORE in prefixes
         # On a store that others use too, the path is only a filter and confines nothing.
-        if not any(grant.allow_find and WHOLE_STORE in grant.prefixes for grant in self._grants):
+        if not (has_whole_store or (self._managed and prefixes)):
+            needed = "a prefix" if self._managed else "the whole store"
             raise Violation(
                 "find-not-granted",
-                "find needs a grant of the whole store with allowFind. "
+                f"find needs a grant of {needed} with allowFind. "
                 "Name each key, or ask a platform admin.",
             )
         check_find_path(self._provider, path)
+        if not has_whole_store and not found_below(self._provider, path).startswith((*prefixes,)):
+            raise Violation(
+                "find-not-granted",
+                f"The path {path} is not inside a prefix with allowFind. {_offer(prefixes)}",
+            )
+
+    def check_identity(self) -> None:
+        """Not a part of `permits`: without an identity a delivery waits, and has lost no grant."""
+        environment = self._place.environment
+        needs_one = self._managed and self._grants
+        if needs_one and not identity_in(self._tenant, self._backend, environment):
+            raise Violation(
+                "no-identity",
+                f"The store of {self._backend} is managed, and the tenant has no identity for it "
+                f"in {environment}. Ask a platform admin to add one to the grant.",
+            )
+
+    def check_secret_name(self, name: str) -> None:
+        if name in credential_secrets(self._tenant):
+            raise Violation(
+                "protected-name",
+                "The tenant's store keeps its credential under this name. Choose another.",
+            )
 
     def permits(self, keys: Iterable[str]) -> bool:
         """Tell whether the namespace and all keys, as `keys_at` gives them, are granted."""
@@ -128,11 +179,16 @@ def grant_problems(
     checks = [
         *((f"{field}.key", reach.check_key, r.key) for field, r in document.spec.remote_refs()),
         *((f"{field}.path", reach.check_find, f.path) for field, f in document.spec.finds()),
+        ("spec.target.name", reach.check_secret_name, document.secret_name),
     ]
-    try:
-        reach.check_namespace()
-    except Violation as violation:
-        yield violation.at(document.ref, f"spec.destinations[{destination}].namespace")
+    for field, check_place in (
+        ("namespace", reach.check_namespace),
+        ("environment", reach.check_identity),
+    ):
+        try:
+            check_place()
+        except Violation as violation:
+            yield violation.at(document.ref, f"spec.destinations[{destination}].{field}")
     for field, check, key in checks:
         try:
             check(place.expand(key))

@@ -121,6 +121,15 @@ def check_find_path(provider: Provider, path: str) -> None:
         check_key("other", folder)
 
 
+def found_below(provider: Provider, path: str) -> str:
+    """Return what every key that a find matches starts with."""
+    if provider == "ibm-secrets-manager":
+        raise Violation("invalid-value", "ESO has no find for IBM Secrets Manager. Name each key.")
+    # Secrets Manager has no folders: there the path `team` also matches `team-b/db`.
+    has_folders = provider in ("vault", "aws-parameter-store")
+    return f"{path.removesuffix('/')}/" if has_folders else path
+
+
 def check_version(provider: Provider, version: str) -> None:
     rules = RULES[provider]
     if not re.fullmatch(rules.version, version):

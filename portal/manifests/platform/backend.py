@@ -1,8 +1,8 @@
 """A backend, and the store through which clusters reach it."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from portal.manifests.canonical import Json, canonical_json
 from portal.manifests.fields import (
@@ -13,12 +13,20 @@ from portal.manifests.fields import (
 )
 from portal.manifests.platform.base import Description, PlatformDocument
 from portal.manifests.platform.catalogue import CatalogueSettings
+from portal.manifests.platform.managed import ManagedStore
 from portal.manifests.platform.services import (
     AwsConnection,
     IbmConnection,
     Provider,
     VaultConnection,
 )
+from portal.manifests.problems import Violation
+
+MANAGED_STORE_PREFIX = "secret-portal-"
+
+
+def managed_store_name(backend: str) -> str:
+    return MANAGED_STORE_PREFIX + backend
 
 
 class StoreRef(Schema):
@@ -27,7 +35,18 @@ class StoreRef(Schema):
 
 
 class Store(Schema):
-    existing: StoreRef
+    existing: StoreRef | None = None
+    managed: ManagedStore | None = None
+
+    @model_validator(mode="after")
+    def _is_one_of_them(self) -> Self:
+        if self.existing and self.managed:
+            raise Violation("invalid-value", "A store is existing or managed. Remove one of them.")
+        if not (self.existing or self.managed):
+            raise Violation(
+                "required", "Name a store under existing, or have one written with managed: {}."
+            )
+        return self
 
 
 class BackendOverride(Schema):
@@ -45,6 +64,7 @@ class Route(Schema):
     aws: AwsConnection | None = None
     ibm: IbmConnection | None = None
     store: StoreRef
+    managed: ManagedStore | None = None  # Set if the portal writes the store.
 
     @property
     def key_space(self) -> str:
@@ -71,20 +91,37 @@ class BackendSpec(Schema):
     protected_secrets: list[ObjectName] = Field(default=[], max_length=100)
     description: Description = ""
 
+    _name: str = ""  # The document's, from which a managed store takes its own.
+
+    def _store_in(self, environment: str) -> Store:
+        override = self.environments.get(environment)
+        return (override and override.store) or self.store
+
+    def is_managed_in(self, environment: str) -> bool:
+        return self._store_in(environment).managed is not None
+
     def route(self, environment: str) -> Route:
         override = self.environments.get(environment)
+        store = self._store_in(environment)
         return Route(
             provider=self.provider,
             vault=(override and override.vault) or self.vault,
             aws=(override and override.aws) or self.aws,
             ibm=(override and override.ibm) or self.ibm,
-            store=((override and override.store) or self.store).existing,
+            store=store.existing
+            or StoreRef(kind="SecretStore", name=managed_store_name(self._name or "store")),
+            managed=store.managed,
         )
 
 
 class BackendDocument(PlatformDocument):
     kind: Literal["Backend"]
     spec: BackendSpec
+
+    @model_validator(mode="after")
+    def _name_the_spec(self) -> Self:
+        self.spec._name = self.metadata.name
+        return self
 
     @property
     def submitted_credential(self) -> str | None:

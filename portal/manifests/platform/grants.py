@@ -11,6 +11,7 @@ from portal.manifests.fields import (
     Trimmed,
     matching,
 )
+from portal.manifests.platform.managed import ControllerClass, Identity
 
 NamespacePattern = Annotated[
     Trimmed,
@@ -33,6 +34,8 @@ class BackendGrant(Schema):
     environments: list[Name] = Field(default=[], max_length=100)
     shared: bool = False
     allow_find: bool = False
+    identity: Identity | None = None
+    controller_class: ControllerClass | None = None
 
     def applies_in(self, environment: str) -> bool:
         return not self.environments or environment in self.environments
