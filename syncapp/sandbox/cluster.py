@@ -3,9 +3,11 @@
 import base64
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from portal.manifests.cluster_roles import Roles
 from portal.processes import Child, Children, wait_until
 from syncapp.sandbox import crds, kubeconfig, operators, portal_identity
 from syncapp.sandbox.api import (
@@ -37,6 +39,8 @@ class Cluster:
 
     has_own_eso = False
     """The cluster came with ESO's CRDs, so the sandbox installed none and runs no operator."""
+
+    _portal_roles = portal_identity.ROLES
 
     def __init__(
         self,
@@ -159,19 +163,25 @@ class Cluster:
     def _launch_operator(self) -> Child:
         return operators.start_stand_in(self.kubeconfig, self.directory, self._children, guest=True)
 
+    def grant(self, roles: Roles) -> None:
+        """Apply what registration prints, with the namespaces that it needs."""
+        objects = [obj for obj in roles.objects() if obj["kind"] != "Namespace"]
+        for namespace in {obj["metadata"].get("namespace") for obj in objects} - {None}:
+            self.create_namespace(namespace)
+        self._put_own(*objects)
+
+    def issue_token(self, roles: Roles, request: Json = portal_identity.TOKEN_REQUEST) -> str:
+        """Return a token for the account of `roles`, once the server honours them."""
+        account = resource_path("v1", "ServiceAccount", roles.namespace, roles.name)
+        token: str = self.api.request("POST", f"{account}/token", request)["status"]["token"]
+        events = resource_path("v1", "Event", max(roles.namespaces, default="default"))
+        with closing(AdminApi.with_token(self.server, self.ca_pem, token)) as portal:
+            wait_until(lambda: portal.answers(events), f"{self.name} to accept the portal's token")
+        return token
+
     def _create_portal_identity(self) -> None:
-        self.create_namespace(portal_identity.NAMESPACE)
-        account = portal_identity.SERVICE_ACCOUNT
-        self._put_own(account, portal_identity.ROLE, portal_identity.BINDING)
-        issued = self.api.request(
-            "POST", f"{path_of(account)}/token", portal_identity.TOKEN_REQUEST
-        )
-        self.portal_token = issued["status"]["token"]
-        with closing(AdminApi.with_token(self.server, self.ca_pem, self.portal_token)) as portal:
-            wait_until(
-                lambda: portal.answers("/api/v1/namespaces/kube-system"),
-                f"{self.name} to accept the portal's token",
-            )
+        self.grant(self._portal_roles)
+        self.portal_token = self.issue_token(self._portal_roles)
 
     def _put_own(self, *objects: Json) -> None:
         """Create or replace all the objects, or none if one of them is someone else's."""
@@ -205,6 +215,9 @@ class Cluster:
 
 class AttachedCluster(Cluster):
     """A cluster of the user's own, reached through the current context of a kubeconfig file."""
+
+    # The sandbox stays out of the namespace of somebody's operator.
+    _portal_roles = replace(portal_identity.ROLES, operator_namespaces=())
 
     def __init__(self, name: str, directory: Path, file: Path, vault: Callable[[], Vault]) -> None:
         context = kubeconfig.read_current_context(file)

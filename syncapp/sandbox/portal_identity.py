@@ -1,50 +1,19 @@
-"""The least that the portal needs in a cluster. There is no verb on `secrets`."""
+"""The portal's account in a sandbox cluster, under the roles that registration prints."""
 
-from syncapp.sandbox.api import ESO_GROUP, Json
+from portal.manifests.cluster_roles import Roles
+from syncapp.sandbox.api import Json
 
 NAME = "secret-portal-sandbox"
 NAMESPACE = "secret-portal-sandbox"
 
-_RBAC = "rbac.authorization.k8s.io"
-
-SERVICE_ACCOUNT: Json = {
-    "apiVersion": "v1",
-    "kind": "ServiceAccount",
-    "metadata": {"name": NAME, "namespace": NAMESPACE},
-}
-ROLE: Json = {
-    "apiVersion": f"{_RBAC}/v1",
-    "kind": "ClusterRole",
-    "metadata": {"name": NAME},
-    "rules": [
-        {
-            "apiGroups": [ESO_GROUP],
-            "resources": ["externalsecrets"],
-            "verbs": ["get", "list", "create", "patch", "delete"],
-        },
-        {
-            "apiGroups": [ESO_GROUP],
-            "resources": ["secretstores", "clustersecretstores"],
-            "verbs": ["list"],
-        },
-        {"apiGroups": [""], "resources": ["events"], "verbs": ["list"]},
-        {
-            "apiGroups": [""],
-            "resources": ["namespaces"],
-            "resourceNames": ["kube-system"],
-            "verbs": ["get"],
-        },
-    ],
-}
-BINDING: Json = {
-    "apiVersion": f"{_RBAC}/v1",
-    "kind": "ClusterRoleBinding",
-    "metadata": {"name": NAME},
-    "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": NAME},
-    "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
-}
+ROLES = Roles(name=NAME, namespace=NAMESPACE)
 TOKEN_REQUEST: Json = {
     "apiVersion": "authentication.k8s.io/v1",
     "kind": "TokenRequest",
     "spec": {"expirationSeconds": 7 * 24 * 3600},
 }
+
+_CLUSTER_OBJECTS = {obj["kind"]: obj for obj in ROLES.objects() if obj["metadata"]["name"] == NAME}
+SERVICE_ACCOUNT = _CLUSTER_OBJECTS["ServiceAccount"]
+ROLE = _CLUSTER_OBJECTS["ClusterRole"]
+BINDING = _CLUSTER_OBJECTS["ClusterRoleBinding"]

@@ -1,0 +1,36 @@
+"""What a worker learns about a cluster. None always means that it could not tell."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from portal.manifests.instances import Instance
+
+
+class Encryption(BaseModel):
+    enabled: bool
+    source: Literal["metrics", "openshift"]
+    provider: str = ""
+
+
+class InstalledPolicy(BaseModel):
+    mode: Literal["absent", "warn", "deny"]
+    digest: str = ""
+
+
+class Facts(BaseModel):
+    kubernetes_version: str | None = None
+    username: str | None = None
+    # Each is a phrase, such as "list events in payments".
+    missing_rights: list[str] | None = None
+    excess_rights: list[str] | None = None
+    eso_versions: list[str] | None = None
+    instances: list[Instance] | None = None
+    reloaders: list[str] | None = None
+    # Where Deployments were listed; empty for the whole cluster.
+    searched: list[str] = []
+    legacy_operator: bool | None = None
+    openshift: bool | None = None
+    encryption: Encryption | None = None
+    reads_metrics: bool = False
+    admission_policy: InstalledPolicy | None = None
