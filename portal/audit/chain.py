@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 FORMAT_VERSION = 1
 GENESIS = "0" * 64
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 
 
 def link(previous_hash: str, body: str) -> str:

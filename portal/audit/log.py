@@ -5,14 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from portal.actors import Actor
-from portal.audit.chain import FORMAT_VERSION, link
-from portal.audit.models import AuditEvent, ChainHead
+from portal.audit.chain import FORMAT_VERSION, TIME_FORMAT, link
+from portal.audit.models import AuditEvent, ChainHead, FailureCount
 from portal.manifests.canonical import Json, canonical_json
 from portal.manifests.fields import Ref
 from portal.manifests.problems import InvalidDocuments
@@ -20,7 +23,8 @@ from portal.manifests.screening import storable
 from portal.records import Authority
 from portal.refusals import Malformed, Refusal
 
-_ANONYMOUS_REPEATS = timedelta(minutes=1)
+ANONYMOUS_REPEATS = timedelta(minutes=1)
+MAX_ANONYMOUS_EVENTS = 20
 _NOTHING = Ref("", "")
 
 
@@ -84,7 +88,7 @@ def _append(head: ChainHead, actor: Actor, entry: Entry, time: datetime) -> Audi
         | {
             "format": FORMAT_VERSION,
             "id": str(entry.id),
-            "time": time.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+            "time": time.strftime(TIME_FORMAT),
             "actor_id": str(actor.id or ""),
             "actor_type": actor.type,
             "token_id": actor.token_id,
@@ -127,13 +131,51 @@ def record_refusal(actor: Actor, entry: Entry, refusal: Refusal) -> None:
 
 
 def record_anonymous_failure(actor: Actor, entry: Entry) -> None:
-    """Keep one event a minute for an address and action, so that strangers cannot fill the disk."""
-    recent = AuditEvent.objects.filter(
-        time__gt=timezone.now() - _ANONYMOUS_REPEATS,
-        action=entry.action,
-        outcome=entry.outcome,
-        object_name=entry.subject.name,
-        source_address=actor.source_address,
-    )
-    if not recent.exists():
-        record(actor, entry)
+    """Record a stranger's failure, or only count it, so that strangers cannot fill the disk.
+
+    Each minute, the first failure of an address, action and object is an event, up to a limit
+    for all addresses together. `summarise_failures` records how many others there were.
+    """
+    source = {
+        "action": entry.action,
+        "object_name": storable(entry.subject.name),
+        "source_address": actor.source_address,
+    }
+    if not _count_failure(source):  # A flood stops here, and so does not queue for the lock.
+        with writing():
+            summarise_failures()
+            if _count_failure(source):
+                return
+            if FailureCount.objects.count() < MAX_ANONYMOUS_EVENTS:
+                FailureCount.objects.create(since=record(actor, entry).time, **source)
+            else:
+                FailureCount.objects.create(since=timezone.now(), action=entry.action, repeats=1)
+
+
+def _count_failure(source: dict[str, str]) -> bool:
+    current = FailureCount.objects.filter(since__gt=timezone.now() - ANONYMOUS_REPEATS)
+    others = {"action": source["action"], "source_address": None}
+    return any(current.filter(**row).update(repeats=F("repeats") + 1) for row in (source, others))
+
+
+def summarise_failures() -> None:
+    """Once the oldest count is a minute old, turn the counts into one event for each action."""
+    if not FailureCount.objects.filter(since__lte=timezone.now() - ANONYMOUS_REPEATS).exists():
+        return
+    with writing():
+        counts = list(FailureCount.objects.select_for_update().order_by("action", "since"))
+        FailureCount.objects.all().delete()
+        by_action = groupby((count for count in counts if count.repeats), attrgetter("action"))
+        record_all(Actor("anonymous"), (_summary(list(group)) for _, group in by_action))
+
+
+def _summary(counts: list[FailureCount]) -> Entry:
+    detail = {
+        "count": sum(count.repeats for count in counts),
+        "since": counts[0].since.strftime(TIME_FORMAT),
+        "sources": [
+            {"address": count.source_address, "object": count.object_name, "count": count.repeats}
+            for count in counts
+        ],
+    }
+    return Entry(counts[0].action, outcome="refused", reason="repeated", detail=detail)

@@ -51,3 +51,16 @@ class AuditEvent(models.Model):
     def content(self) -> Json:
         content: Json = json.loads(self.body)
         return content
+
+
+class FailureCount(models.Model):
+    """Strangers' failures of the last minute that have no event of their own yet."""
+
+    since = models.DateTimeField()
+    action = models.TextField()
+    object_name = models.TextField(blank=True)
+    source_address = models.TextField(null=True)  # noqa: DJ001 - Null is all past the limit.
+    repeats = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.repeats} more of {self.action}"

@@ -61,6 +61,8 @@ def faults_of_effect(visit, caller, access, method):
     is_write = method != "GET" and bool(access.allowed)
     if is_write and is_refused and caller != ANONYMOUS and not visit.recorded_a_refusal:
         yield "left no refusal in the audit log"
+    if visit.changed_tables and not is_refused and not visit.recorded_a_success:
+        yield f"changed {visit.changed_tables}, and left no event in the audit log"
     if caller in OUTSIDERS:
         yield from (f"shows '{word}'" for word in PRIVATE_WORDS if word in visit.answer.lower())
 

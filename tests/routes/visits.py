@@ -1,7 +1,9 @@
 """Makes one request as one caller, notes what it did, and undoes it."""
 
+import io
 import json
 import re
+import zipfile
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -11,12 +13,12 @@ from django.shortcuts import resolve_url
 from django.test import Client
 
 from portal.accounts.tokens import authenticate_token, create_token
-from portal.audit.models import AuditEvent, ChainHead
+from portal.audit.models import AuditEvent, ChainHead, FailureCount
 from tests.routes.table import SIGNED_IN
 from tests.support.fixtures_portal import SYSTEM
 
 _EVENTS = AuditEvent._meta.db_table
-_BOOKKEEPING = {_EVENTS, ChainHead._meta.db_table, "django_session"}
+_BOOKKEEPING = {_EVENTS, ChainHead._meta.db_table, FailureCount._meta.db_table, "django_session"}
 _CSRF_TOKEN = re.compile(r"\b[A-Za-z0-9]{64}\b")
 
 
@@ -27,6 +29,7 @@ class Visit:
     answer: str
     is_sent_to_sign_in: bool
     recorded_a_refusal: bool
+    recorded_a_success: bool
     changed_tables: list[str]
 
 
@@ -56,20 +59,23 @@ class Visitor:
         with transaction.atomic():
             with connection.execute_wrapper(note_writes):
                 response = self._send(caller, method, path, query, body)
+                answer = _comparable(response, path)  # A streamed one does its work only now.
             compared = sorted(written & self._tables)
             visit = Visit(
                 status=response.status_code,
-                answer=_comparable(response, path),
+                answer=answer,
                 is_sent_to_sign_in=urlsplit(response.get("Location", "")).path == self._sign_in,
-                recorded_a_refusal=_EVENTS in written and self._has_new_refusal(caller),
+                recorded_a_refusal=_EVENTS in written
+                and self._has_new("refused", actor_name=caller),
+                recorded_a_success=_EVENTS in written and self._has_new("success"),
                 changed_tables=[t for t in compared if _rows_of(t) != self._rows[t]],
             )
             transaction.set_rollback(True)
         return visit
 
-    def _has_new_refusal(self, caller):
+    def _has_new(self, outcome, **columns):
         events = AuditEvent.objects.filter(sequence__gt=self._last_event)
-        return events.filter(outcome="refused", actor_name=caller).exists()
+        return events.filter(outcome=outcome, **columns).exists()
 
     def _send(self, caller, method, path, query, body):
         self._client.cookies.clear()
@@ -95,9 +101,16 @@ def _rows_of(table):
         return sorted(map(repr, cursor.fetchall()))
 
 
+def _text_of(content):
+    if content.startswith(b"PK\3\4"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            content = b"\n".join(name.encode() + archive.read(name) for name in archive.namelist())
+    return content.decode(errors="replace")
+
+
 def _comparable(response, path):
     headers = [pair for pair in response.items() if pair[0] != "Content-Length"]
-    text = f"{sorted(headers)}\n{response.getvalue().decode()}"
+    text = f"{sorted(headers)}\n{_text_of(response.getvalue())}"
     for varying in (
         response["X-Request-ID"],
         *([path, quote(path, safe="")] if path != "/" else []),
