@@ -14,6 +14,7 @@ class Pin:
     uid: str
     fingerprint: str  # A digest of its spec, labels, annotations and owners.
     generation: int
+    digest: str  # That of the spec to which it was converted.
     tracked_by: str = ""  # The tool from which the author has confirmed taking it.
     former_store: str = ""  # Its store, if that is not the backend's.
 

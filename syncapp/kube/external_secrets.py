@@ -1,7 +1,7 @@
 """Lists, applies and deletes ExternalSecrets, in the API version that the cluster serves."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
 from operator import attrgetter
 
@@ -9,7 +9,8 @@ from portal.manifests.canonical import Json
 from portal.manifests.rendering import GROUP
 from portal.mappings.states import Cause
 from portal.texts import some_of
-from syncapp.kube.client import ClusterError, KubeClient, Reply, scoped_paths
+from syncapp.kube.client import ClusterError, Item, KubeClient, Reply, scoped_paths
+from syncapp.kube.handover import claim_patch, release_patch
 from syncapp.kube.seen import FIELD_MANAGER, Seen, read_object
 
 VERSIONS = ("v1", "v1beta1")
@@ -51,12 +52,17 @@ class ExternalSecrets:
 
     async def list_all(self, namespaces: list[str]) -> tuple[list[Seen], list[str]]:
         """Return the objects, and those of the namespaces that the token may not list."""
-        objects: list[Seen] = []
+        return await self.list_as(read_object, namespaces)
+
+    async def list_as(
+        self, reduce: Callable[[Json], Item], namespaces: list[str]
+    ) -> tuple[list[Item], list[str]]:
+        objects: list[Item] = []
         forbidden: list[str] = []
         paths = scoped_paths(self.prefix, "externalsecrets", namespaces)
         for index, path in enumerate(paths):
             try:
-                objects += await self._kube.list_all(path, read_object)
+                objects += await self._kube.list_all(path, reduce)
             except ClusterError as error:
                 # A deleted namespace takes its role binding with it, which must not stop the rest.
                 if error.code != "permission-denied" or len(forbidden) + 1 == len(paths):
@@ -69,6 +75,21 @@ class ExternalSecrets:
         return await self._patch_over(
             over, path, manifest, "application/apply-patch+yaml", force="true"
         )
+
+    async def claim(self, seen: Seen) -> Seen:
+        """Prepare somebody else's object for its first apply."""
+        return await self._hand_over(seen, claim_patch)
+
+    async def release(self, seen: Seen) -> None:
+        await self._hand_over(seen, release_patch)
+
+    async def _hand_over(self, seen: Seen, patch_for: Callable[[Json], Json]) -> Seen:
+        # These patches replace managedFields, which a list does not keep whole.
+        path = self._path(seen.namespace, seen.name)
+        raw = accepted(await self._kube.request("GET", path))
+        if not _is_same(seen, fresh := read_object(raw)):
+            raise Outdated
+        return await self._patch_over(fresh, path, patch_for(raw), "application/merge-patch+json")
 
     async def _patch_over(
         self, seen: Seen | None, path: str, body: Json, content_type: str, **query: str
@@ -127,7 +148,9 @@ class ExternalSecrets:
 
 
 def _is_same(seen: Seen, fresh: Seen) -> bool:
-    decided_on = attrgetter("uid", "generation", "marks", "tracked_by", "deleting_since")
+    decided_on = attrgetter(
+        "uid", "generation", "marks", "tracked_by", "deleting_since", "fingerprint"
+    )
     return bool(decided_on(seen) == decided_on(fresh))
 
 

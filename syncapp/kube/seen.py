@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from portal.manifests import rendering, specs
-from portal.manifests.canonical import Json
+from portal.manifests.canonical import Json, digest_of
 
 FIELD_MANAGER = "secret-portal"
 
@@ -30,6 +30,7 @@ _MARKS = (
     rendering.DIGEST_ANNOTATION,
     rendering.REFRESH_ANNOTATION,
 )
+OWNER_MARKS = frozenset(_MARKS[1:-1])  # Those that no other tool sets.
 _CONTENT_MARKS = {f"f:{rendering.REVISION_ANNOTATION}", f"f:{rendering.DIGEST_ANNOTATION}"}
 _NUMBER = re.compile("[0-9]{1,18}")
 _DIGEST = re.compile("[0-9a-f]{64}")
@@ -69,6 +70,7 @@ class Seen:
     # Kept only while the spec is not what its stamp says, to name fields and editors.
     spec: Json | None = field(repr=False)
     other_managers: list[Json] = field(repr=False)
+    fingerprint: str = ""  # What an adoption pins. Only an object of no installation has one.
 
     @property
     def installation(self) -> str:
@@ -151,7 +153,18 @@ def read_object(raw: Json) -> Seen:
         status=_read_status(raw.get("status") or {}, labels, annotations),
         spec=None if is_as_stamped else spec,
         other_managers=[m for m in others if not is_as_stamped or _sets_marks(m)],
+        fingerprint="" if rendering.INSTALLATION_LABEL in marks else _fingerprint(raw, spec_digest),
     )
+
+
+def _fingerprint(raw: Json, spec_digest: str) -> str:
+    """Cover all that a conversion reads. Status and requests for a refresh may move on."""
+    metadata = raw["metadata"]
+    annotations = dict(metadata.get("annotations") or {})
+    annotations.pop(rendering.REFRESH_ANNOTATION, None)
+    owners = [owner.get("uid") for owner in metadata.get("ownerReferences") or ()]
+    labels = metadata.get("labels") or {}
+    return digest_of([metadata["uid"], spec_digest, labels, annotations, owners])
 
 
 def _annotations_of(manager: Json) -> Json:

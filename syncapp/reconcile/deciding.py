@@ -7,6 +7,7 @@ from portal.mappings.states import Cause, State
 from portal.texts import some_of
 from syncapp.kube.seen import Seen
 from syncapp.reconcile import divergence as diverging
+from syncapp.reconcile.adopting import as_carried_over, why_outdated
 from syncapp.reconcile.decisions import REFUSALS, Decision
 from syncapp.reconcile.diagnosis import Verdict, diagnose
 from syncapp.reconcile.divergence import Divergence
@@ -27,6 +28,8 @@ def decide(delivery: Delivery, situation: Situation) -> Decision:
 
     seen = situation.own_object(delivery)
     occupant = situation.by_name.get((delivery.namespace, delivery.name))
+    if seen is None and delivery.awaits_adoption:
+        return _decide_adoption(delivery, occupant, situation)
     if seen:
         found = diverging.find_divergence(delivery, seen, situation.stamp(delivery))
     elif occupant and occupant.uid in situation.strays and not situation.is_leaving(occupant):
@@ -38,6 +41,14 @@ def decide(delivery: Delivery, situation: Situation) -> Decision:
     is_held = found is not None and found.kind == "hold"
     subject = occupant if is_held else seen
     return Decision(delivery, verdict, subject, "write" if should_write else None, found)
+
+
+def _decide_adoption(delivery: Delivery, occupant: Seen | None, situation: Situation) -> Decision:
+    """Take over the object that was approved, and neither create nor touch any other."""
+    if detail := why_outdated(delivery, occupant):
+        return Decision(delivery, Verdict(State.BLOCKED, Cause.ADOPTION_OUTDATED, detail))
+    verdict, should_write = _verdict(delivery, None, None, situation)
+    return Decision(delivery, verdict, occupant, "adopt" if should_write else None)
 
 
 def _verdict(
@@ -69,7 +80,8 @@ def _verdict_on_current(
         for other in situation.by_secret[seen.namespace, seen.secret_name]:
             if other is not seen:
                 return _name_taken(other, situation), False
-    verdict = diagnose(delivery, seen, situation.clues_about(seen), situation.cluster_time)
+    clues = situation.clues_about(seen)
+    verdict = diagnose(delivery, as_carried_over(delivery, seen), clues, situation.cluster_time)
     asks_refresh = delivery.refresh_outstanding and seen.refresh != delivery.refresh
     must_wait = situation.is_paused(delivery) or seen.tracked_by or situation.is_resting(delivery)
     return verdict, asks_refresh and not must_wait
@@ -108,7 +120,7 @@ def _obstacle(
 def _rivals(delivery: Delivery, seen: Seen | None, situation: Situation) -> Iterable[Seen]:
     """Yield other objects that have the name, or the Secret, that a write would take."""
     occupant = situation.by_name.get((delivery.namespace, delivery.name))
-    if occupant and occupant is not seen:
+    if occupant and occupant is not seen and not delivery.awaits_adoption:
         yield occupant
     if seen is None or seen.secret_name != delivery.secret_name:
         for other in situation.by_secret.get((delivery.namespace, delivery.secret_name), ()):

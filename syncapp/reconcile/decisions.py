@@ -9,6 +9,8 @@ from syncapp.kube.seen import Seen
 from syncapp.reconcile.diagnosis import Verdict
 from syncapp.reconcile.divergence import Divergence
 
+Action = Literal["write", "adopt", "delete", "release"]
+
 # Causes that only a write can find out, and that stand until the next one.
 REFUSALS = (Cause.NAMESPACE_MISSING, Cause.REJECTED, Cause.WRITE_FAILED)
 
@@ -18,6 +20,6 @@ class Decision:
     delivery: Delivery
     verdict: Verdict
     seen: Seen | None = None  # The object to act on: the delivery's own, or one held for it.
-    action: Literal["write", "delete"] | None = None
+    action: Action | None = None
     divergence: Divergence | None = None
     secret_stays: bool = False  # For a delivery that has ended.

@@ -24,7 +24,7 @@ from syncapp.reconcile.situation import Situation
 FACT_FIELDS = (
     *("uid", "written_revision", "written_digest", "stored_digest", "written_version"),
     *("written_at", "divergence", "confirmed_refresh", "refresh_confirmed_at"),
-    *("synced_policy", "owned_secrets", "frozen_secret", "deleting_policy"),
+    *("synced_policy", "owned_secrets", "frozen_secret", "deleting_policy", "adopted_uid"),
 )
 VERDICT_FIELDS = (*STATE_FIELDS, "overwrite")
 # A refusal of the content will be the same next time, unless the cluster changes.
@@ -55,6 +55,10 @@ class Outcome:
 
     def saw(self, seen: Seen) -> None:
         delivery = self.delivery
+        if delivery.awaits_adoption and (pin := delivery.pin):
+            delivery.adopted_uid = pin.uid
+            if seen.uid == pin.uid:
+                self.events.append(("delivery.adopt", {"pin": delivery.adoption}))
         revision, digest = seen.content
         recorded = (delivery.uid, delivery.written_revision, delivery.written_digest)
         if origin_of(delivery, seen) == "known" and (seen.uid, revision, digest) != recorded:
@@ -110,6 +114,8 @@ def of_decision(decision: Decision, situation: Situation) -> Outcome:
     delivery, seen, state = decision.delivery, decision.seen, decision.verdict.state
     outcome = Outcome(delivery, situation.now)
     is_held = decision.divergence is not None and decision.divergence.kind == "hold"
+    if seen and delivery.awaits_adoption and seen is not situation.own_object(delivery):
+        seen = None  # Until it is written, nothing about the object is this delivery's.
     if seen and is_held:
         outcome.saw_ownership(seen)
     elif seen:
@@ -129,7 +135,8 @@ def of_decision(decision: Decision, situation: Situation) -> Outcome:
         if delivery.deleting_policy == "Owner" and not decision.secret_stays:
             delivery.owned_secrets = sorted(set(delivery.owned_secrets) - {delivery.secret_name})
         detail = {"secret": delivery.removal.secret, "secret_stays": decision.secret_stays}
-        outcome.events.append(("delivery.remove", detail | {"finding": delivery.detail}))
+        action = "delivery.release" if delivery.removal.releases else "delivery.remove"
+        outcome.events.append((action, detail | {"finding": delivery.detail}))
     return outcome
 
 

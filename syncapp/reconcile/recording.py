@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.inventory.wakeups import request_survey
 from portal.manifests.canonical import Json
 from portal.manifests.fields import Ref
 from portal.mappings import ledger
@@ -19,6 +20,7 @@ from syncapp.reconcile.loading import Work
 from syncapp.reconcile.outcomes import FACT_FIELDS, VERDICT_FIELDS, Outcome
 
 WORKER = Actor("system", name="worker")
+_HANDOVERS = ("delivery.adopt", "delivery.release")
 
 
 def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
@@ -68,6 +70,8 @@ def _store(work: Work, outcomes: list[Outcome]) -> None:
     )
     told = [*current, *(o for o in overtaken if not o.delivery.ended_at)]
     log.record_all(WORKER, (e for o in told for e in _entries(work, o, rows[o.delivery.id][1])))
+    if any(action in _HANDOVERS for outcome in told for action, _ in outcome.events):
+        request_survey(work.cluster.id)
 
 
 def _entries(work: Work, outcome: Outcome, mapping: str) -> Iterator[log.Entry]:
@@ -81,7 +85,9 @@ def _entries(work: Work, outcome: Outcome, mapping: str) -> Iterator[log.Entry]:
 
 def _change_behind(delivery: Delivery, action: str, detail: Json) -> UUID | None:
     if delivery.removal_id:
-        return delivery.change_id if action == "delivery.remove" else None
+        return delivery.change_id if action in ("delivery.remove", "delivery.release") else None
+    if action == "delivery.adopt":
+        return delivery.change_id
     is_wanted = action == "delivery.write" and detail["digest"] == delivery.digest
     return delivery.change_id if is_wanted else None
 

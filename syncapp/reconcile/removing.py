@@ -3,8 +3,8 @@
 from portal.manifests.specs import creation_policy
 from portal.mappings.models import Delivery, Removal
 from portal.mappings.states import Cause, State, cannot_remove_secret, delete_command
-from syncapp.kube.seen import Seen
-from syncapp.reconcile.decisions import REFUSALS, Decision
+from syncapp.kube.seen import OWNER_MARKS, Seen
+from syncapp.reconcile.decisions import REFUSALS, Action, Decision
 from syncapp.reconcile.diagnosis import OPERATOR_PATIENCE, Verdict
 from syncapp.reconcile.divergence import Divergence, find_divergence
 from syncapp.reconcile.situation import Situation
@@ -19,7 +19,9 @@ def decide_removal(delivery: Delivery, removal: Removal, situation: Situation) -
         if delivery.uid and (cause := situation.blind_spot(delivery.namespace)):
             return Decision(delivery, Verdict(State.REMOVING, cause))
         return _ended(delivery, *_fate_of_secret(delivery, removal))
-    if seen.tracked_by and not seen.deleting_since:
+    if removal.releases and not OWNER_MARKS & seen.marks.keys():
+        return _ended(delivery, True, "Released: the object stays, and ESO goes on refreshing it.")
+    if seen.tracked_by and not seen.deleting_since and not removal.releases:
         detail = f"{seen.tracked_by} tracks the object now, so it and its Secret were left."
         return _ended(delivery, True, detail)
 
@@ -27,11 +29,12 @@ def decide_removal(delivery: Delivery, removal: Removal, situation: Situation) -
     held = found if found and found.kind == "hold" else None
     if obstacle := _obstacle(delivery, seen, held, situation):
         return Decision(delivery, obstacle, seen, None, held)
+    action: Action = "release" if removal.releases else "delete"
     if delivery.cause not in REFUSALS:
-        return Decision(delivery, Verdict(State.REMOVING), seen, "delete", held)
+        return Decision(delivery, Verdict(State.REMOVING), seen, action, held)
     last_refusal = Verdict(State.REMOVING, Cause(delivery.cause), delivery.detail)
     is_resting = situation.is_resting(delivery)
-    return Decision(delivery, last_refusal, seen, None if is_resting else "delete", held)
+    return Decision(delivery, last_refusal, seen, None if is_resting else action, held)
 
 
 def _obstacle(

@@ -112,7 +112,10 @@ class Writer:
     async def _act(self, decision: Decision) -> Outcome | None:
         removal = decision.delivery.removal
         if removal and decision.seen:
-            await self._api.delete(decision.seen, keep_secret=removal.keeps_secret)
+            if decision.action == "release":
+                await self._api.release(decision.seen)
+            else:
+                await self._api.delete(decision.seen, keep_secret=removal.keeps_secret)
             return None
         return outcomes.of_write(decision, await self._write(decision), timezone.now())
 
@@ -122,7 +125,10 @@ class Writer:
         manifest = render_object(
             delivery.namespace, delivery.name, delivery.spec, stamp, self._api.version
         )
-        written = await self._api.apply(manifest, over=decision.seen)
+        over = decision.seen
+        if over and decision.action == "adopt":
+            over = await self._api.claim(over)
+        written = await self._api.apply(manifest, over=over)
         if written.spec is None:
             return written
         if added := [d.path for d in spec_differences(delivery.spec, written.spec) if d.is_added]:
