@@ -1,0 +1,63 @@
+"""Revoked keys: which references reach one, and how a backend's list of them may change."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from portal.manifests.grants import FIND_SUFFIX
+from portal.manifests.keys import check_key, comparable, is_opaque_id
+from portal.manifests.platform import BackendSpec, Provider
+from portal.manifests.problems import Violation, did_you_mean
+from portal.manifests.rules import Finding
+
+_FINDS_IN_FOLDERS = ("vault", "aws-parameter-store")
+
+
+def identity(provider: Provider, key: str) -> str:
+    """Equal for two spellings of one key. Only a catalogue can tie an IBM id to its name."""
+    if is_opaque_id(provider, key):
+        return key.rpartition("/")[2].lower()
+    if provider == "aws-parameter-store" and key.count("/") == 1:
+        return key.removeprefix("/")
+    return comparable(provider, key)
+
+
+def reaches(provider: Provider, reference: str, key: str) -> bool:
+    """Tell whether one of a delivery's keys, which may stand for a find, fetches this key."""
+    if not reference.endswith(FIND_SUFFIX):
+        return identity(provider, reference) == identity(provider, key)
+    path = reference.removesuffix(FIND_SUFFIX)
+    return key.startswith(path.removesuffix("/") + "/" if provider in _FINDS_IN_FOLDERS else path)
+
+
+def revoked_among(backend: BackendSpec, environment: str, references: Iterable[str]) -> list[str]:
+    """Return those of a delivery's keys that fetch a revoked one."""
+    revoked = [entry.key for entry in backend.revoked_keys if entry.applies_in(environment)]
+    if not revoked:
+        return []
+    return [r for r in references if any(reaches(backend.provider, r, key) for key in revoked)]
+
+
+def revocation_findings(
+    before: BackendSpec | None, after: BackendSpec, environments: Collection[str]
+) -> Iterator[Finding]:
+    known = before.revoked_keys if before else []
+    for index, entry in enumerate(after.revoked_keys):
+        if entry.restored or entry in known:
+            continue
+        field = f"spec.revokedKeys[{index}]"
+        try:
+            check_key(after.provider, entry.key)
+        except Violation as violation:
+            yield f"{field}.key", violation.code, violation.message
+        for name in entry.environments:
+            if name not in environments:
+                message = f"There is no environment {name}.{did_you_mean(name, environments)}"
+                yield f"{field}.environments", "unknown-environment", message
+    kept = {(entry.key, frozenset(entry.environments)) for entry in after.revoked_keys}
+    for entry in known:
+        if not entry.restored and (entry.key, frozenset(entry.environments)) not in kept:
+            yield (
+                "spec.revokedKeys",
+                "key-revoked",
+                f"{entry.key} is revoked, and this document leaves that out. Copy its entry from "
+                "the stored document. To deliver the key again, add restored: true to the entry.",
+            )
