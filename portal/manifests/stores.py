@@ -131,7 +131,7 @@ class TenantStore:
         return service | _present(role=role, externalID=identity.external_id)
 
     def _ibm(self, ibm: IbmConnection) -> Json:
-        endpoint = _present(iamEndpoint=ibm.iam_endpoint)
+        endpoint = _present(iamEndpoint=self.managed.iam_endpoint)
         if secret := self.identity.api_key_secret:
             reference = {"name": secret.name, "key": secret.key}
             auth = {"secretRef": {"secretApiKeySecretRef": reference} | endpoint}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from portal.manifests.fields import Name, ObjectName, Schema, Trimmed, matching
+from portal.manifests.fields import Name, ObjectName, Schema, Trimmed, Url, matching
 
 IAM_ROLE_ARN = r"arn:aws[-a-z]*:iam::\d{12}:role/(?:[-A-Za-z0-9_+=,.@]+/)*[-A-Za-z0-9_+=,.@]+"
 
@@ -62,6 +62,7 @@ class ManagedStore(Schema):
     # Vault's Kubernetes log-in.
     auth_mount: _AuthMount | None = None
     audience: _Audience | None = None
+    iam_endpoint: Url | None = None  # IBM's, as clusters reach it.
     # Whom generated IAM trust policies name. No store holds these.
     operator_role: _RoleArn | None = None
     oidc_issuers: dict[Name, _Issuer] = Field(default={}, max_length=1000)

@@ -1,0 +1,22 @@
+"""What a committed Backend or Tenant means for stores."""
+
+from collections.abc import Collection
+
+from django.db.models import Q
+
+from portal.fleet.wakeups import request_pass
+from portal.manifests.fields import Ref
+from portal.manifests.platform.backend import MANAGED_STORE_PREFIX
+from portal.mappings.models import Delivery
+
+
+def request_store_passes(edited: Collection[Ref]) -> None:
+    """A new identity, class or address changes stores, and no delivery that would ask for a pass."""
+    tenants = [ref.name for ref in edited if ref.kind == "Tenant"]
+    backends = [ref.name for ref in edited if ref.kind == "Backend"]
+    if tenants or backends:
+        deliveries = Delivery.objects.wanted().filter(
+            Q(tenant__name__in=tenants) | Q(backend__name__in=backends),
+            spec__secretStoreRef__name__startswith=MANAGED_STORE_PREFIX,
+        )
+        request_pass(list(deliveries.values_list("cluster_id", flat=True).distinct()))

@@ -1,0 +1,55 @@
+import uuid
+
+from django.db import models
+
+from portal.fleet.models import Backend, Cluster
+from portal.manifests.fields import Ref
+from portal.mappings.states import Cause
+from portal.tenants.models import Tenant
+
+
+class ManagedStore(models.Model):
+    """One SecretStore that the portal keeps in a namespace. Workers delete no store without one.
+
+    What it should hold is not stored: every pass works that out from the current documents.
+    """
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="managed_stores")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="managed_stores")
+    backend = models.ForeignKey(Backend, models.PROTECT, related_name="managed_stores")
+    namespace = models.CharField(max_length=63)
+    name = models.CharField(max_length=253)
+
+    uid = models.CharField(max_length=64, blank=True)
+    generation = models.BigIntegerField(default=0)  # The last at which the spec was as written.
+    written_digest = models.CharField(max_length=64, blank=True)
+    divergence = models.CharField(max_length=128, blank=True)  # Names one drift.
+    overwrite = models.CharField(max_length=128, blank=True)  # The `divergence` to write over.
+
+    # Once it is in place, its health by ESO: ready, not-ready or unproven.
+    state = models.CharField(max_length=16, default="pending")
+    cause = models.CharField(max_length=32, blank=True)
+    detail = models.TextField(blank=True)  # The portal's own words, never the cluster's.
+    attempted = models.CharField(max_length=64, blank=True)  # What `attempts` were attempts at.
+    attempts = models.PositiveIntegerField(default=0)
+    retry_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "namespace", "name"], name="one_store_name")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def ref(self, tenant: str) -> Ref:
+        return Ref("SecretStore", str(self), tenant)
+
+    @property
+    def awaits_overwrite(self) -> bool:
+        return self.state == "blocked" and self.cause == Cause.DRIFTED
+
+    @property
+    def shown_state(self) -> str:
+        return "unreachable" if self.cluster.status.health == "unreachable" else self.state
