@@ -8,6 +8,9 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from portal.keyfiles import read_or_generate
+from portal.settings.catalogue import VAULT_JWT_FILE  # noqa: F401
+from portal.settings.evidence import SIGNING_KEYS  # noqa: F401
+from portal.settings.mail import *  # noqa: F403
 
 env = environ.Env()
 
