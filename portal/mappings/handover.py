@@ -94,9 +94,15 @@ def handover_warnings(steps: list[Step]) -> Iterator[Problem]:
             )
             yield Problem(label, "", "tracked-elsewhere", message)
         if pin.former_store:
-            store = step.delivery.spec["secretStoreRef"]
-            message = (
-                f"The store of {pin} changes from {pin.former_store} to {store['kind']} "
-                f"{store['name']}. The Secret keeps its data only if both read the same values."
-            )
-            yield Problem(label, "spec.backend", "store-changes", message)
+            yield Problem(label, "spec.backend", "store-changes", _store_change(pin, step))
+
+
+def _store_change(pin: Pin, step: Step) -> str:
+    store = step.delivery.spec["secretStoreRef"]
+    change = f"store of {pin} changes from {pin.former_store} to {store['kind']} {store['name']}"
+    if pin.same_address:
+        return f"The {change}. It has the same address, and may have another identity."
+    return (
+        f"Destructive: the {change}, which is not known to read the same place. "
+        "The Secret gets whatever that one holds under these keys."
+    )

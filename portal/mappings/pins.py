@@ -17,6 +17,7 @@ class Pin:
     digest: str  # That of the spec to which it was converted.
     tracked_by: str = ""  # The tool from which the author has confirmed taking it.
     former_store: str = ""  # Its store, if that is not the backend's.
+    same_address: bool = True  # Both stores are known to read from one place.
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name} on {self.cluster}"

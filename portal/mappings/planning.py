@@ -118,8 +118,10 @@ class DeliveryPlanner:
         backend = next(b.name for b in self.backends.values() if b.id == delivery.backend_id)
         if backend not in self.estate.backends:
             return False
-        provider = self.estate.backends[backend].provider
-        return Reach(self.estate.tenants[tenant], backend, provider, place).permits(delivery.keys)
+        spec = self.estate.backends[backend]
+        managed = spec.is_managed_in(place.environment)
+        reach = Reach(self.estate.tenants[tenant], backend, spec.provider, place, managed=managed)
+        return reach.permits(delivery.keys)
 
 
 def place_of(delivery: Delivery, cluster: Cluster) -> Place:

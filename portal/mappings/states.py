@@ -40,6 +40,7 @@ class Cause(StrEnum):
     NAME_TAKEN = "name-taken"
     ADOPTION_OUTDATED = "adoption-outdated"
     GRANT_WITHDRAWN = "grant-withdrawn"
+    UNENCRYPTED = "unencrypted"
     PAUSED = "paused"
     HELD = "held"
     DRIFTED = "drifted"
@@ -170,6 +171,12 @@ EXPLANATIONS: dict[str, Explanation] = {
         "The tenant's grants do not cover this. What was delivered before is still exposed.",
         PLATFORM,
         "Remove the delivery, or restore the grant.",
+    ),
+    Cause.UNENCRYPTED: Explanation(
+        "The environment requires encryption of Secrets in etcd, and this cluster is not known "
+        "to have it.",
+        PLATFORM,
+        "Turn encryption on and check the cluster's posture again, or attest it in the Cluster.",
     ),
     Cause.PAUSED: Explanation(
         "There is something to write, but writing is paused.",

@@ -106,6 +106,8 @@ def _obstacle(
     occupant = situation.by_name.get((delivery.namespace, delivery.name))
     if at_risk := delivery.secrets_at_risk(*(occupant.owned_secrets if occupant else ())):
         return Verdict(State.BLOCKED, Cause.SECRET_AT_RISK, f"It would delete {some_of(at_risk)}.")
+    if situation.unencrypted:
+        return Verdict(State.BLOCKED, Cause.UNENCRYPTED)
     if situation.is_paused(delivery):
         return Verdict(State.BLOCKED, Cause.PAUSED, found.detail if found else "")
     written = (delivery.written_revision, delivery.written_digest)

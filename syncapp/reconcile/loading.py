@@ -13,6 +13,7 @@ from portal.manifests.grants import Reach
 from portal.manifests.keys import Place
 from portal.manifests.platform import ClusterSpec
 from portal.mappings.models import Delivery, HeldObject, Removal
+from portal.posture.encryption import lacks_required_encryption
 from portal.records import batches
 from portal.tenants.models import Tenant
 from syncapp.kube.client import ClusterError
@@ -83,6 +84,7 @@ def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
         ungranted=set(_ungranted(deliveries, cluster.name, spec, tenants)),
         paused_tenants={tenant.id for tenant in tenants.values() if tenant.paused},
         paused=installation.paused or cluster.paused,
+        unencrypted=lacks_required_encryption(cluster),
         repairs_drift=spec.drift == "repair",
         doomed={held.uid for held in held_objects if held.removal_id},
     )
@@ -104,7 +106,9 @@ def _ungranted(
     for delivery in deliveries:
         tenant, backend = tenants[delivery.tenant_id], backends[delivery.backend_id]
         place = Place(spec.environment, cluster, delivery.namespace)
-        reach = Reach(tenant.parsed.spec, backend.name, backend.parsed.spec.provider, place)
+        settings = backend.parsed.spec
+        managed = settings.is_managed_in(spec.environment)
+        reach = Reach(tenant.parsed.spec, backend.name, settings.provider, place, managed=managed)
         if tenant.removed_at or not reach.permits(delivery.keys):
             yield delivery.id
 
