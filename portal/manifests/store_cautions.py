@@ -8,7 +8,6 @@ from portal.manifests.estate import Estate
 from portal.manifests.grants import grants_in, namespace_patterns
 from portal.manifests.keys import Place
 from portal.manifests.stores import TenantStore, auth_mount, role_arn
-from portal.texts import some_of
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -87,18 +86,18 @@ class Identities:
 
     def _sharing_cautions(self, use: Use) -> Iterator[tuple[str, str]]:
         sharing = self.sharing(use)
-        if tenants := {other.tenant for other in sharing} - {use.tenant}:
+        if other := next((o.tenant for o in sharing if o.tenant != use.tenant), None):
             yield (
                 "shared-identity",
-                f"The identity for {use.backend} is also that of {some_of(sorted(tenants))}, so "
-                "the backend cannot keep these tenants apart. Give each a role of its own.",
+                f"The identity for {use.backend} is also that of the tenant {other}, so "
+                "the backend cannot keep the two apart. Give each a role of its own.",
             )
         environments = sorted({o.environment for o in sharing if o.tenant == use.tenant})
         if len(environments) > 1:
             yield (
                 "shared-identity",
-                f"One identity for {use.backend} serves {some_of(environments)}, so the backend "
-                "lets each read the others' keys. Put ${environment} in its name.",
+                f"One identity for {use.backend} serves {' and '.join(environments)}, so the "
+                "backend lets each read the other's keys. Put ${environment} in its name.",
             )
 
 

@@ -151,5 +151,5 @@ def _agreement(estate: Estate, tenant: TenantSpec) -> Iterator[Finding]:
                         f"spec.backends[{index}].{name}",
                         "conflicting-grants",
                         f"spec.backends[{earlier}] sets another for {grant.name} in {environment}, "
-                        "and a namespace has one store. Set it once, or separate their environments.",
+                        "and a namespace has one store. Set it once, or part their environments.",
                     )

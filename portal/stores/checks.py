@@ -57,8 +57,9 @@ def _prerequisites(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
         ref, (_, namespace, backend) = step.subject.mapping.ref, key
         store = store_of(estate, Use(ref.tenant, backend, step.place.environment))
         if key not in known and store and (needed := store.prerequisite(namespace)):
+            kind, name = needed["kind"], needed["metadata"]["name"]
             message = (
-                f"The store in {namespace} needs the {needed['kind']} {needed['metadata']['name']}, "
-                "which the portal does not create. The tenant's Stores page has its manifest."
+                f"The store in {namespace} needs the {kind} {name}, which the portal does not "
+                "create. The tenant's Stores page has its manifest."
             )
             yield Problem(str(ref), "", "store-needs-object", message)

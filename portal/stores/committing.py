@@ -11,7 +11,7 @@ from portal.mappings.models import Delivery
 
 
 def request_store_passes(edited: Collection[Ref]) -> None:
-    """A new identity, class or address changes stores, and no delivery that would ask for a pass."""
+    """A new identity or class changes stores, but no delivery that would ask for a pass."""
     tenants = [ref.name for ref in edited if ref.kind == "Tenant"]
     backends = [ref.name for ref in edited if ref.kind == "Backend"]
     if tenants or backends:

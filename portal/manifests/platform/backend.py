@@ -12,7 +12,7 @@ from portal.manifests.fields import (
     Schema,
 )
 from portal.manifests.platform.base import Description, PlatformDocument
-from portal.manifests.platform.catalogue import CatalogueSettings
+from portal.manifests.platform.catalogue import CatalogueSettings, RevokedKey
 from portal.manifests.platform.managed import ManagedStore
 from portal.manifests.platform.services import (
     AwsConnection,
@@ -87,6 +87,7 @@ class BackendSpec(Schema):
     store: Store
     environments: dict[Name, BackendOverride] = Field(default={}, max_length=100)
     catalogue: CatalogueSettings | None = None
+    revoked_keys: list[RevokedKey] = Field(default=[], max_length=1000)
     min_refresh_interval: Duration = "10s"
     protected_secrets: list[ObjectName] = Field(default=[], max_length=100)
     description: Description = ""
@@ -133,7 +134,7 @@ class BackendDocument(PlatformDocument):
             return None
         routes = [self.spec.route(environment) for environment in ("", *self.spec.environments)]
         return {
-            "log-in": self.spec.catalogue.model_dump(mode="json", exclude={"interval"}),
+            "log-in": self.spec.catalogue.login_audience,
             "services": {
                 canonical_json(route.model_dump(mode="json", include={"vault", "aws", "ibm"})): True
                 for route in routes

@@ -4,6 +4,7 @@ from typing import get_args
 
 from portal.actors import Actor
 from portal.manifests.platform import Provider
+from portal.web.editor.catalogue_form import CATALOGUE
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice
 from portal.web.editor.controls import (
     CHOICE,
@@ -47,6 +48,7 @@ def backend_sections(actor: Actor, name: Control) -> list[Section]:
         Section("Backend", [name, provider, DESCRIPTION]),
         Section("Store", _store("spec"), help="The store that exists in each cluster already."),
         Section("Vault", _vault("spec"), help="Leave this empty for any other provider."),
+        CATALOGUE,
         Section("Limits", limits),
         Section(
             "Overrides",

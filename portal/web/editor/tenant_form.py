@@ -18,13 +18,15 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
     known = users_for(actor).values_list("username", flat=True) if actor.reads_everything else ()
     member = [
         Control("user", "User", choices=list(known)),
+        Control("group", "Or group"),
         Control("role", "Role", CHOICE, TENANT_ROLES),
+        Control("until", "Last day", blank="YYYY-MM-DD, or no end"),
     ]
     members = Section(
         "Members",
         rows=[Rows("spec.members", "member", member)],
-        help="A viewer reads, an editor proposes, an approver also approves, "
-        "and an owner also manages members.",
+        help="Name a user or a group. A viewer reads, an editor proposes, an approver also "
+        "approves, and an owner also manages members.",
     )
     if not actor.is_platform_admin:
         return [members]
