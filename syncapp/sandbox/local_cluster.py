@@ -29,6 +29,7 @@ class SandboxCluster(Cluster):
         self._api_server: Child | None = None
         self._collector: Child | None = None
         self._collects_garbage = False
+        self._more_flags: tuple[str, ...] = ()
 
         serving = certificates.new_serving_certificate(name)
         write_private(directory / "serving.crt", serving.certificate_pem)
@@ -86,6 +87,12 @@ class SandboxCluster(Cluster):
             self._api_server.stop()
             self._api_server = None
 
+    def restart_api_server(self, *flags: str) -> None:
+        """Start it again with these flags beside the usual ones, as to turn encryption on."""
+        self.stop_api_server()
+        self._more_flags = flags
+        self.start_api_server()
+
     def freeze_api_server(self) -> None:
         """Leave it accepting connections and answering nothing, until it is stopped."""
         if self._api_server:
@@ -110,6 +117,7 @@ class SandboxCluster(Cluster):
             "--endpoint-reconciler-type=none",
             "--disable-admission-plugins=ServiceAccount",
             "--profiling=false",
+            *self._more_flags,
         ]
 
     def _launch_operator(self) -> Child:
