@@ -7,6 +7,14 @@ from pydantic import BaseModel
 from portal.manifests.instances import Instance
 
 
+class Permission(BaseModel, frozen=True):
+    verb: str
+    resource: str
+    group: str = ""
+    namespace: str = ""  # Empty for the whole cluster.
+    name: str = ""
+
+
 class Encryption(BaseModel):
     enabled: bool
     source: Literal["metrics", "openshift"]
@@ -21,9 +29,8 @@ class InstalledPolicy(BaseModel):
 class Facts(BaseModel):
     kubernetes_version: str | None = None
     username: str | None = None
-    # Each is a phrase, such as "list events in payments".
-    missing_rights: list[str] | None = None
-    excess_rights: list[str] | None = None
+    missing_rights: list[Permission] | None = None
+    excess_rights: list[Permission] | None = None
     eso_versions: list[str] | None = None
     instances: list[Instance] | None = None
     reloaders: list[str] | None = None

@@ -1,3 +1,14 @@
-from syncapp.jobs.duty import Duty
+from collections.abc import Iterable
+from uuid import UUID
 
-DUTIES: list[Duty] = []
+from portal.fleet.models import Cluster
+from portal.posture.requests import JOB
+from syncapp.jobs.duty import Duty
+from syncapp.posture.checking import check_cluster
+
+
+def _in_service() -> Iterable[UUID]:
+    return Cluster.objects.exclude(credential=None).values_list("id", flat=True)
+
+
+DUTIES = [Duty(JOB, check_cluster, _in_service, at_once=4)]

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,8 +15,10 @@ from urllib.parse import urlencode
 import aiohttp
 from kubernetes.aio.client.api_client import ApiClient
 from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.client.rest import RESTResponse
 
 from portal.manifests.canonical import Json
+from syncapp.kube.certificates import present_certificate
 
 Item = TypeVar("Item")
 
@@ -65,7 +68,14 @@ async def _refuse_redirects(
 class KubeClient:
     """Built from fields and never from a kubeconfig, whose loader runs commands and reads files."""
 
-    def __init__(self, server: str, ca_pem: str | None, token: str) -> None:
+    def __init__(
+        self,
+        server: str,
+        ca_pem: str | None,
+        token: str | Callable[[], str],
+        certificate: str = "",
+    ) -> None:
+        """A `token` that is a function is called on entry, in a thread. It may block."""
         configuration = Configuration(host=server, ca_cert_data=ca_pem)
         configuration.connection_pool_maxsize = CONNECTIONS
         # The chain and host name are still verified; many clusters' CAs lack optional extensions.
@@ -76,15 +86,18 @@ class KubeClient:
             "cookie_jar": aiohttp.DummyCookieJar(),
         }
         self._api = ApiClient(configuration)
+        if certificate:
+            try:
+                present_certificate(self._api.rest_client.ssl_context, certificate)
+            except ssl.SSLError:
+                raise ClusterError("certificate-unusable") from None
         self._server = server
-        self._headers = {
-            "Authorization": f"Bearer {token}",
-            "Accept": "application/json",
-            "User-Agent": "secret-portal",
-        }
+        self._token = token
         self._date = ""
 
     async def __aenter__(self) -> Self:
+        if callable(self._token):
+            self._token = await asyncio.to_thread(self._token)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -121,22 +134,36 @@ class KubeClient:
     async def _send(
         self, method: str, url: str, body: object, content_type: str
     ) -> tuple[Reply, int]:
-        headers = self._headers | {"Content-Type": content_type}
+        response, content = await self._exchange(method, url, body, {"Content-Type": content_type})
+        self._date = response.headers.get("Date", "")
+        retry_after = response.headers.get("Retry-After", "")
+        wait = int(retry_after[:6]) if retry_after.isdecimal() else 1
+        return _reply(response.status, content), wait
+
+    async def read_text(self, path: str) -> str | None:
+        """For the paths that answer in plain text. None if the server will not give it."""
+        response, content = await self._exchange(
+            "GET", self._server + path, None, {"Accept": "*/*"}
+        )
+        return content.decode(errors="replace") if response.status == HTTPStatus.OK else None
+
+    async def _exchange(
+        self, method: str, url: str, body: object, headers: dict[str, str]
+    ) -> tuple[RESTResponse, bytes]:
+        headers = {"Accept": "application/json", "User-Agent": "secret-portal"} | headers
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
         try:
             response = await self._api.call_api(
                 method, url, headers, body, _request_timeout=TIMEOUT
             )
-            content = await response.read()  # type: ignore[no-untyped-call]
+            return response, await response.read()  # type: ignore[no-untyped-call]
         except TimeoutError:
             raise ClusterError("timeout") from None
         except aiohttp.ClientConnectorCertificateError:
             raise ClusterError("certificate-untrusted") from None
         except (aiohttp.ClientError, OSError):
             raise ClusterError("connection-failed") from None
-        self._date = response.headers.get("Date", "")
-        retry_after = response.headers.get("Retry-After", "")
-        wait = int(retry_after[:6]) if retry_after.isdecimal() else 1
-        return _reply(response.status, content), wait
 
     async def list_all(self, path: str, reduce: Callable[[Json], Item], **query: str) -> list[Item]:
         """Return a whole collection or raise: part of a list would make the rest look deleted."""

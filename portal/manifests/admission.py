@@ -1,0 +1,87 @@
+"""A ValidatingAdmissionPolicy that leaves ESO's objects in tenants' namespaces to the portal."""
+
+import json
+from collections.abc import Collection, Iterable
+
+from portal.manifests.canonical import Json, digest_of
+from portal.manifests.cluster_roles import ADMISSION_GROUP, ESO_GROUP, NAME
+from portal.manifests.grants import _SYSTEM_NAMESPACES, _SYSTEM_PREFIXES, namespace_matches
+from portal.manifests.platform import ClusterSpec
+
+_ACTIONS = {"warn": ["Warn", "Audit"], "deny": ["Deny", "Audit"]}
+_MESSAGE = "In this namespace, Secret Portal manages External Secrets. Propose the change there."
+
+
+def admission_objects(spec: ClusterSpec, patterns: Collection[str], portal_user: str) -> list[Json]:
+    """`patterns` are the namespace grants of the cluster's environment."""
+    if spec.namespaces:
+        patterns = [name for name in spec.namespaces if _is_granted(name, patterns)]
+    # In a tenant's namespace, the group of all its accounts would take in the tenant's own.
+    operators = [name for name in spec.operator_namespaces if not _is_granted(name, patterns)]
+    named = spec.admission_policy
+    variables = {
+        "isNamed": f"request.userInfo.username in {_listed([portal_user, *named.users])} || "
+        + _in_groups(named.groups),
+        "isOperator": _in_groups(f"system:serviceaccounts:{name}" for name in operators),
+    }
+    # The operator may spell a spec anew when it sets a finalizer, so its updates all pass.
+    allowed = (
+        'variables.isNamed || (request.operation == "UPDATE" && '
+        "(variables.isOperator || object.?spec == oldObject.?spec))"
+    )
+    rule = {
+        "apiGroups": [ESO_GROUP, f"generators.{ESO_GROUP}"],
+        "apiVersions": ["*"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": ["*"],
+        "scope": "Namespaced",
+    }
+    policy = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [rule]},
+        "matchConditions": [{"name": "tenant-namespace", "expression": _in_namespaces(patterns)}],
+        "variables": [{"name": name, "expression": text} for name, text in variables.items()],
+        "validations": [{"expression": allowed, "message": _MESSAGE, "reason": "Forbidden"}],
+    }
+    binding = {"policyName": NAME, "validationActions": _ACTIONS[named.mode]}
+    return [
+        _object("ValidatingAdmissionPolicy", policy),
+        _object("ValidatingAdmissionPolicyBinding", binding),
+    ]
+
+
+def policy_digest(policy: Json, binding: Json) -> str:
+    """The same for generated objects and for the server's copies, which have defaults added."""
+    constraints = policy["spec"].get("matchConstraints", {}) | {"matchPolicy": None}
+    specs = (policy["spec"] | {"matchConstraints": None}, constraints, binding["spec"])
+    return digest_of([{key: value for key, value in spec.items() if value} for spec in specs])
+
+
+def _is_granted(namespace: str, patterns: Iterable[str]) -> bool:
+    return any(namespace_matches(pattern, namespace) for pattern in patterns)
+
+
+def _in_namespaces(patterns: Collection[str]) -> str:
+    """Say in CEL what `namespace_matches` says."""
+    names = _listed(p for p in patterns if not p.endswith("*"))
+    prefixes = _listed(p[:-1] for p in patterns if p.endswith("*"))
+    starts = ".exists(prefix, request.namespace.startsWith(prefix))"
+    return (
+        f"request.namespace in {names} || ({prefixes}{starts} && "
+        f"!{_listed(_SYSTEM_PREFIXES)}{starts} && "
+        f"!(request.namespace in {_listed(_SYSTEM_NAMESPACES)}))"
+    )
+
+
+def _in_groups(groups: Iterable[str]) -> str:
+    return f"request.userInfo.?groups.orValue([]).exists(group, group in {_listed(groups)})"
+
+
+def _listed(texts: Iterable[str]) -> str:
+    """A list of strings in JSON is one in CEL too, as long as no character is a surrogate pair."""
+    return json.dumps(sorted(set(texts)), ensure_ascii=False)
+
+
+def _object(kind: str, spec: Json) -> Json:
+    api_version = f"{ADMISSION_GROUP}/v1"
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": NAME}, "spec": spec}

@@ -1,0 +1,112 @@
+"""Posture as an actor may see it. A tenant's members get the bare answers that concern them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from portal.actors import Actor
+from portal.fleet.models import Cluster
+from portal.fleet.queries import clusters_for
+from portal.manifests.admission import admission_objects
+from portal.manifests.canonical import Json
+from portal.manifests.instances import Instance
+from portal.manifests.screening import storable
+from portal.posture.checks.answers import LEVELS, Evidence, Level
+from portal.posture.checks.listing import CHECKS, Check, answer_to
+from portal.posture.models import Posture
+from portal.refusals import Conflict, Forbidden, NotFound
+from portal.tenants.models import Tenant
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    title: str
+    level: Level
+    summary: str
+    detail: str = ""
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    cluster: Cluster
+    checked_at: datetime | None
+    findings: list[Finding]
+    instances: list[Instance] | None
+    credential_expires_at: datetime | None
+
+    @property
+    def level(self) -> Level:
+        return min((finding.level for finding in self.findings), key=LEVELS.index)
+
+
+def checked_clusters_for(actor: Actor) -> QuerySet[Cluster]:
+    return clusters_for(actor).select_related("posture").defer("status__stores")
+
+
+def cluster_named(actor: Actor, name: str) -> Cluster:
+    if cluster := checked_clusters_for(actor).filter(name=storable(name)).first():
+        return cluster
+    raise NotFound("cluster")
+
+
+def posture_of(cluster: Cluster) -> Posture:
+    return getattr(cluster, "posture", None) or Posture()
+
+
+def checks_for(actor: Actor) -> list[Check]:
+    return [check for check in CHECKS if actor.reads_everything or check.concerns_tenants]
+
+
+def reports_on(actor: Actor, clusters: Iterable[Cluster]) -> list[Report]:
+    """`clusters` come from `checked_clusters_for`."""
+    granted = _tenant_namespaces() if actor.reads_everything else defaultdict(list)
+    return [
+        _report(actor, Evidence(cluster, posture_of(cluster), granted[cluster.environment.name]))
+        for cluster in clusters
+    ]
+
+
+def report_for(actor: Actor, name: str) -> Report:
+    return reports_on(actor, [cluster_named(actor, name)])[0]
+
+
+def _report(actor: Actor, seen: Evidence) -> Report:
+    posture = seen.posture
+    answers = [(check, answer_to(check, seen)) for check in checks_for(actor)]
+    if not actor.reads_everything:
+        findings = [Finding(c.id, c.title, answer.level, answer.summary) for c, answer in answers]
+        return Report(seen.cluster, posture.checked_at, findings, None, None)
+    findings = [Finding(check.id, check.title, *answer) for check, answer in answers]
+    instances, expires_at = posture.facts.instances, posture.credential_expires_at
+    return Report(seen.cluster, posture.checked_at, findings, instances, expires_at)
+
+
+def require_staff(actor: Actor) -> None:
+    if not actor.reads_everything:
+        raise Forbidden("A cluster's roles and policy are for platform admins and auditors.")
+
+
+def admission_policy_for(actor: Actor, name: str) -> list[Json]:
+    require_staff(actor)
+    cluster = cluster_named(actor, name)
+    if not (user := posture_of(cluster).facts.username):
+        raise Conflict(
+            "The policy has to name the portal's user, and the cluster has not said who that is. "
+            "Check its posture first. The policy needs Kubernetes 1.30 or later.",
+            code="user-unknown",
+        )
+    granted = _tenant_namespaces()[cluster.environment.name]
+    return admission_objects(cluster.parsed.spec, granted, user)
+
+
+def _tenant_namespaces() -> dict[str, list[str]]:
+    by_environment = defaultdict(list)
+    for tenant in Tenant.objects.live():
+        for grant in tenant.parsed.spec.namespaces:
+            by_environment[grant.environment] += grant.names
+    return by_environment

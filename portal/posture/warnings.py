@@ -1,0 +1,106 @@
+"""What a plan should say about the clusters that it reaches."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from portal.fleet.models import ClusterStatus
+from portal.manifests.documents import Document
+from portal.manifests.estate import Estate
+from portal.manifests.platform import ClusterDocument, EnvironmentDocument
+from portal.manifests.problems import Problem
+from portal.manifests.stores import controller_class
+from portal.mappings.steps import Step
+from portal.posture.encryption import SUFFICIENT, verdict
+from portal.posture.facts import Facts
+from portal.posture.models import Posture
+from portal.texts import some_of
+
+_MESSAGES = {
+    "no-instance": "No known instance of the operator would serve this on {}, so the Secret would "
+    "not be written. The platform team can check the store's class and the operators' scopes.",
+    "two-instances": "More than one instance of the operator would serve this on {}, and each "
+    "would write the Secret. The platform team can give the store a class that only one has.",
+    "unencrypted": "The environment requires encryption of Secrets in etcd, which is not known to "
+    "be on for {}. Nothing new is written there until it is, and nothing is removed.",
+}
+
+
+class _Fleet:
+    """What workers have seen of the clusters, read only when a plan first asks."""
+
+    def __init__(self, estate: Estate) -> None:
+        self._estate = estate
+
+    @cached_property
+    def _facts(self) -> dict[str, Facts]:
+        postures = Posture.objects.select_related("cluster")
+        return defaultdict(Facts, {posture.cluster.name: posture.facts for posture in postures})
+
+    @cached_property
+    def _classes(self) -> dict[tuple[str, ...], str | None]:
+        return {
+            (cluster, store["namespace"], store["name"]): store.get("controller")
+            for cluster, stores in ClusterStatus.objects.values_list("cluster__name", "stores")
+            for store in stores
+        }
+
+    def lacks_encryption(self, cluster: str) -> bool:
+        spec = self._estate.clusters[cluster].spec
+        environment = self._estate.environments.get(spec.environment)
+        is_required = environment is not None and environment.require_encryption
+        return is_required and verdict(spec, self._facts[cluster]) not in SUFFICIENT
+
+    def serving_fault(self, step: Step) -> str | None:
+        place, facts = step.place, self._facts[step.place.cluster]
+        if facts.eso_versions == []:
+            return "no-instance"
+        if not facts.instances:
+            return None
+        kind, store_class = step.delivery.spec["secretStoreRef"]["kind"], self._store_class(step)
+        serving = sum(
+            instance.running and instance.serves(place.namespace, kind, store_class or "")
+            for instance in facts.instances
+        )
+        if serving > 1 and store_class is not None:
+            return "two-instances"
+        return None if serving else "no-instance"
+
+    def _store_class(self, step: Step) -> str | None:
+        """None for an existing store that no pass has seen."""
+        place, mapping = step.place, step.subject.document
+        if (
+            mapping
+            and (route := self._estate.route(mapping.spec.backend, place.environment)).managed
+        ):
+            tenant = self._estate.tenants[mapping.metadata.tenant]
+            return controller_class(tenant, mapping.spec.backend, route, place.environment)
+        store = step.delivery.spec["secretStoreRef"]
+        namespace = place.namespace if store["kind"] == "SecretStore" else ""
+        return self._classes.get((place.cluster, namespace, store["name"]))
+
+
+def posture_warnings(
+    estate: Estate, steps: Sequence[Step], documents: Iterable[Document]
+) -> Iterator[Problem]:
+    fleet = _Fleet(estate)
+    clusters: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for document in documents:
+        for name in filter(fleet.lacks_encryption, _clusters_of(estate, document)):
+            clusters[str(document.ref), "unencrypted"].append(name)
+    for step in steps:
+        if step.action in ("create", "update"):
+            label, name = str(step.subject.mapping.ref), step.place.cluster
+            if step.subject.edited and fleet.lacks_encryption(name):
+                clusters[label, "unencrypted"].append(name)
+            if fault := fleet.serving_fault(step):
+                clusters[label, fault].append(name)
+    for (label, code), names in clusters.items():
+        yield Problem(label, "", code, _MESSAGES[code].format(some_of(names)))
+
+
+def _clusters_of(estate: Estate, document: Document) -> list[str]:
+    name = document.metadata.name
+    if isinstance(document, EnvironmentDocument):
+        return [key for key, cluster in estate.clusters.items() if cluster.spec.environment == name]
+    return [name] if isinstance(document, ClusterDocument) else []

@@ -1,0 +1,1 @@
+"""Checks clusters, and renews their tokens."""

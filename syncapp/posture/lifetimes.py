@@ -1,0 +1,58 @@
+"""What a credential says of itself. The cluster verifies it, so no signature is checked here."""
+
+import base64
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from cryptography import x509
+
+from portal.manifests.fields import DNS_LABEL, DNS_SUBDOMAIN
+from syncapp.reconcile.addresses import Address
+
+_NOTICE = timedelta(days=14)
+_ACCOUNT = re.compile(rf"system:serviceaccount:({DNS_LABEL}):({DNS_SUBDOMAIN})")
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    kind: str
+    issued_at: datetime | None = None
+    expires_at: datetime | None = None
+    account: tuple[str, str] | None = None  # The namespace and name of a token that could renew.
+
+    @property
+    def length(self) -> timedelta:
+        return (
+            self.expires_at - self.issued_at if self.expires_at and self.issued_at else timedelta()
+        )
+
+    @property
+    def renew_at(self) -> datetime | None:
+        return self.expires_at - self.length / 2 if self.account and self.expires_at else None
+
+    def warn_at(self, *, renews: bool) -> datetime | None:
+        return self.expires_at and self.expires_at - (self.length / 4 if renews else _NOTICE)
+
+
+def lifetime_of(address: Address) -> Lifetime:
+    if address.certificate:
+        certificate = x509.load_pem_x509_certificate(address.certificate.encode())
+        return Lifetime("certificate", expires_at=certificate.not_valid_after_utc)
+    return token_lifetime(address.token)
+
+
+def token_lifetime(token: str) -> Lifetime:
+    try:
+        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+        account = _ACCOUNT.fullmatch(claims.get("sub", "")[:400])
+        if "exp" not in claims:
+            return Lifetime("lasting-token" if account else "token")
+        expires_at = datetime.fromtimestamp(claims["exp"], UTC)
+        issued_at = datetime.fromtimestamp(claims.get("iat", claims["exp"]), UTC)
+        if not 1970 <= issued_at.year <= expires_at.year < 9000:
+            return Lifetime("token")
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, OSError):
+        return Lifetime("token")  # It is no JWT.
+    return Lifetime("token", issued_at, expires_at, (account[1], account[2]) if account else None)

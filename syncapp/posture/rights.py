@@ -1,0 +1,75 @@
+"""Asks the API server what the portal may do. It tries nothing out."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+
+from portal.manifests.cluster_roles import DELIVERING, ESO_GROUP
+from portal.posture.facts import Permission
+from syncapp.kube.client import KubeClient
+
+_AT_ONCE = 12
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_RBAC = "rbac.authorization.k8s.io"
+_READING = ("get", "list", "watch")
+# Each of these leads to Secrets.
+_NEVER_NEEDED = (
+    *(Permission(verb=verb, resource="secrets") for verb in _READING),
+    Permission(verb="create", resource="pods"),
+    Permission(verb="create", resource="pods/exec"),
+    Permission(verb="create", resource="serviceaccounts/token"),
+    Permission(verb="impersonate", resource="users"),
+    Permission(verb="impersonate", resource="serviceaccounts"),
+    Permission(verb="escalate", resource="clusterroles", group=_RBAC),
+    Permission(verb="bind", resource="clusterroles", group=_RBAC),
+    Permission(verb="create", resource="clustersecretstores", group=ESO_GROUP),
+)
+_BEYOND_ITS_NAMESPACES = Permission(verb="create", resource="externalsecrets", group=ESO_GROUP)
+
+
+async def missing_rights(kube: KubeClient, scope: Sequence[str]) -> list[Permission] | None:
+    needed = [
+        Permission(verb=verb, resource=right.resource, group=right.group, namespace=namespace)
+        for namespace in scope or [""]
+        for right in DELIVERING
+        for verb in right.verbs
+    ]
+    held = await granted(kube, needed)
+    return None if held is None else sorted(set(needed) - set(held), key=needed.index)
+
+
+async def excess_rights(
+    kube: KubeClient, scope: Sequence[str], namespaces: Iterable[str]
+) -> list[Permission] | None:
+    """A Role does not show in a review of the whole cluster, so `namespaces` are asked too."""
+    everywhere = await granted(kube, [*_NEVER_NEEDED, *([_BEYOND_ITS_NAMESPACES] if scope else [])])
+    if everywhere is None or any(right.resource == "secrets" for right in everywhere):
+        return everywhere
+    reading = [
+        Permission(verb=verb, resource="secrets", namespace=namespace)
+        for namespace in namespaces
+        for verb in _READING
+    ]
+    somewhere = await granted(kube, reading)
+    return None if somewhere is None else somewhere + everywhere
+
+
+async def granted(kube: KubeClient, asked: Sequence[Permission]) -> list[Permission] | None:
+    answers: list[bool | None] = []
+    for start in range(0, len(asked), _AT_ONCE):
+        batch = (_is_allowed(kube, permission) for permission in asked[start : start + _AT_ONCE])
+        answers += await asyncio.gather(*batch)
+        if None in answers:
+            return None
+    return [permission for permission, allowed in zip(asked, answers, strict=True) if allowed]
+
+
+async def _is_allowed(kube: KubeClient, permission: Permission) -> bool | None:
+    resource, _, subresource = permission.resource.partition("/")
+    attributes = permission.model_dump() | {"resource": resource, "subresource": subresource}
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SelfSubjectAccessReview",
+        "spec": {"resourceAttributes": attributes},
+    }
+    reply = await kube.request("POST", _REVIEWS, body=review)
+    return bool(reply.body.get("status", {}).get("allowed")) if reply.ok else None
