@@ -8,7 +8,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
@@ -21,6 +21,13 @@ MAX_DEPTH = 32
 MAX_VALUES = 2_000_000
 MAX_FIELDS = 1_000
 MAX_FIELD_NAME = 512
+
+UNRENDERED = (
+    "This is an unrendered Helm template. Run helm template on the chart, and use its output."
+)
+UNEXPANDED = (
+    "A ${VAR} placeholder has not been expanded. Fill it in first, as with envsubst or flux build."
+)
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -35,16 +42,15 @@ _BYTE_ORDER_MARKS = (
 )
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _SPACE = re.compile(r"\s*")
+_BARE_ACTION = re.compile(r"^[ \t]*+(?:- ++)?(?:[-.\w/]++: ++)?[-.\w/]*+\{\{", re.MULTILINE)
+_CHART_WORDS = re.compile(r"\{\{-? ?(?:if|range|with|include|end)\b|[ ($]\.(?:Values|Release)\b")
+_BARE_VARIABLE = re.compile(r"^[ \t]*+\$\{[A-Z_]", re.MULTILINE)
 _TAG_DIRECTIVE = re.compile(r"%TAG[ \t]+!")
 
 
 def load(source: bytes | str) -> list[Any]:
     """Return the documents of a YAML or JSON file, with lists of documents flattened."""
-    if len(source) > MAX_BYTES:
-        raise too_large()
-    text = source if isinstance(source, str) else _decode(source)
-    # Files joined with `cat` keep a byte order mark at the start of each.
-    text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
+    text = decoded(source)
     documents: list[Any] = []
     for value in _json_values(text) or _yaml_values(text):
         if isinstance(value, dict) and value.get("kind") == "List":
@@ -57,6 +63,26 @@ def load(source: bytes | str) -> list[Any]:
                 f"A request holds at most {MAX_DOCUMENTS:,} documents. Split the input.",
             )
     return documents
+
+
+def decoded(source: bytes | str) -> str:
+    if len(source) > MAX_BYTES:
+        raise too_large()
+    text = source if isinstance(source, str) else _decode(source)
+    # Files joined with `cat` keep a byte order mark at the start of each.
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
+
+
+def placeholder_problem(source: bytes | str, problem: Problem) -> Problem:
+    """Name the cause of a syntax error where it is a template that nobody has filled in."""
+    if problem.code not in ("syntax", "duplicate-field"):
+        return problem
+    text = decoded(source)
+    if _BARE_ACTION.search(text) and _CHART_WORDS.search(text):
+        return replace(problem, code="unrendered-template", message=UNRENDERED)
+    if _BARE_VARIABLE.search(text):
+        return replace(problem, code="unexpanded-placeholder", message=UNEXPANDED)
+    return problem
 
 
 def too_large() -> InvalidDocuments:
@@ -178,7 +204,7 @@ def _hint(text: str, line: int | None) -> str:
     if "{{" in content:
         return " Put a template in quotes; if this is a Helm chart, render it first."
     if "${" in content:
-        return " Put a value that holds ${...} in quotes."
+        return " Put a value that holds ${...} in quotes; if it is a placeholder, expand it first."
     return ""
 
 

@@ -1,7 +1,8 @@
 """One object on its way to being a mapping, with what went wrong and what is worth knowing."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from portal.manifests import keys
@@ -11,8 +12,20 @@ from portal.manifests.documents import parse_document
 from portal.manifests.fields import API_VERSION
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.platform import Provider
-from portal.manifests.problems import MAX_PROBLEMS, InvalidDocuments, Problem, Violation
+from portal.manifests.problems import (
+    MAX_PROBLEMS,
+    InvalidDocuments,
+    Problem,
+    Violation,
+    did_you_mean,
+)
 from portal.manifests.screening import quotable
+
+_MAX_UNKNOWN_FIELDS = 10
+_LOCATING_SETTINGS = (
+    *("controllerId", "region", "projectId", "keyVaultName"),
+    *("profile", "address", "host", "namespace"),
+)
 
 
 @dataclass
@@ -21,6 +34,7 @@ class Draft:
     name: Any = None
     namespaces: list[Any] = field(default_factory=list)
     spec: Json = field(default_factory=dict)  # In the spelling of ESO's v1.
+    tool: str = "eso"
     store: str = ""  # Names where the object reads from.
     provider: Provider | None = None
     mount: str | None = None
@@ -30,8 +44,24 @@ class Draft:
     origins: dict[str, str] = field(default_factory=dict)
 
     def refuse(self, path: str, code: str, message: str) -> None:
-        if len(self.problems) < MAX_PROBLEMS:
-            self.problems.append(Problem(self.label, self._origin(path), code, message))
+        problem = Problem(self.label, self._origin(path), code, message)
+        if len(self.problems) < MAX_PROBLEMS and problem not in self.problems:
+            self.problems.append(problem)
+
+    def refuse_unknown(self, given: Json, path: str, known: tuple[str, ...]) -> None:
+        for name in islice((name for name in given if name not in known), _MAX_UNKNOWN_FIELDS):
+            message = f"A mapping has no counterpart to this field.{did_you_mean(name, known)}"
+            self.refuse(path + shown(name), "unsupported-field", message)
+
+    def name_store(self, kind: str, settings: Json) -> None:
+        """Name a store that the input only describes, by what decides which secrets it has."""
+        parts = [kind]
+        for name, value in settings.items():
+            if name in ("roleArn", "role_arn"):
+                parts.append(f"account={shown(''.join(str(value).split(':')[4:5]))}")
+            elif name in _LOCATING_SETTINGS:
+                parts.append(f"{name}={shown(value)}")
+        self.store = ",".join(parts)
 
     def note(self, path: str, code: str, message: str) -> None:
         self.notes.append(Problem(self.label, self._origin(path), code, message))
@@ -49,6 +79,11 @@ class Draft:
                 reference = fields(fields(entry).get(name))
                 if isinstance(reference.get("key"), str):
                     yield f"spec.{section}[{index}].{name}", reference
+
+    def place_in(self, file: str) -> None:
+        self.label = f"{file}: {self.label}"
+        self.problems = [replace(problem, document=self.label) for problem in self.problems]
+        self.notes = [replace(note, document=self.label) for note in self.notes]
 
     def document(self, target: Target) -> MappingDocument:
         """Return the mapping, or raise InvalidDocuments with every reason against it."""
@@ -104,7 +139,9 @@ def items(value: Any) -> list[Any]:
 
 
 def shown(name: Any) -> str:
-    return name if isinstance(name, str) and quotable(name) else "(name not shown)"
+    """Return a name or an address for a message, unless it could be something secret."""
+    is_safe = isinstance(name, str) and quotable(name.replace(":", "."))
+    return str(name) if is_safe else "(not shown)"
 
 
 def label_of(manifest: Json) -> str:

@@ -7,13 +7,13 @@ from typing import Any
 from portal.manifests.canonical import Json
 from portal.manifests.convert import engine_v1
 from portal.manifests.convert.drafts import Draft, fields, items, label_of, shown
-from portal.manifests.convert.placeholders import check_placeholders
+from portal.manifests.convert.placeholders import HELM_ACTION, check_placeholders
 from portal.manifests.convert.secret_metadata import carry_metadata
 from portal.manifests.convert.stores import StoreFacts, StoreKey, find_store
 from portal.manifests.convert.target import Target
 from portal.manifests.convert.vault_keys import shorten_eso_keys
 from portal.manifests.mapping import MappingDocument
-from portal.manifests.problems import Problem, Violation, did_you_mean
+from portal.manifests.problems import Problem, Violation
 
 VERSIONS = ("v1alpha1", "v1beta1", "v1")
 _SPEC_FIELDS = ("secretStoreRef", "refreshInterval", "refreshPolicy", "target", "data", "dataFrom")
@@ -43,7 +43,7 @@ def draft_eso(manifest: Json, target: Target, stores: Mapping[StoreKey, StoreFac
     version = str(manifest.get("apiVersion")).rpartition("/")[2]
     if version not in VERSIONS:
         draft.refuse("apiVersion", "unknown-version", f"The versions are {', '.join(VERSIONS)}.")
-    refuse_unknown(draft, manifest, "", ("apiVersion", "kind", "metadata", "spec", "status"))
+    draft.refuse_unknown(manifest, "", ("apiVersion", "kind", "metadata", "spec", "status"))
     metadata_path = "metadata"
     if manifest.get("kind") == "ClusterExternalSecret":
         _read_cluster_fields(draft, spec)
@@ -55,21 +55,15 @@ def draft_eso(manifest: Json, target: Target, stores: Mapping[StoreKey, StoreFac
         }
     elif metadata.get("namespace"):
         draft.namespaces = [metadata["namespace"]]
-    refuse_unknown(draft, spec, "spec.", _SPEC_FIELDS)
+    draft.refuse_unknown(spec, "spec.", _SPEC_FIELDS)
     draft.spec = _without_blanks({name: spec[name] for name in _SPEC_FIELDS if name in spec})
     if version == "v1alpha1":
         _nest_extracts(draft)
     _read_template(draft, metadata, metadata_path, "v1" if version == "v1alpha1" else "v2")
     check_placeholders(draft)
+    _refuse_unsupported(draft)
     _read_store(draft, target, stores)
     return draft
-
-
-def refuse_unknown(draft: Draft, given: Json, path: str, known: tuple[str, ...]) -> None:
-    for name in given:
-        if name not in known:
-            message = f"A mapping has no counterpart to this field.{did_you_mean(name, known)}"
-            draft.refuse(path + shown(name), "unsupported-field", message)
 
 
 def _without_blanks(value: Any) -> Any:
@@ -86,7 +80,7 @@ def _without_blanks(value: Any) -> Any:
 
 
 def _read_cluster_fields(draft: Draft, spec: Json) -> None:
-    refuse_unknown(draft, spec, "spec.", _CLUSTER_FIELDS)
+    draft.refuse_unknown(spec, "spec.", _CLUSTER_FIELDS)
     draft.name = spec.get("externalSecretName") or draft.name
     draft.namespaces = list(items(spec.get("namespaces")))
     for index in range(len(draft.namespaces)):
@@ -126,6 +120,25 @@ def _read_template(draft: Draft, metadata: Json, path: str, default_engine: str)
             draft.refuse(f"spec.target.template.data.{shown(key)}", error.code, error.message)
 
 
+def _refuse_unsupported(draft: Draft) -> None:
+    """Name what ESO takes and a mapping does not, where the schema would call it a mistake."""
+    for index, source in enumerate(map(fields, items(draft.spec.get("dataFrom")))):
+        path = f"spec.dataFrom[{index}]"
+        if isinstance(source.get("find"), dict) and "path" not in source["find"]:
+            message = "This searches the whole store. A mapping needs a path within its grant."
+            draft.refuse(f"{path}.find.path", "find-without-path", message)
+        for step, rewrite in enumerate(map(fields, items(source.get("rewrite")))):
+            for name in sorted(rewrite.keys() & {"merge", "transform"}):
+                message = "A mapping rewrites keys only with regexp."
+                draft.refuse(f"{path}.rewrite[{step}].{name}", "forbidden-field", message)
+    template = fields(fields(draft.spec.get("target")).get("template"))
+    for section in ("labels", "annotations"):
+        for key, value in fields(fields(template.get("metadata")).get(section)).items():
+            if "{{" in str(value) and not HELM_ACTION.search(str(value)):
+                path = f"spec.target.template.metadata.{section}.{shown(key)}"
+                draft.refuse(path, "template-in-metadata", "Use plain text: it is not secret.")
+
+
 def _read_store(draft: Draft, target: Target, stores: Mapping[StoreKey, StoreFacts]) -> None:
     kind, name = _only_store(draft)
     namespace = draft.namespaces[0] if draft.namespaces else target.namespace
@@ -133,6 +146,9 @@ def _read_store(draft: Draft, target: Target, stores: Mapping[StoreKey, StoreFac
     draft.store = f"{shown(kind)}/{shown(name)}"
     if facts:
         draft.provider, draft.mount = facts.provider, facts.mount
+        if facts.mount and target.mount not in (None, facts.mount):
+            message = f"This store reads the mount {facts.mount}, and the backend {target.mount}."
+            draft.refuse("spec.secretStoreRef", "other-mount", message)
         if facts.refusal:
             draft.refuse("spec.secretStoreRef", "store-not-supported", facts.refusal)
         target = replace(target, kv_version=facts.kv_version)

@@ -5,18 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from portal.manifests.convert.drafts import Draft, shown
+from portal.manifests.loading import UNEXPANDED, UNRENDERED
 
-UNRENDERED = (
-    "This is an unrendered Helm template. Run helm template on the chart, and convert its output."
-)
-UNEXPANDED = (
-    "A ${VAR} placeholder has not been expanded. Fill it in first, as with envsubst or flux build."
-)
 UNFILLED = "A <NAME> placeholder has not been filled in. Replace it with the real value."
 
 HELM_ACTION = re.compile(
     r"\{\{[^{}]{0,200}?(?:(?<![\w.])\.(?:Values|Release|Chart|Capabilities)\b|\binclude \")"
-    r"|\{\{-? ?(?:`|\")\{\{"
+    r"|\{\{-? ?(?:`|\"(?=\{\{+[^\"{]))\{\{"
 )
 _ANGLED = re.compile(r"<[A-Za-z][-\w ]{0,100}>")
 _VARIABLE = re.compile(r"\$\{[A-Za-z_]")
@@ -25,9 +20,11 @@ _FREE_TEXT = re.compile(r"spec\.target\.template\.(?:data|metadata\.annotations)
 _REGEXP = re.compile(r"spec\.dataFrom\[\d+\]\.(?:rewrite|find\.name|find\.tags)")
 
 
-def check_placeholders(draft: Draft) -> None:
+def check_placeholders(draft: Draft, skip: tuple[str, ...] = ()) -> None:
     names = {"name": draft.name} | {"namespace": " ".join(map(str, draft.namespaces))}
     for path, text in (*strings(names, "metadata"), *strings(draft.spec, "spec")):
+        if path.startswith(skip):
+            continue
         if HELM_ACTION.search(text):
             draft.refuse(path, "unrendered-template", UNRENDERED)
         elif _FREE_TEXT.match(path):
@@ -41,11 +38,11 @@ def check_placeholders(draft: Draft) -> None:
 def _check_name(draft: Draft, path: str, text: str) -> None:
     if "${" in text:
         draft.refuse(path, "unexpanded-placeholder", UNEXPANDED)
-    elif "{{" in text and not path.startswith("spec.target.template"):
+    elif "{{" in text and not path.startswith("spec.target.template.metadata"):
         draft.refuse(path, "unrendered-template", UNRENDERED)
     elif _ANGLED.search(text):
         draft.refuse(path, "unexpanded-placeholder", UNFILLED)
-    elif text != text.strip() and ".remoteRef." in path.replace(".extract.", ".remoteRef."):
+    elif text != text.strip() and path.endswith((".key", ".property")):
         draft.refuse(path, "invalid-value", "A mapping cannot keep the space at the end of this.")
 
 

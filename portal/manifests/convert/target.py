@@ -1,8 +1,11 @@
 """What a manifest cannot say: whose mapping it becomes, and where that goes."""
 
+import re
 from dataclasses import dataclass, replace
 
+from portal.manifests.fields import DNS_LABEL
 from portal.manifests.platform import Provider, Route
+from portal.manifests.problems import InvalidDocuments, Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,10 +19,21 @@ class Target:
     mount: str | None = None
     kv_version: str | None = None
     store: str | None = None  # Which of the input's stores the backend stands for.
+    usual_store: str | None = None  # The backend's own, which is preferred if the input reads it.
+
+    def check(self) -> None:
+        """Say once what would otherwise be wrong with every mapping."""
+        message = "Use at most 63 lower-case letters, digits and '-'."
+        if problems := [
+            Problem("", option, "invalid-value", message)
+            for option in ("tenant", "backend", "environment", "namespace", "cluster")
+            if (name := getattr(self, option)) is not None and not re.fullmatch(DNS_LABEL, name)
+        ]:
+            raise InvalidDocuments(problems)
 
     def on(self, route: Route) -> "Target":
         """Add what the portal knows about the backend."""
+        known = replace(self, provider=route.provider, usual_store=route.store.name)
         if route.vault is None:
-            return replace(self, provider=route.provider)
-        version = route.vault.version or "v2"
-        return replace(self, provider=route.provider, mount=route.vault.mount, kv_version=version)
+            return known
+        return replace(known, mount=route.vault.mount, kv_version=route.vault.version or "v2")

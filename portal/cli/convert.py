@@ -1,0 +1,45 @@
+"""The `convert` command, which needs no portal."""
+
+import sys
+from argparse import Namespace
+
+from portal.client.errors import ClientError
+from portal.client.files import read_files
+from portal.client.output import write_data
+from portal.manifests.convert.batch import convert
+from portal.manifests.convert.target import Target
+from portal.manifests.problems import InvalidDocuments
+
+
+def run(arguments: Namespace) -> None:
+    target = Target(
+        arguments.tenant,
+        arguments.backend,
+        arguments.environment,
+        namespace=arguments.namespace,
+        cluster=arguments.cluster,
+        provider=arguments.provider or ("vault" if arguments.mount else None),
+        mount=arguments.mount and arguments.mount.strip("/"),
+        kv_version=arguments.kv_version,
+        store=arguments.store,
+    )
+    unreadable: list[str] = []
+    try:
+        files = read_files([*arguments.files, *arguments.more_files], unreadable.append)
+        conversion = convert(files, target)
+    except (ClientError, InvalidDocuments) as error:
+        sys.exit(f"secret-portal: {error}")
+    write_data(conversion.yaml)
+    errors = unreadable + [
+        f"{problem} [{problem.code}]"
+        for problem in conversion.problems
+        if not (unreadable and problem.code == "empty")
+    ]
+    for word, lines in (
+        ("replace", conversion.replacements),
+        ("note", conversion.notes),
+        ("error", errors),
+    ):
+        sys.stderr.writelines(f"{word}: {line}\n" for line in lines)
+    print(conversion.summary, file=sys.stderr)
+    sys.exit(1 if errors else 0)

@@ -1,0 +1,127 @@
+"""The `plan` and `apply` commands."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+
+from portal.client.bundles import Bundle, chosen, read_bundles
+from portal.client.connection import Connection
+from portal.client.display import Display
+from portal.client.errors import ClientError
+from portal.client.output import write_data
+from portal.client.waiting import Waiter, undecided, unsynced
+from portal.manifests.canonical import Json
+from portal.manifests.diffs import to_yaml
+from portal.manifests.loading import load
+from portal.manifests.problems import Problem
+
+SUCCESS, ERROR, CHANGES = 0, 1, 2
+
+
+def run(arguments: Namespace) -> None:
+    job = _Job(arguments)
+    try:
+        job.run(Connection.from_environment())
+    except ClientError as error:
+        job.fail(error.problems)
+    except KeyboardInterrupt:
+        job.fail([Problem("", "", "interrupted", "Interrupted. What was proposed stays proposed.")])
+    has_changes = any(change["state"] != "unchanged" for change in job.changes)
+    if arguments.output == "json":
+        report = {
+            "changed": has_changes,
+            "changes": job.changes,
+            "deliveries": job.deliveries,
+            "errors": [problem.as_dict() for problem in job.problems],
+        }
+        write_data(json.dumps(report, indent=2) + "\n")
+    if job.problems:
+        sys.exit(ERROR)
+    sys.exit(CHANGES if has_changes and arguments.detailed_exit_code else SUCCESS)
+
+
+class _Job:
+    def __init__(self, arguments: Namespace) -> None:
+        self._arguments = arguments
+        self._display = Display(quiet=arguments.output == "json")
+        self._mappings: set[tuple[str, str]] = set()  # Those to wait for.
+        self.changes: list[Json] = []
+        self.deliveries: list[Json] = []
+        self.problems: list[Problem] = []
+
+    def fail(self, problems: Iterable[Problem]) -> None:
+        problems = list(problems)
+        self.problems += problems
+        self._display.problems(problems)
+
+    def run(self, connection: Connection) -> None:
+        arguments = self._arguments
+        bundles, skipped = read_bundles([*arguments.files, *arguments.more_files])
+        bundles = chosen(bundles, arguments.tenant, arguments.platform, arguments.prune)
+        if skipped:
+            kinds = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common())
+            self._display.note(f"Skipped what is not the portal's: {kinds}.")
+        waiter = Waiter(connection, self._display, arguments.timeout)
+        # Mappings may need what the platform's documents add, so those are settled first.
+        for stage in ([b for b in bundles if not b.tenant], [b for b in bundles if b.tenant]):
+            if stage and self.problems:
+                self._display.note("No mapping was sent, since the platform's documents failed.")
+                return
+            if stage and any(c["state"] in ("planned", "pending") for c in self.changes):
+                self._display.note("Mappings are checked against the platform as it is now.")
+            sent = [(b, change) for b in stage if (change := self._send(connection, b))]
+            for bundle, change in sent if arguments.wait else ():
+                self._settle(waiter, bundle, change)
+        if self._mappings:
+            self.deliveries = waiter.until_synced(self._mappings)
+            self.fail(unsynced(self.deliveries))
+
+    def _send(self, connection: Connection, bundle: Bundle) -> Json | None:
+        arguments = self._arguments
+        try:
+            change = connection.post(
+                "apply/",
+                bundle.documents,
+                dry_run="true" if arguments.command == "plan" else None,
+                prune=bundle.tenant if arguments.prune else None,
+                secret=arguments.secret,
+                reason=arguments.reason,
+                ticket=arguments.ticket,
+            )
+        except ClientError as error:
+            if error.status < 400 or error.status == 401:
+                raise  # The next request would fare no better.
+            if error.status == 403 and not arguments.prune and _is_stored(connection, bundle):
+                self._display.outcome(bundle.title, "unchanged.")
+                return None
+            for problem in map(bundle.placed, error.problems):
+                self.fail([problem if problem.document else _about(bundle, problem)])
+            return None
+        self.changes.append(change)
+        self._display.change(bundle.title, change, f"{connection.url}/changes/{change['id']}/")
+        return change
+
+    def _settle(self, waiter: Waiter, bundle: Bundle, change: Json) -> None:
+        if change["state"] == "pending":
+            latest = waiter.until_decided(change)
+            change |= {name: latest[name] for name in change}
+            if change["state"] != "committed":
+                self.fail([undecided(change)])
+                return
+            self._display.outcome(bundle.title, "committed.")
+        touched = {(entry["tenant"], entry["mapping"]) for entry in change["plan"]["deliveries"]}
+        self._mappings |= bundle.mappings | touched
+
+
+def _about(bundle: Bundle, problem: Problem) -> Problem:
+    return Problem(bundle.title, problem.field, problem.code, problem.message)
+
+
+def _is_stored(connection: Connection, bundle: Bundle) -> bool:
+    """An admin exports mappings that only editors may propose. Applying that back is no fault."""
+    if not bundle.tenant:
+        return False
+    rows = connection.rows("mappings/", tenant=bundle.tenant)
+    as_read = (load(to_yaml({k: v for k, v in row.items() if k != "status"}))[0] for row in rows)
+    return set(map(to_yaml, bundle.documents)) <= set(map(to_yaml, as_read))

@@ -1,0 +1,110 @@
+"""A repository's documents, sorted into requests: the platform's first, then each tenant's."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+from portal.client.errors import ClientError
+from portal.client.files import read_files
+from portal.manifests.canonical import Json
+from portal.manifests.loading import load, placeholder_problem
+from portal.manifests.problems import InvalidDocuments, Problem
+from portal.manifests.screening import quotable
+
+PLATFORM = ""
+
+
+@dataclass
+class Bundle:
+    """The documents of one request."""
+
+    tenant: str
+    documents: list[Json] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # By the portal's name for a document.
+
+    @property
+    def title(self) -> str:
+        return f"Tenant {self.tenant}" if self.tenant else "Platform"
+
+    @property
+    def mappings(self) -> set[tuple[str, str]]:
+        named = self.documents if self.tenant else []
+        return {(self.tenant, _text(document["metadata"], "name")) for document in named}
+
+    def add(self, document: Json, file: str) -> None:
+        self.documents.append(document)
+        path = "/".join(filter(None, [self.tenant, _text(document.get("metadata"), "name")]))
+        for label in (f"document {len(self.documents)}", f"{document.get('kind')} {path}"):
+            self.files[label] = file
+
+    def placed(self, problem: Problem) -> Problem:
+        """Add the file, and drop a position that counts across files."""
+        if not (file := self.files.get(problem.document)):
+            return problem
+        is_named = not problem.document.startswith("document ")
+        return replace(problem, document=f"{file}: {problem.document}" if is_named else file)
+
+
+def read_bundles(names: list[str]) -> tuple[list[Bundle], Counter[str]]:
+    """Also count the kinds that belong to other tools. Those never leave this machine."""
+    bundles: dict[str, Bundle] = {}
+    skipped: Counter[str] = Counter()
+    problems: list[Problem] = []
+
+    def unreadable(message: str) -> None:
+        problems.append(Problem("", "", "unreadable", message))
+
+    for file, content in read_files(names, unreadable):
+        try:
+            documents = load(content)
+        except InvalidDocuments as error:
+            problem = placeholder_problem(content, error.problems[0])
+            problems.append(replace(problem, document=file, field=problem.document))
+            continue
+        for document in documents:
+            kind = _text(document, "kind")
+            if _is_foreign(document):
+                skipped[kind if quotable(kind) else "other"] += 1
+                continue
+            tenant = _text(document.get("metadata"), "tenant") if kind == "Mapping" else PLATFORM
+            if kind == "Mapping" and not quotable(tenant):
+                message = "Name the mapping's tenant here, with any placeholder filled in."
+                problems.append(Problem(file, "metadata.tenant", "required", message))
+            bundles.setdefault(tenant, Bundle(tenant)).add(document, file)
+    if problems:
+        raise ClientError(problems)
+    if not bundles:
+        advice = " Run secret-portal convert on ExternalSecrets first."
+        _stop("empty", f"The input holds no document of the portal's.{advice if skipped else ''}")
+    return [bundles[tenant] for tenant in sorted(bundles)], skipped
+
+
+def chosen(bundles: list[Bundle], tenants: list[str], platform: bool, prune: bool) -> list[Bundle]:
+    present = {bundle.tenant for bundle in bundles}
+    wanted = {*tenants, *([PLATFORM] if platform else [])}
+    # A wrong path must not look like a wish to remove everything.
+    for tenant in sorted(wanted - present):
+        what = f"mapping of the tenant {tenant}" if tenant else "platform document"
+        _stop("empty", f"The input holds no {what}.")
+    if prune and not tenants and len((wanted or present) - {PLATFORM}) != 1:
+        _stop("prune-needs-tenant", "--prune works within a tenant. Name each one with --tenant.")
+    return [bundle for bundle in bundles if bundle.tenant in (wanted or present)]
+
+
+def _stop(code: str, message: str) -> NoReturn:
+    raise ClientError.saying(code, message)
+
+
+def _is_foreign(document: Any) -> bool:
+    """A document of ours with a slip in it must fail, or --prune would remove its mapping."""
+    if not isinstance(document, dict):
+        return True
+    version, kind = _text(document, "apiVersion"), _text(document, "kind")
+    if "portal" in version.lower() or _text(document.get("metadata"), "tenant"):
+        return False
+    return kind != "Mapping" if version else not (kind and "spec" in document)
+
+
+def _text(value: Any, name: str) -> str:
+    found = value.get(name) if isinstance(value, dict) else None
+    return found.strip() if isinstance(found, str) else ""

@@ -1,0 +1,84 @@
+"""Changes and errors for people. What the portal sends is printed as text, never as markup."""
+
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.text import Text
+
+from portal.manifests.canonical import Json
+from portal.manifests.problems import Problem
+
+_ACTIONS = {
+    "create": ("+", "green"),
+    "update": ("~", "yellow"),
+    "remove": ("-", "red"),
+    "end": ("-", "red"),
+    "block": ("!", "red"),
+}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+class Display:
+    def __init__(self, *, quiet: bool) -> None:
+        """With `quiet`, standard output is left for data."""
+        self._out = Console(soft_wrap=True, quiet=quiet)
+        self.errors = Console(soft_wrap=True, stderr=True)
+
+    def note(self, message: str) -> None:
+        self.errors.print(Text(message))
+
+    def problems(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            self.errors.print(Text.assemble(("error: ", "bold red"), str(problem)))
+
+    def change(self, title: str, change: Json, address: str) -> None:
+        lines = [line for document in change["plan"]["documents"] for line in _document(document)]
+        lines += map(_delivery, change["plan"]["deliveries"])
+        for warning in change["warnings"]:
+            problem = Problem(warning["document"], warning["field"], "", warning["message"])
+            lines.append(Text.assemble(("warning: ", "bold yellow"), str(problem)))
+        for line in lines:
+            self._out.print(line)
+        self.outcome(title, _outcome(change, address))
+
+    def outcome(self, title: str, text: str) -> None:
+        self._out.print(Text.assemble((f"{title}: ", "bold"), text))
+
+
+def _document(document: Json) -> list[Text]:
+    sign, style = _ACTIONS.get(document["action"], _ACTIONS["update"])
+    path = "/".join(filter(None, [document["tenant"], document["name"]]))
+    credential = ", with a new credential" if document["newCredential"] else ""
+    heading = Text(f"{sign} {document['kind']} {path}{credential}", f"bold {style}")
+    diff = Text()
+    for line in document["diff"].splitlines():
+        diff.append(f"  {line}\n", _DIFF_STYLES.get(line[:1]))
+    return [heading, diff]
+
+
+def _delivery(entry: Json) -> Text:
+    sign, style = _ACTIONS.get(entry["action"], _ACTIONS["update"])
+    effects = [
+        f"{verb} {', '.join(entry[name])}"
+        for verb, name in (("gains", "addedKeys"), ("loses", "droppedKeys"))
+        if entry[name]
+    ]
+    if entry["secret"]:
+        effects.append("is deleted" if entry["secret"] == "remove" else "is kept, unrefreshed")
+    if entry["cause"]:
+        effects.append(f"is blocked: {entry['cause']}")
+    place = f"Secret {entry['namespace']}/{entry['secretName']} on {', '.join(entry['clusters'])}"
+    return Text.assemble((f"{sign} {place} ", style), " and ".join(effects) or "is updated")
+
+
+def _outcome(change: Json, address: str) -> str:
+    needed = change["rule"]["approvals"]
+    approvals = f"{needed} approval{'' if needed == 1 else 's'}"
+    match change["state"]:
+        case "unchanged":
+            return "unchanged."
+        case "planned":
+            return f"planned. {change['summary']}." + (f" It needs {approvals}." if needed else "")
+        case "pending":
+            return f"pending. {change['summary']}. It needs {approvals}: {address}"
+    return f"{change['state']}. {change['summary']}: {address}"

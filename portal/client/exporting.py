@@ -1,0 +1,42 @@
+"""The `export` command."""
+
+import json
+import sys
+from argparse import Namespace
+
+from portal.client.connection import Connection
+from portal.client.errors import ClientError
+from portal.client.output import write_data
+from portal.manifests.canonical import Json
+from portal.manifests.diffs import to_yaml
+
+
+def run(arguments: Namespace) -> None:
+    try:
+        export = _fetch(Connection.from_environment(), arguments)
+    except ClientError as error:
+        sys.exit(f"error: {error}")
+    if arguments.output == "json":
+        listing = {"apiVersion": "v1", "kind": "List", "items": export["documents"]}
+        write_data(json.dumps(listing, indent=2, sort_keys=True) + "\n")
+    else:
+        write_data("---\n".join(map(to_yaml, export["documents"])))
+    for note in export["notes"]:
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _fetch(connection: Connection, arguments: Namespace) -> Json:
+    of_cluster = {
+        "environment": arguments.environment,
+        "labels": ",".join(arguments.label),
+        "api_version": arguments.api_version,
+    }
+    if arguments.cluster and not arguments.platform:
+        return connection.get(
+            "export/manifests/", cluster=arguments.cluster, tenant=arguments.tenant, **of_cluster
+        )
+    if arguments.cluster or any(of_cluster.values()):
+        message = "--environment, --label and --api-version go with --cluster, and --platform not."
+        raise ClientError.saying("usage", message)
+    platform = "true" if arguments.platform else None
+    return connection.get("export/documents/", tenant=arguments.tenant, platform=platform)

@@ -1,0 +1,129 @@
+"""`apply --wait`: until changes are approved, and then until their deliveries are synced."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from portal.client.connection import Connection
+from portal.client.display import Display
+from portal.client.errors import ClientError
+from portal.manifests.canonical import Json
+from portal.manifests.problems import Problem
+
+# A new store takes a moment to be ready, and until then its deliveries fail.
+FAILURE_SECONDS = 20
+_FAILING = ("failed", "blocked")
+_FEW_MAPPINGS = 5
+
+Answer = TypeVar("Answer")
+
+
+class Waiter:
+    def __init__(self, connection: Connection, display: Display, seconds: int) -> None:
+        self._connection, self._display = connection, display
+        self._deadline = time.monotonic() + seconds
+
+    def until_decided(self, change: Json) -> Json:
+        """Return the change as it was last seen, which is still pending after a timeout."""
+        path = f"changes/{change['id']}/"
+        with _Status(self._display) as status:
+            for change in self._polls(lambda: self._connection.get(path)):
+                if change["state"] != "pending":
+                    break
+                given, needed = len(change["approvals"]), change["rule"]["approvals"]
+                people = ", ".join(change["remainingApprovers"][:5]) or "nobody who may give it"
+                status.show(f"Waiting for approval from {people}", given, needed)
+        return change
+
+    def until_synced(self, mappings: set[tuple[str, str]]) -> list[Json]:
+        """Return the deliveries as they were last seen. Ended ones are no longer among them."""
+        deliveries: list[Json] = []
+        last_hope = time.monotonic()
+        with _Status(self._display) as status:
+            for deliveries in self._polls(lambda: list(self._deliveries(mappings))):
+                states = Counter(delivery["state"] for delivery in deliveries)
+                synced = states.pop("synced", 0)
+                rest = "".join(f", {count} {state}" for state, count in sorted(states.items()))
+                status.show(f"Deliveries: {synced} synced{rest}", synced, len(deliveries))
+                if states.keys() - _FAILING:
+                    last_hope = time.monotonic()
+                if not states or time.monotonic() - last_hope > FAILURE_SECONDS:
+                    break
+        return deliveries
+
+    def _deliveries(self, mappings: set[tuple[str, str]]) -> Iterator[Json]:
+        by_tenant = defaultdict(set)
+        for tenant, name in mappings:
+            by_tenant[tenant].add(name)
+        for tenant, names in sorted(by_tenant.items()):
+            for only in sorted(names) if len(names) <= _FEW_MAPPINGS else [""]:
+                rows = self._connection.rows("deliveries/", tenant=tenant, mapping=only)
+                yield from (row for row in rows if row["mapping"] in names)
+
+    def _polls(self, ask: Callable[[], Answer]) -> Iterator[Answer]:
+        """Ask until the deadline, less often as time passes, and through a portal's restart."""
+        pause = 0.25
+        while True:
+            is_last = time.monotonic() >= self._deadline
+            try:
+                yield ask()
+            except ClientError as error:
+                if is_last or not error.may_pass:
+                    raise
+            if is_last:
+                return
+            time.sleep(max(min(pause, self._deadline - time.monotonic()), 0))
+            pause = min(pause * 1.3, 5)
+
+
+def undecided(change: Json) -> Problem:
+    if change["state"] == "pending":
+        message = "The time ran out before it was approved. It is still pending."
+        return Problem(f"Change {change['id']}", "", "timeout", message)
+    message = f"It ended as {change['state']}. {change['outcome'] or ''}".strip()
+    return Problem(f"Change {change['id']}", "", change["state"], message)
+
+
+def unsynced(deliveries: list[Json]) -> Iterator[Problem]:
+    for delivery in deliveries:
+        if (state := delivery["state"]) == "synced":
+            continue
+        message = f"Still {state} when the time ran out."
+        if why := delivery["explanation"]:
+            message = f"{state}, {delivery['cause']}. {why['summary']} {why['nextStep']}"
+        mapping = f"Mapping {delivery['tenant']}/{delivery['mapping']}"
+        place = f"{delivery['cluster']}/{delivery['namespace']}"
+        yield Problem(mapping, place, delivery["cause"] or "timeout", message)
+
+
+class _Status:
+    """A progress bar on a terminal. In a job's log, a line whenever something has moved."""
+
+    def __init__(self, display: Display) -> None:
+        self._display, self._last = display, ""
+        self._bar = Progress(
+            SpinnerColumn(),
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TimeElapsedColumn(),
+            console=display.errors,
+        )
+        self._task = self._bar.add_task("Waiting", total=None)
+
+    def __enter__(self) -> "_Status":
+        if self._display.errors.is_interactive:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._display.errors.is_interactive:
+            self._bar.stop()
+
+    def show(self, text: str, done: int, total: int) -> None:
+        self._bar.update(self._task, description=text, completed=done, total=total)
+        if text != self._last and not self._display.errors.is_interactive:
+            self._display.note(text)
+        self._last = text

@@ -1,0 +1,151 @@
+"""Converts whatever some files hold. One bad object does not stop the rest."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from portal.manifests.canonical import Json
+from portal.manifests.convert import kes, vals
+from portal.manifests.convert.drafts import Draft, fields, label_of, shown
+from portal.manifests.convert.eso import draft_eso
+from portal.manifests.convert.merging import Candidate, merged
+from portal.manifests.convert.one_store import keep_one_store
+from portal.manifests.convert.reading import documents_in
+from portal.manifests.convert.stores import STORE_KINDS, StoreFacts, StoreKey, read_store
+from portal.manifests.convert.target import Target
+from portal.manifests.diffs import to_yaml
+from portal.manifests.loading import UNEXPANDED, UNRENDERED
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.problems import InvalidDocuments, Problem
+from portal.manifests.rendering import GROUP
+
+CUT_OVER = (
+    "KES owns these Secrets, and an ordinary delete would remove them. Delete each KES object "
+    "with kubectl delete externalsecrets.kubernetes-client.io NAME -n NAMESPACE --cascade=orphan, "
+    "which keeps its Secret, and then apply its mapping. Until then the delivery fails as "
+    "target-owned. KES polled every 10 seconds by default, and a mapping refreshes every hour "
+    "unless it sets refreshInterval."
+)
+
+
+@dataclass
+class Conversion:
+    documents: list[MappingDocument] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+    replacements: list[vals.Replacement] = field(default_factory=list)
+    # These count objects and vals references. What could not be read counts as one.
+    converted: int = 0
+    refused: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)  # By kind.
+
+    @property
+    def yaml(self) -> str:
+        return "---\n".join(to_yaml(document.normalised()) for document in self.documents)
+
+    @property
+    def summary(self) -> str:
+        mappings = f"{len(self.documents):,} mapping{'' if len(self.documents) == 1 else 's'}"
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.skipped.most_common())
+        whole = self.converted + self.refused
+        done = f"Converted {self.converted:,} of {whole:,}, into {mappings}."
+        return f"{done} Skipped: {kinds}." if kinds else done
+
+
+def convert(files: Iterable[tuple[str, bytes | str]], target: Target) -> Conversion:
+    """Convert files, each given as its name and its content. Only a bad target raises."""
+    target.check()
+    batch = _Batch(target)
+    for name, content in files:
+        batch.read(name, content)
+    return batch.finish()
+
+
+class _Batch:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._result = Conversion()
+        self._stores: dict[StoreKey, StoreFacts] = {}
+        self._manifests: list[tuple[str, Json]] = []
+        self._values: list[list[vals.Value]] = []  # By document.
+
+    def read(self, file: str, content: bytes | str) -> None:
+        for document in documents_in(file, content):
+            if isinstance(document, Problem):
+                self._refuse([document])
+            else:
+                self._sort(file, document)
+
+    def _refuse(self, problems: list[Problem], count: int = 1) -> None:
+        self._result.problems += problems
+        self._result.refused += count
+
+    def _sort(self, file: str, document: Any) -> None:
+        kind, version = fields(document).get("kind"), str(fields(document).get("apiVersion"))
+        if kind in ("ExternalSecret", "ClusterExternalSecret"):
+            self._manifests.append((file, document))
+            return
+        if kind in STORE_KINDS and version.startswith(f"{GROUP}/"):
+            key, facts = read_store(document)
+            if self._stores.setdefault(key, facts) != facts:
+                refusal = "The input defines this store twice, and differently. Convert them apart."
+                self._stores[key] = replace(facts, refusal=refusal)
+        elif kind != "Secret" and (values := list(vals.values_in(document, file, self._target))):
+            self._values.append(values)
+            return
+        self._result.skipped[shown(kind) if kind else "other"] += 1
+
+    def _draft(self, file: str, manifest: Json) -> Draft:
+        version = str(manifest.get("apiVersion"))
+        if version.startswith(f"{GROUP}/"):
+            draft = draft_eso(manifest, self._target, self._stores)
+        elif version == f"{kes.GROUP}/v1":
+            draft = kes.draft_kes(manifest, self._target)
+            self._result.notes.append(Problem("", "", "kes-cut-over", CUT_OVER))
+        else:
+            draft = Draft(label_of(manifest))
+            if "{{" in version:
+                draft.refuse("apiVersion", "unrendered-template", UNRENDERED)
+            elif "${" in version:
+                draft.refuse("apiVersion", "unexpanded-placeholder", UNEXPANDED)
+            else:
+                message = f"Expected {GROUP}/v1, an older version of it, or {kes.GROUP}/v1."
+                draft.refuse("apiVersion", "unknown-version", message)
+        draft.place_in(file)
+        return draft
+
+    def finish(self) -> Conversion:
+        result = self._result
+        drafts = [self._draft(file, manifest) for file, manifest in self._manifests]
+        references = [value.draft for values in self._values for value in values]
+        vals.share_settings(references)
+        result.notes += keep_one_store([*drafts, *references], self._target)
+        for draft in references:
+            if draft.problems:
+                self._refuse(draft.problems)
+        usable = ([v for v in values if not v.draft.problems] for values in self._values)
+        secrets = [vals.joined(values) for values in usable if values]
+        vals.name_apart(draft for draft, _ in secrets)
+        work = [(draft, []) for draft in drafts] + secrets
+        result.documents = merged([c for draft, _ in work if (c := self._candidate(draft))])
+        for draft, replaced in work:
+            if draft.problems:
+                self._refuse(draft.problems, len(replaced) or 1)
+                continue
+            result.converted += len(replaced) or 1
+            result.notes += draft.notes
+            result.replacements += (
+                vals.Replacement(draft.label, path, draft.name, key) for path, key in replaced
+            )
+        result.notes = list(dict.fromkeys(result.notes))
+        if not result.documents and not result.problems:
+            message = "The input holds no ExternalSecret and no vals reference."
+            result.problems.append(Problem("", "", "empty", message))
+        return result
+
+    def _candidate(self, draft: Draft) -> Candidate | None:
+        try:
+            return Candidate(draft, draft.document(self._target))
+        except InvalidDocuments:
+            return None  # The draft has the reasons.
