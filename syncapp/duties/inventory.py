@@ -1,3 +1,13 @@
+from collections.abc import Iterable
+
+from portal.fleet.models import Cluster
+from portal.inventory.wakeups import SURVEY
+from syncapp.inventory.surveying import survey
 from syncapp.jobs.duty import Duty
 
-DUTIES: list[Duty] = []
+
+def _clusters() -> Iterable[object]:
+    return Cluster.objects.live().values_list("id", flat=True)
+
+
+DUTIES = [Duty(SURVEY, survey, _clusters, at_once=4)]

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.inventory.models import UnmanagedSecret
 from portal.inventory.wakeups import request_survey
 from portal.manifests.canonical import Json
 from portal.manifests.fields import Ref
@@ -20,7 +21,6 @@ from syncapp.reconcile.loading import Work
 from syncapp.reconcile.outcomes import FACT_FIELDS, VERDICT_FIELDS, Outcome
 
 WORKER = Actor("system", name="worker")
-_HANDOVERS = ("delivery.adopt", "delivery.release")
 
 
 def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
@@ -70,8 +70,16 @@ def _store(work: Work, outcomes: list[Outcome]) -> None:
     )
     told = [*current, *(o for o in overtaken if not o.delivery.ended_at)]
     log.record_all(WORKER, (e for o in told for e in _entries(work, o, rows[o.delivery.id][1])))
-    if any(action in _HANDOVERS for outcome in told for action, _ in outcome.events):
-        request_survey(work.cluster.id)
+    _update_inventory(work.cluster.id, told)
+
+
+def _update_inventory(cluster_id: UUID, outcomes: list[Outcome]) -> None:
+    events = [(action, o.delivery.uid) for o in outcomes for action, _ in o.events]
+    for uids in batches(uid for action, uid in events if action == "delivery.adopt"):
+        adopted = UnmanagedSecret.objects.present().filter(cluster_id=cluster_id, uid__in=uids)
+        adopted.update(ended_at=timezone.now(), ending=UnmanagedSecret.Ending.ADOPTED)
+    if any(action == "delivery.release" for action, _ in events):
+        request_survey(cluster_id)
 
 
 def _entries(work: Work, outcome: Outcome, mapping: str) -> Iterator[log.Entry]:

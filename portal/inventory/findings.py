@@ -1,0 +1,121 @@
+"""What is worth a look in an unmanaged object, judged by the grants as they are today."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from portal.fleet.models import Backend, Cluster, Environment
+from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
+from portal.inventory.stores import Source, StoreIndex
+from portal.manifests.canonical import Json
+from portal.manifests.estate import Estate
+from portal.manifests.grants import Reach, namespace_matches, namespace_patterns
+from portal.manifests.keys import Place
+from portal.tenants.models import Tenant
+from portal.texts import some_of
+
+FINDINGS = {
+    "key-outside-grant": "It reads what the namespace's tenant has no grant for",
+    "unknown-store": "No backend stands for its store, so its keys cannot be checked",
+    "no-tenant": "No tenant is granted its namespace",
+    "credential-in-spec": "It seems to hold a pasted credential",
+    "reads-other-objects": "Its templateFrom can read any Secret or ConfigMap in the namespace",
+    "generator": "It uses a generator, which no store confines",
+    "shared-secret": "Another unmanaged ExternalSecret writes the same Secret",
+    "open-to-all": "Every namespace may use this store, and read all that it can",
+    "operator-identity": "It reads with the operator's own identity",
+    "inline-values": "It holds its values in its own spec",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    message: str
+
+
+def _finding(code: str, subjects: list[str] | None = None) -> Finding:
+    return Finding(
+        code, f"{FINDINGS[code]}: {some_of(subjects)}." if subjects else f"{FINDINGS[code]}."
+    )
+
+
+def current_estate() -> Estate:
+    models = (Environment, Cluster, Backend, Tenant)
+    return Estate.of(record.parsed for model in models for record in model.objects.live())
+
+
+def place_of(row: Unmanaged) -> Place:
+    return Place(row.cluster.document["spec"]["environment"], row.cluster.name, row.namespace)
+
+
+class Assessor:
+    """Judges any number of rows in a constant number of queries. Select their `cluster` too."""
+
+    def __init__(self, stores: StoreIndex | None = None) -> None:
+        self.estate = current_estate()
+        self._given_stores = stores
+        self._owners: dict[tuple[str, str], str] = {}
+
+    @cached_property
+    def stores(self) -> StoreIndex:
+        return self._given_stores or StoreIndex(UnmanagedStore.objects.present())
+
+    def owner(self, row: Unmanaged) -> str:
+        """Return the tenant that is granted the row's namespace, or ""."""
+        key = environment, namespace = place_of(row).environment, row.namespace
+        if namespace and key not in self._owners:
+            owners = (
+                name
+                for name, tenant in self.estate.tenants.items()
+                for pattern in namespace_patterns(tenant, environment)
+                if namespace_matches(pattern, namespace)
+            )
+            self._owners[key] = next(owners, "")
+        return self._owners.get(key, "")
+
+    def findings(self, row: UnmanagedSecret | UnmanagedStore) -> list[Finding]:
+        found = [_finding(code) for code in row.traits]
+        if isinstance(row, UnmanagedSecret) and self.estate.tenants:
+            found[:0] = self._against_grants(row)
+        return found
+
+    def source(self, row: UnmanagedSecret, reference: Json) -> Source:
+        kind, name = reference["kind"], reference["store"]
+        return self.stores.source(row.cluster_id, row.namespace, kind, name)
+
+    def backends_behind(self, source: Source, place: Place) -> list[str]:
+        """Return the backends that read what this store reads, its own first."""
+        routes = {name: self.estate.route(name, place.environment) for name in self.estate.backends}
+        alike = (n for n, r in routes.items() if self.stores.reads_like(source, r, place.namespace))
+        return sorted(alike, key=lambda name: (not source.is_store_of(routes[name]), name))
+
+    def keys(self, row: UnmanagedSecret, reference: Json) -> dict[str, str | None]:
+        """Return the short key that a reference reads, by each backend behind its store."""
+        source, place = self.source(row, reference), place_of(row)
+        return {
+            backend: source.short_key(reference, self.estate.route(backend, place.environment))
+            for backend in self.backends_behind(source, place)
+        }
+
+    def _against_grants(self, row: UnmanagedSecret) -> Iterator[Finding]:
+        if not (owner := self.owner(row)):
+            yield _finding("no-tenant")
+            return
+        outside, unknown = [], []
+        for reference in row.references:
+            keys = self.keys(row, reference)
+            if not keys:
+                unknown.append(str(self.source(row, reference)))
+            elif not any(self._is_granted(owner, row, *entry) for entry in keys.items()):
+                outside.append(next(iter(keys.values())) or reference["key"])
+        if outside:
+            yield _finding("key-outside-grant", outside)
+        if unknown:
+            yield _finding("unknown-store", unknown)
+
+    def _is_granted(self, tenant: str, row: Unmanaged, backend: str, key: str | None) -> bool:
+        # Never as a managed store: on any other, a find's path confines nothing.
+        provider = self.estate.backends[backend].provider
+        reach = Reach(self.estate.tenants[tenant], backend, provider, place_of(row))
+        return key is not None and reach.permits([key])

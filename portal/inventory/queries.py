@@ -1,0 +1,129 @@
+"""The inventory as an actor may see it: a tenant's members see the namespaces granted today."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Case, F, Q, QuerySet, Value, When
+from django.utils import timezone
+
+from portal.actors import Actor
+from portal.fleet.errors import explain_cluster_error
+from portal.fleet.models import ClusterStatus
+from portal.fleet.queries import clusters_for
+from portal.inventory.findings import Assessor
+from portal.inventory.models import Adoption, Survey, UnmanagedSecret, UnmanagedStore
+from portal.manifests.grants import FIND_SUFFIX, namespace_matches
+from portal.mappings.states import Cause, State
+from portal.refusals import NotFound
+from portal.tenants.models import NamespaceGrant
+
+
+def survey_interval() -> timedelta:
+    return timedelta(seconds=2 * settings.SYNC_INTERVAL)
+
+
+def _current_surveys() -> QuerySet[Survey]:
+    deadline = timezone.now() - max(3 * survey_interval(), timedelta(minutes=1))
+    surveys = Survey.objects.filter(error="", observed_at__gte=deadline)
+    failing = ClusterStatus.objects.exclude(error="").values("cluster_id")
+    return surveys.exclude(cluster_id__in=failing)
+
+
+def _within(actor: Actor, rows: QuerySet[Any], tenant: str) -> QuerySet[Any]:
+    if actor.reads_everything and not tenant:
+        return rows
+    tenants = [tenant] if tenant else list(actor.tenant_roles)
+    grants = NamespaceGrant.objects.current().filter(tenant__name__in=filter(actor.sees, tenants))
+    patterns = list(grants.values_list("environment_id", "pattern"))
+    granted: dict[UUID, list[str]] = {}
+    for environment, name in rows.values_list("cluster__environment_id", "namespace").distinct():
+        if name and any(e == environment and namespace_matches(p, name) for e, p in patterns):
+            granted.setdefault(environment, []).append(name)
+    places = (Q(cluster__environment_id=e, namespace__in=names) for e, names in granted.items())
+    return rows.filter(Q(*places, _connector=Q.OR)) if granted else rows.none()
+
+
+def _shown(rows: QuerySet[Any], **known_and_otherwise: tuple[str, str]) -> QuerySet[Any]:
+    is_known = Q(cluster_id__in=_current_surveys().values("cluster_id")) | ~Q(ended_at=None)
+    shown = {
+        name: Case(When(is_known, then=F(column)), default=Value(str(otherwise)))
+        for name, (column, otherwise) in known_and_otherwise.items()
+    }
+    related = rows.select_related("cluster__survey").annotate(**shown)
+    return related.order_by("namespace", "name", "cluster__name", "id")
+
+
+def secrets_for(actor: Actor, *, ended_too: bool = False, tenant: str = "") -> QuerySet[Any]:
+    """Return unmanaged ExternalSecrets, with `shown_state` and `shown_cause`."""
+    rows = UnmanagedSecret.objects.all() if ended_too else UnmanagedSecret.objects.present()
+    return _shown(
+        _within(actor, rows, tenant),
+        shown_state=("state", State.UNREACHABLE),
+        shown_cause=("cause", Cause.NOT_OBSERVED),
+    )
+
+
+def stores_for(actor: Actor, *, ended_too: bool = False, tenant: str = "") -> QuerySet[Any]:
+    """Return unmanaged stores, with `shown_health`. Members see no ClusterSecretStore."""
+    rows = UnmanagedStore.objects.all() if ended_too else UnmanagedStore.objects.present()
+    return _shown(_within(actor, rows, tenant), shown_health=("health", "unknown"))
+
+
+def secret_for(actor: Actor, secret_id: int) -> Any:
+    if row := secrets_for(actor, ended_too=True).filter(id=secret_id).first():
+        return row
+    raise NotFound("unmanaged ExternalSecret")
+
+
+def having_finding(rows: QuerySet[Any], code: str, assessor: Assessor) -> list[Any]:
+    return [row for row in rows if any(f.code == code for f in assessor.findings(row))]
+
+
+def secrets_reading(actor: Actor, backend: str, key: str) -> list[Any]:
+    """Return the unmanaged ExternalSecrets that read a short key, or may find it."""
+    assessor = Assessor()
+
+    def reads(row: UnmanagedSecret) -> bool:
+        likely = (r for r in row.references if r.get("find") or key in r["key"])
+        return any(
+            read == key or (read.endswith(FIND_SUFFIX) and key.startswith(read[:-1]))
+            for reference in likely
+            if (read := assessor.keys(row, reference).get(backend))
+        )
+
+    return list(filter(reads, secrets_for(actor)))
+
+
+def coverage_for(actor: Actor) -> list[dict[str, Any]]:
+    """Say for each cluster when it was last surveyed, and what the inventory cannot know of it."""
+    current = set(_current_surveys().values_list("cluster_id", flat=True))
+    coverage = []
+    for cluster in clusters_for(actor).live().select_related("survey"):
+        survey = getattr(cluster, "survey", None) or Survey()
+        if error := survey.error or cluster.status.error:
+            gap = explain_cluster_error(error)
+        elif cluster.id not in current:
+            gap = "No worker has looked at it lately."
+        elif survey.unreadable:
+            gap = f"The portal cannot list every {' or '.join(survey.unreadable)} there."
+        else:
+            gap = ""
+        coverage.append({"cluster": cluster.name, "observed_at": survey.observed_at, "gap": gap})
+    return coverage
+
+
+def adoptions_for(actor: Actor) -> QuerySet[Adoption]:
+    adoptions = Adoption.objects.select_related("tenant", "author", "change")
+    if not actor.reads_everything:
+        adoptions = adoptions.filter(tenant__name__in=list(actor.tenant_roles))
+    light = adoptions.defer("tenant__document", "change__documents", "change__plan")
+    return light.order_by("-created_at")
+
+
+def adoption_for(actor: Actor, adoption_id: UUID) -> Adoption:
+    adoptions = adoptions_for(actor).prefetch_related("items__subject__cluster")
+    if adoption := adoptions.filter(id=adoption_id).first():
+        return adoption
+    raise NotFound("adoption")

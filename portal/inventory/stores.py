@@ -1,0 +1,92 @@
+"""Which backend a cluster's store stands for, and which of its keys a reference means."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from uuid import UUID
+
+from portal.inventory.models import UnmanagedStore
+from portal.manifests.canonical import Json
+from portal.manifests.convert.drafts import Draft
+from portal.manifests.convert.target import Target
+from portal.manifests.convert.vault_keys import shorten_eso_keys
+from portal.manifests.grants import FIND_SUFFIX
+from portal.manifests.platform import Route
+
+CLUSTER_STORE = "ClusterSecretStore"
+
+
+def plain_url(url: str) -> str:
+    return url.lower().rstrip("/").removesuffix(":443")
+
+
+def _address_of(route: Route) -> Json | None:
+    if vault := route.vault:
+        address = {"server": plain_url(vault.server), "namespace": vault.namespace or ""}
+        return address | {"mount": vault.mount, "version": vault.version or "v2"}
+    if route.aws:
+        return {"region": route.aws.region, "account": route.aws.account, "prefix": ""}
+    return {"server": plain_url(route.ibm.service_url)} if route.ibm else None
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The store that an object names, and what is known of it."""
+
+    kind: str
+    name: str
+    store: UnmanagedStore | None
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    def is_store_of(self, route: Route) -> bool:
+        return (self.kind, self.name) == (route.store.kind, route.store.name)
+
+    def has_provider_of(self, route: Route) -> bool:
+        return self.store is None or route.provider in (self.store.provider, "other")
+
+    def has_mount_of(self, route: Route) -> bool:
+        if self.store is None or route.vault is None:
+            return True
+        mount, version = self.store.address.get("mount"), self.store.address.get("version")
+        return mount in ("", route.vault.mount) and version == (route.vault.version or "v2")
+
+    @property
+    def keys_name_mount(self) -> bool:
+        return self.store is not None and self.store.address.get("mount") == ""
+
+    def short_key(self, reference: Json, route: Route) -> str | None:
+        """Spell a stored reference as grants do. None is for one that leaves the route's mount."""
+        if reference.get("find"):
+            return f"{reference['key']}{FIND_SUFFIX}"
+        remote = {"key": reference["key"], "metadataPolicy": reference.get("metadataPolicy")}
+        draft = Draft("", spec={"data": [{"remoteRef": remote}]})
+        target = Target("", "", "").on(route)
+        shorten_eso_keys(draft, target, key_has_mount=self.keys_name_mount)
+        return None if draft.problems else str(remote["key"])
+
+
+class StoreIndex:
+    def __init__(self, stores: Iterable[UnmanagedStore]) -> None:
+        self._stores = {(s.cluster_id, s.namespace, s.name): s for s in stores}
+
+    def source(self, cluster_id: UUID, namespace: str, kind: str, name: str) -> Source:
+        home = "" if kind == CLUSTER_STORE else namespace
+        return Source(kind, name, self._stores.get((cluster_id, home, name)))
+
+    def reads_like(self, source: Source, route: Route, namespace: str) -> bool:
+        """Tell whether a key is known to name the same secret here as through the route."""
+        if not (source.has_provider_of(route) and source.has_mount_of(route)):
+            return False
+        if source.is_store_of(route):
+            return True
+        if source.store is None or not source.store.address:
+            return False
+        # A cluster may reach the backend under another address than the Backend gives.
+        own = self.source(source.store.cluster_id, namespace, route.store.kind, route.store.name)
+        other = own.store.address if own.store else _address_of(route)
+        address = source.store.address
+        if source.keys_name_mount and other:
+            address = address | {"mount": other.get("mount")}
+        # Without a role, only the operator's own identity says which AWS account it is.
+        return address == other and address.get("account") != ""

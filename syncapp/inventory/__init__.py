@@ -1,0 +1,1 @@
+"""Reads what clusters hold besides the portal's own objects. Nothing here writes to one."""

@@ -1,0 +1,85 @@
+"""One look at a cluster's unmanaged objects. It needs no verb but `list`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from portal.fleet.models import Cluster
+from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
+from portal.manifests.canonical import Json
+from portal.manifests.rendering import GROUP, INSTALLATION_LABEL
+from portal.mappings.models import Delivery
+from syncapp.inventory.reducing import reduce_secret, reduce_store
+from syncapp.kube.client import ClusterError, Item, KubeClient, scoped_paths
+from syncapp.kube.events import read_clues
+from syncapp.kube.external_secrets import served_version
+from syncapp.kube.seen import Seen, read_object
+from syncapp.reconcile.diagnosis import diagnose
+
+KINDS = ("ExternalSecret", "SecretStore", "ClusterSecretStore")
+
+
+@dataclass
+class Listing:
+    kube: KubeClient
+    cluster: Cluster
+    namespaces: list[str]
+    installation: str
+    version: str = ""
+    # By kind, the namespaces that could not be listed. "" stands for the whole cluster.
+    blind: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    async def start(self) -> None:
+        self.version = await served_version(self.kube)
+
+    def covers(self, kind: str, row: Unmanaged) -> bool:
+        """Tell whether the row's object would have been listed if it were still there."""
+        is_in_scope = not (self.namespaces and row.namespace) or row.namespace in self.namespaces
+        return is_in_scope and not self.blind.get(kind, set()) & {"", row.namespace}
+
+    async def stores(self) -> list[UnmanagedStore]:
+        reduce = partial(reduce_store, cluster=self.cluster)
+        return [store for kind in KINDS[1:] for store in await self._list(kind, reduce)]
+
+    async def secrets(self, details: dict[str, str]) -> list[UnmanagedSecret]:
+        """`details` are those of the last look, by UID, which outlast the Events behind them."""
+
+        def reduce(raw: Json) -> tuple[UnmanagedSecret, Seen, Json]:
+            return reduce_secret(raw, self.cluster), read_object(raw), raw.get("spec") or {}
+
+        found = await self._list("ExternalSecret", reduce)
+        unclear = [
+            s for _, s, _ in found if s.status.ready is False or s.deletion_policy != "Retain"
+        ]
+        scope = sorted({seen.namespace for seen in unclear}) if self.namespaces else []
+        clues = await read_clues(self.kube, scope, {s.uid for s in unclear}) if unclear else {}
+        writers = Counter((row.namespace, row.secret_name) for row, _, _ in found)
+        for row, seen, spec in found:
+            as_wanted = Delivery(
+                spec=spec, secret_name=row.secret_name, detail=details.get(row.uid, "")
+            )
+            about = None if clues is None else clues.get(seen.uid, ())
+            row.state, row.cause, row.detail = diagnose(
+                as_wanted, seen, about, self.kube.server_time
+            )
+            if writers[row.namespace, row.secret_name] > 1:
+                row.traits.append("shared-secret")
+        return [row for row, _, _ in found]
+
+    async def _list(self, kind: str, reduce: Callable[[Json], Item]) -> list[Item]:
+        if not self.version:
+            self.blind[kind].add("")
+            return []
+        scope = [] if kind == "ClusterSecretStore" else self.namespaces
+        paths = scoped_paths(f"/apis/{GROUP}/{self.version}", f"{kind.lower()}s", scope)
+        not_ours = f"{INSTALLATION_LABEL}!={self.installation}"
+        found: list[Item] = []
+        for namespace, path in zip(scope or [""], paths, strict=True):
+            try:
+                found += await self.kube.list_all(path, reduce, labelSelector=not_ours)
+            except ClusterError as error:
+                if error.code != "permission-denied":
+                    raise
+                self.blind[kind].add(namespace)
+        return found
