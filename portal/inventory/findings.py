@@ -52,14 +52,13 @@ def place_of(row: Unmanaged) -> Place:
 class Assessor:
     """Judges any number of rows in a constant number of queries. Select their `cluster` too."""
 
-    def __init__(self, stores: StoreIndex | None = None) -> None:
+    def __init__(self) -> None:
         self.estate = current_estate()
-        self._given_stores = stores
         self._owners: dict[tuple[str, str], str] = {}
 
     @cached_property
     def stores(self) -> StoreIndex:
-        return self._given_stores or StoreIndex(UnmanagedStore.objects.present())
+        return StoreIndex(UnmanagedStore.objects.present())
 
     def owner(self, row: Unmanaged) -> str:
         """Return the tenant that is granted the row's namespace, or ""."""

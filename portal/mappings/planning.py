@@ -11,6 +11,7 @@ from portal.manifests.grants import Reach, keys_at
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.rendering import render_spec
+from portal.manifests.revocations import revoked_among
 from portal.manifests.specs import spec_digest
 from portal.mappings import claims
 from portal.mappings.models import Delivery
@@ -70,7 +71,8 @@ class DeliveryPlanner:
     ) -> Iterator[Step]:
         keys = keys_at(document.spec, place)
         reach = self.estate.reach(document, place)
-        granted = reach.permits(keys)
+        backend = self.estate.backends[document.spec.backend]
+        granted = reach.permits(keys) and not revoked_among(backend, place.environment, keys)
         # On a new cluster a missing key grant shows as a blocked delivery. In a namespace that
         # may be another tenant's by now, that would take a name from its owner.
         shows_as_blocked = place.cluster in self.changed_clusters and reach.has_namespace

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from portal.fleet.models import Cluster
+from portal.inventory.candidates import OTHER_PORTAL
 from portal.inventory.models import UnmanagedSecret, UnmanagedStore
 from portal.inventory.stores import plain_url
 from portal.manifests.canonical import Json, canonical_json
@@ -27,7 +28,7 @@ def _screened(value: object, limit: int = _LONGEST_TEXT) -> str:
     return NOT_SHOWN if len(text) > limit or credential_in(text) else storable(text)
 
 
-def controller_of(metadata: Json) -> str:
+def _owner_kind(metadata: Json) -> str:
     owners = items(metadata.get("ownerReferences"))
     return next((_screened(owner.get("kind"), 64) for owner in owners), "")
 
@@ -39,14 +40,14 @@ def _identity(raw: Json, cluster: Cluster) -> Json:
         "namespace": metadata.get("namespace", ""),
         "name": metadata["name"],
         "uid": metadata["uid"],
-        "tracked_by": tracker_of_unmanaged(metadata),
+        "tracked_by": _keeper(metadata),
     }
 
 
-def tracker_of_unmanaged(metadata: Json) -> str:
+def _keeper(metadata: Json) -> str:
     if INSTALLATION_LABEL in fields(metadata.get("labels")):
-        return "Another portal"
-    return controller_of(metadata) or former_keeper(metadata)
+        return OTHER_PORTAL
+    return _owner_kind(metadata) or former_keeper(metadata)
 
 
 def reduce_secret(raw: Json, cluster: Cluster) -> UnmanagedSecret:

@@ -70,6 +70,9 @@ class ExternalSecrets:
                 forbidden.append(namespaces[index])
         return objects, forbidden
 
+    async def get(self, namespace: str, name: str) -> Reply:
+        return await self._kube.request("GET", self._path(namespace, name))
+
     async def apply(self, manifest: Json, over: Seen | None) -> Seen:
         path = self._path(manifest["metadata"]["namespace"], manifest["metadata"]["name"])
         return await self._patch_over(

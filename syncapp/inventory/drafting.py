@@ -1,0 +1,84 @@
+"""Reads the live objects that somebody wants to adopt, and has them proposed."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from http import HTTPStatus
+
+from portal.fleet.errors import explain_cluster_error
+from portal.fleet.models import Cluster, Installation
+from portal.inventory.adopting import conclude, mark_refused
+from portal.inventory.candidates import Candidate, Reading, candidate_for, refuse
+from portal.inventory.findings import Assessor
+from portal.inventory.models import Adoption, AdoptionItem, UnmanagedSecret, UnmanagedStore
+from portal.inventory.stores import StoreIndex
+from portal.manifests.problems import InvalidDocuments, Problem
+from portal.records import batches, update_rows
+from syncapp.inventory.listing import Listing
+from syncapp.inventory.reducing import reduce_secret
+from syncapp.kube.client import CONNECTIONS, ClusterError, Reply
+from syncapp.kube.external_secrets import ExternalSecrets
+from syncapp.kube.seen import read_object
+from syncapp.reconcile.addresses import Address, address_of
+
+
+def draft(adoption_id: str) -> None:
+    adoption = Adoption.objects.select_related("tenant", "author").get(id=adoption_id)
+    if adoption.state != Adoption.State.READING:
+        return
+    items = list(adoption.items.prefetch_related("subject__cluster__credential"))
+    by_cluster = defaultdict(list)
+    for item in items:
+        by_cluster[item.subject.cluster].append(item)
+    assessor, candidates = Assessor(), list[Candidate]()
+    for cluster, its_items in by_cluster.items():
+        candidates += _candidates(adoption, cluster, its_items, assessor)
+        update_rows(its_items, ["state", "problems"])
+    conclude(adoption, items, candidates, assessor.estate)
+
+
+def _candidates(
+    adoption: Adoption, cluster: Cluster, items: list[AdoptionItem], assessor: Assessor
+) -> Iterator[Candidate]:
+    installation = str(Installation.objects.get().id)
+    try:
+        subjects = [item.subject for item in items]
+        replies, stores = asyncio.run(_read(cluster, address_of(cluster), installation, subjects))
+    except ClusterError as error:
+        for item in items:
+            mark_refused(item, [Problem("", "", error.code, explain_cluster_error(error.code))])
+        return
+    assessor.stores = StoreIndex(stores)
+    for item, reply in zip(items, replies, strict=True):
+        item.state, item.problems = AdoptionItem.State.READ, []
+        try:
+            yield candidate_for(_reading(item.subject, reply, installation), adoption, assessor)
+        except InvalidDocuments as refusal:
+            mark_refused(item, refusal.problems)
+
+
+async def _read(
+    cluster: Cluster, address: Address, installation: str, subjects: list[UnmanagedSecret]
+) -> tuple[list[Reply], list[UnmanagedStore]]:
+    async with address.connect() as kube:
+        listing = Listing(kube, cluster, address.namespaces, installation)
+        await listing.start()
+        api = ExternalSecrets(kube, listing.version or "v1")
+        replies: list[Reply] = []
+        for batch in batches(subjects, CONNECTIONS):
+            replies += await asyncio.gather(*(api.get(row.namespace, row.name) for row in batch))
+        return replies, await listing.stores()
+
+
+def _reading(subject: UnmanagedSecret, reply: Reply, installation: str) -> Reading:
+    if reply.status == HTTPStatus.FORBIDDEN:
+        message = "The cluster's token may only list it. Adoption needs get and patch too."
+        refuse("permission-denied", message)
+    if not reply.ok and reply.status != HTTPStatus.NOT_FOUND:
+        refuse("server-error", explain_cluster_error("server-error"))
+    seen = read_object(reply.body) if reply.ok else None
+    if seen is None or seen.uid != subject.uid or seen.deleting_since:
+        refuse("gone", "It has been deleted since the inventory saw it.")
+    if seen.installation == installation:
+        refuse("already-managed", "The portal manages it already.")
+    return Reading(reduce_secret(reply.body, subject.cluster), reply.body, seen.fingerprint)
