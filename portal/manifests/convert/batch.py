@@ -1,9 +1,9 @@
 """Converts whatever some files hold. One bad object does not stop the rest."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from portal.manifests.canonical import Json
 from portal.manifests.convert import kes, vals
@@ -19,6 +19,9 @@ from portal.manifests.loading import UNEXPANDED, UNRENDERED
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.manifests.rendering import GROUP
+
+Files: TypeAlias = Iterable[tuple[str, bytes | str]]  # Names and contents.
+Policy: TypeAlias = Callable[[MappingDocument], Iterable[Problem]]
 
 CUT_OVER = (
     "KES owns these Secrets, and an ordinary delete would remove them. Delete each KES object "
@@ -53,18 +56,18 @@ class Conversion:
         return f"{done} Skipped: {kinds}." if kinds else done
 
 
-def convert(files: Iterable[tuple[str, bytes | str]], target: Target) -> Conversion:
-    """Convert files, each given as its name and its content. Only a bad target raises."""
+def convert(files: Files, target: Target, policy: Policy = lambda _: ()) -> Conversion:
+    """Only a bad target raises. `policy` adds reasons against a mapping, such as grants."""
     target.check()
-    batch = _Batch(target)
+    batch = _Batch(target, policy)
     for name, content in files:
         batch.read(name, content)
     return batch.finish()
 
 
 class _Batch:
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, target: Target, policy: Policy) -> None:
+        self._target, self._policy = target, policy
         self._result = Conversion()
         self._stores: dict[StoreKey, StoreFacts] = {}
         self._manifests: list[tuple[str, Json]] = []
@@ -146,6 +149,9 @@ class _Batch:
 
     def _candidate(self, draft: Draft) -> Candidate | None:
         try:
-            return Candidate(draft, draft.document(self._target))
+            document = draft.document(self._target)
         except InvalidDocuments:
             return None  # The draft has the reasons.
+        for problem in self._policy(document):
+            draft.refuse(problem.field, problem.code, problem.message)
+        return None if draft.problems else Candidate(draft, document)

@@ -1,0 +1,1 @@
+"""Bringing mappings in from other tools, and taking everything out again."""

@@ -1,0 +1,11 @@
+from portal.fleet.models import Backend, Cluster, Environment
+from portal.manifests.estate import Estate
+from portal.tenants.models import Tenant
+
+
+def stored_estate() -> Estate:
+    return Estate.of(
+        record.parsed
+        for model in (Environment, Cluster, Backend, Tenant)
+        for record in model.objects.live()
+    )

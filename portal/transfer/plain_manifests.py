@@ -1,0 +1,159 @@
+"""One cluster's objects without the portal's marks, for another tool to deliver."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from portal.actors import Actor
+from portal.audit import log
+from portal.fleet.queries import clusters_for, environments_for
+from portal.manifests.canonical import Json
+from portal.manifests.estate import Estate
+from portal.manifests.fields import DNS_LABEL, Ref
+from portal.manifests.grants import keys_at
+from portal.manifests.keys import Place
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.problems import Problem
+from portal.manifests.rendering import GROUP, render_spec
+from portal.manifests.revocations import revoked_among
+from portal.manifests.screening import storable
+from portal.manifests.stores import TenantStore
+from portal.mappings.models import Delivery
+from portal.mappings.queries import mappings_for
+from portal.refusals import Invalid, Malformed, NotFound
+from portal.tenants.access import tenant_named
+from portal.transfer.estates import stored_estate
+from portal.transfer.exporting import Export
+
+_LABEL = re.compile(r"([-\w./]+)=([-\w.]*)", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class _Site:
+    name: str
+    environment: str
+    labels: dict[str, str]
+    api_version: str = ""
+    is_registered: bool = False
+
+
+def export_manifests(
+    actor: Actor,
+    cluster: str,
+    *,
+    environment: str = "",
+    labels: str = "",
+    tenant: str = "",
+    api_version: str = "",
+) -> Export:
+    """A cluster that is not registered is described by its environment and its labels."""
+    with log.attempt(actor, "export.manifests") as entry:
+        mappings = mappings_for(actor)
+        if tenant:
+            mappings = mappings.filter(tenant=tenant_named(actor, tenant))
+        site = _site(actor, cluster, environment, labels)
+        exporter = _Exporter(stored_estate(), site, api_version or site.api_version or "v1")
+        # Of two that want one name, the older is more likely the one that is there.
+        documents = (mapping.parsed for mapping in mappings.order_by("created_at", "name"))
+        export = exporter.export(documents, with_stores=actor.reads_everything)
+        entry.subject = Ref("Export", site.name, tenant)
+        entry.detail = {
+            "environment": site.environment,
+            "registered": site.is_registered,
+            "objects": len(export.documents),
+        }
+        log.record(actor, entry)
+        return export
+
+
+def _site(actor: Actor, name: str, environment: str, labels: str) -> _Site:
+    if cluster := clusters_for(actor).filter(name=storable(name), removed_at=None).first():
+        if labels or environment not in ("", cluster.environment.name):
+            raise Invalid(f"{name} is registered, with an environment and labels of its own.")
+        known = cluster.parsed.metadata.labels
+        return _Site(name, cluster.environment.name, known, cluster.status.api_version, True)
+    if not environment:
+        message = "No cluster that you can see has this name. For another, give its environment."
+        raise Invalid(problems=[Problem("", "environment", "required", message)])
+    if not environments_for(actor).filter(name=storable(environment)).exists():
+        raise NotFound("environment")
+    if not re.fullmatch(DNS_LABEL, name):
+        raise _malformed("cluster", "Use at most 63 lower-case letters, digits and '-'.")
+    pairs = [_LABEL.fullmatch(pair.strip()) for pair in labels.split(",") if pair.strip()]
+    if not all(pairs):
+        raise _malformed("labels", "Write labels as in region=eu,tier=edge.")
+    return _Site(name, environment, {pair[1]: pair[2] for pair in pairs if pair})
+
+
+def _malformed(field: str, message: str) -> Malformed:
+    return Malformed(problems=[Problem("", field, "invalid-value", message)])
+
+
+class _Exporter:
+    def __init__(self, estate: Estate, site: _Site, version: str) -> None:
+        self._estate, self._site, self._version = estate, site, version
+        self._names: set[tuple[str, str, str]] = set()
+        self._notes: list[str] = []
+        contested = Delivery.objects.wanted().filter(cluster__name=site.name, contested=True)
+        self._contested = set(contested.values_list("tenant__name", "mapping__name", "namespace"))
+
+    def export(self, documents: Iterable[MappingDocument], *, with_stores: bool) -> Export:
+        stores: dict[tuple[str, str], Json] = {}
+        objects: dict[tuple[str, str], Json] = {}
+        for document, place in self._allowed(documents):
+            backend, name = document.spec.backend, document.external_secret_name
+            route = self._estate.route(backend, place.environment)
+            objects[place.namespace, name] = {
+                "apiVersion": f"{GROUP}/{self._version}",
+                "kind": "ExternalSecret",
+                "metadata": {"name": name, "namespace": place.namespace},
+                "spec": render_spec(document, route, place),
+            }
+            tenant = self._estate.tenants[document.metadata.tenant]
+            store = TenantStore.of(tenant, backend, route, place.environment)
+            if store and not with_stores:
+                self._notes.append(
+                    f"The managed stores of {backend} are left out, since they hold its address. "
+                    "A platform admin or an auditor can export them."
+                )
+            elif store and (place.namespace, backend) not in stores:
+                stores[place.namespace, backend] = store.manifest(place, self._version)
+                if needed := store.prerequisite(place.namespace):
+                    what = f"{needed['kind']} {place.namespace}/{needed['metadata']['name']}"
+                    self._notes.append(f"The cluster also needs the {what}, for its store.")
+        ordered = [found[key] for found in (stores, objects) for key in sorted(found)]
+        return Export(ordered, list(dict.fromkeys(self._notes)))
+
+    def _allowed(
+        self, documents: Iterable[MappingDocument]
+    ) -> Iterator[tuple[MappingDocument, Place]]:
+        site = self._site
+        for document in documents:
+            namespaces = {
+                destination.namespace
+                for destination in document.spec.destinations
+                if destination.environment == site.environment
+                and destination.selects(site.name, site.labels)
+            }
+            for place in (Place(site.environment, site.name, n) for n in sorted(namespaces)):
+                if why := self._obstacle(document, place):
+                    self._notes.append(f"{document.ref} is left out of {place.namespace}: {why}.")
+                else:
+                    yield document, place
+
+    def _obstacle(self, document: MappingDocument, place: Place) -> str:
+        """Hold an export to what a push is held to, and claim the object's names if it passes."""
+        keys = keys_at(document.spec, place)
+        if not self._estate.reach(document, place).permits(keys):
+            return "the tenant's grants do not reach it"
+        if revoked_among(self._estate.backends[document.spec.backend], place.environment, keys):
+            return "it reads a revoked key"
+        names = {
+            ("object", place.namespace, document.external_secret_name),
+            ("Secret", place.namespace, document.secret_name),
+        }
+        delivery = (document.metadata.tenant, document.metadata.name, place.namespace)
+        if names & self._names or delivery in self._contested:
+            return "another mapping has its name there"
+        self._names |= names
+        return ""

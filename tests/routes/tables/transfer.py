@@ -1,0 +1,32 @@
+"""Who may convert and export."""
+
+import json
+
+from tests.routes.table import EDITORS, READERS, SIGNED_IN, Access
+from tests.support.documents import mapping
+
+TARGET = {"backend": "vault", "environment": "dev"}
+ON_THE_CLUSTER = Access(READERS, query=lambda w: {"cluster": "dev-1", "tenant": _tenant(w)})
+
+
+def _tenant(world):
+    return world.parameters["tenant"]
+
+
+def _documents(world):
+    return {"documents": json.dumps(mapping("imported", _tenant(world)))}
+
+
+ACCESS = {
+    "api:convert": {"POST": Access(EDITORS, query=TARGET)},
+    "api:export-documents": {"GET": Access(SIGNED_IN)},
+    "api:export-manifests": {"GET": ON_THE_CLUSTER},
+    "web:convert": {
+        "GET": Access(SIGNED_IN),
+        "POST": Access(EDITORS, body=lambda world: TARGET | {"tenant": _tenant(world)}),
+    },
+    "web:convert-propose": {"POST": Access(EDITORS, body=_documents)},
+    "web:export": {"GET": Access(SIGNED_IN)},
+    "web:export-documents": {"GET": Access(READERS, query=lambda w: {"part": _tenant(w)})},
+    "web:export-manifests": {"GET": ON_THE_CLUSTER},
+}
