@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from portal.manifests import keys
+from portal.manifests.canonical import Json
 from portal.manifests.durations import seconds
 from portal.manifests.estate import Estate
-from portal.manifests.grants import grant_problems
+from portal.manifests.grants import FIND_SUFFIX, grant_problems
 from portal.manifests.mapping import Destination, MappingDocument
 from portal.manifests.problems import Problem, Violation, did_you_mean
+from portal.manifests.revocations import revoked_among
 from portal.manifests.rules import Finding
-from portal.manifests.specs import is_periodic, syncs_only_once
+from portal.manifests.specs import is_periodic, refresh_seconds, syncs_only_once
 
 # Stands for ${cluster} where a destination matches no cluster yet.
 _FUTURE_CLUSTER = "any-cluster"
@@ -76,7 +78,28 @@ def _grant_problems(estate: Estate, document: MappingDocument) -> list[Problem]:
         for place in places_to_check(estate, destination):
             for problem in grant_problems(document, index, place, estate.reach(document, place)):
                 first_by_field.setdefault(problem.field, problem)
+            for problem in _revoked_keys(estate, document, place):
+                first_by_field.setdefault(problem.field, problem)
     return list(first_by_field.values())
+
+
+def _revoked_keys(
+    estate: Estate, document: MappingDocument, place: keys.Place
+) -> Iterator[Problem]:
+    spec, backend = document.spec, estate.backends[document.spec.backend]
+    if not backend.revoked_keys:
+        return
+    for field, key in (
+        *((f"{field}.key", reference.key) for field, reference in spec.remote_refs()),
+        *((f"{field}.path", find.path + FIND_SUFFIX) for field, find in spec.finds()),
+    ):
+        for revoked in revoked_among(backend, place.environment, [place.expand(key)]):
+            verb = "reaches a key that is" if revoked.endswith(FIND_SUFFIX) else "is"
+            message = (
+                f"{revoked} {verb} revoked in {place.environment}. "
+                "Use another key, or ask a platform admin to restore it."
+            )
+            yield Problem(str(document.ref), field, "key-revoked", message)
 
 
 def places_to_check(estate: Estate, destination: Destination) -> list[keys.Place]:
@@ -87,6 +110,12 @@ def places_to_check(estate: Estate, destination: Destination) -> list[keys.Place
 
 def _interval(document: MappingDocument) -> float:
     return seconds(document.spec.refresh_interval or _DEFAULT_INTERVAL)
+
+
+def monthly_calls(spec: Json) -> float:
+    """Estimate how often ESO calls the backend for one ExternalSecret: once for each entry."""
+    entries = len(spec.get("data", ())) + len(spec.get("dataFrom", ()))
+    return entries * _MONTH / refresh_seconds(spec) if is_periodic(spec) else 0
 
 
 def _backend_rules(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
@@ -153,7 +182,7 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
             )
     if _interval(document) < seconds(_DEFAULT_INTERVAL) and is_periodic(spec.normalised()):
         places = {place for d in spec.destinations for place in places_to_check(estate, d)}
-        calls = len(places) * (len(spec.data) + len(spec.data_from)) * _MONTH / _interval(document)
+        calls = len(places) * monthly_calls(spec.normalised())
         yield (
             "spec.refreshInterval",
             "backend-calls",

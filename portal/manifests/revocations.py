@@ -3,12 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from portal.manifests.grants import FIND_SUFFIX
-from portal.manifests.keys import check_key, comparable, is_opaque_id
+from portal.manifests.keys import check_key, comparable, found_below, is_opaque_id
 from portal.manifests.platform import BackendSpec, Provider
 from portal.manifests.problems import Violation, did_you_mean
 from portal.manifests.rules import Finding
-
-_FINDS_IN_FOLDERS = ("vault", "aws-parameter-store")
 
 
 def identity(provider: Provider, key: str) -> str:
@@ -24,8 +22,9 @@ def reaches(provider: Provider, reference: str, key: str) -> bool:
     """Tell whether one of a delivery's keys, which may stand for a find, fetches this key."""
     if not reference.endswith(FIND_SUFFIX):
         return identity(provider, reference) == identity(provider, key)
-    path = reference.removesuffix(FIND_SUFFIX)
-    return key.startswith(path.removesuffix("/") + "/" if provider in _FINDS_IN_FOLDERS else path)
+    if provider == "ibm-secrets-manager":
+        return False  # ESO has no find there.
+    return key.startswith(found_below(provider, reference.removesuffix(FIND_SUFFIX)))
 
 
 def revoked_among(backend: BackendSpec, environment: str, references: Iterable[str]) -> list[str]:

@@ -57,14 +57,14 @@ def catalogue_findings(backend: BackendSpec, environments: Collection[str]) -> I
             yield field, "unknown-environment", message
         if login.method not in methods:
             yield f"{field}.method", "invalid-value", f"Use one of {', '.join(methods)}."
-    # Also the route of an environment that is added later.
-    for source in sources_of(backend, {"", *environments, *backend.environments}):
-        if getattr(source.route, block) is None:
-            yield f"spec.{block}", "required", "A catalogue needs to know where the service is."
-        elif not all(map(_is_private, _addresses(source.route))):
-            message = "Use https://: the catalogue's credential is never sent in the clear."
-            yield f"spec.{block}", "tls-required", message
-        elif _borrows_credential(backend, source):
+    routes = [backend.route(name) for name in ("", *backend.environments)]
+    if not all(getattr(route, block) for route in routes):
+        yield f"spec.{block}", "required", "A catalogue needs to know where the service is."
+    if not all(_is_private(url) for route in routes for url in _addresses(route)):
+        message = "Use https://: the catalogue's credential is never sent in the clear."
+        yield f"spec.{block}", "tls-required", message
+    for source in sources_of(backend, environments):
+        if _borrows_credential(backend, source):
             yield (
                 "spec.catalogue.environments",
                 "login-required",

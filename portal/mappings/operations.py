@@ -40,7 +40,7 @@ def refresh_delivery(actor: Actor, delivery_id: int) -> RefreshOutcome:
         delivery = delivery_for(actor, delivery_id)
         entry.subject, entry.detail = delivery.mapping.ref, where(delivery, delivery.cluster)
         _require_editor_or_admin(actor, delivery.tenant.name)
-        return _refresh(actor, entry, Delivery.objects.filter(id=delivery_id))
+        return request_refresh(actor, entry, Delivery.objects.filter(id=delivery_id))
 
 
 def refresh_mapping(actor: Actor, tenant: str, name: str) -> RefreshOutcome:
@@ -49,7 +49,7 @@ def refresh_mapping(actor: Actor, tenant: str, name: str) -> RefreshOutcome:
         mapping = mapping_named(actor, tenant, name)
         entry.subject = mapping.ref
         _require_editor_or_admin(actor, tenant)
-        return _refresh(actor, entry, Delivery.objects.filter(mapping=mapping))
+        return request_refresh(actor, entry, Delivery.objects.filter(mapping=mapping))
 
 
 def refresh_cluster(actor: Actor, name: str) -> RefreshOutcome:
@@ -58,7 +58,7 @@ def refresh_cluster(actor: Actor, name: str) -> RefreshOutcome:
         cluster = _cluster_to_manage(actor, name)
         entry.subject = cluster.ref
         request_pass([cluster.id])
-        return _refresh(actor, entry, Delivery.objects.filter(cluster=cluster))
+        return request_refresh(actor, entry, Delivery.objects.filter(cluster=cluster))
 
 
 def _require_editor_or_admin(actor: Actor, tenant: str) -> None:
@@ -66,11 +66,14 @@ def _require_editor_or_admin(actor: Actor, tenant: str) -> None:
         actor.require("editor", tenant)
 
 
-def _refresh(actor: Actor, entry: log.Entry, deliveries: QuerySet[Delivery]) -> RefreshOutcome:
+def request_refresh(
+    actor: Actor, entry: log.Entry, deliveries: QuerySet[Delivery]
+) -> RefreshOutcome:
+    """The caller holds the audit lock, and has checked the actor's rights."""
     outcome = RefreshOutcome([], [])
     token, now = secrets.token_hex(8), timezone.now()
     for delivery in deliveries.filter(ended_at=None).prefetch_related("cluster").order_by("id"):
-        if obstacle := _why_not_refreshable(delivery):
+        if obstacle := why_not_refreshable(delivery):
             outcome.skipped.append((delivery, obstacle))
             continue
         delivery.refresh, delivery.refresh_requested_at = token, now
@@ -86,7 +89,7 @@ def _refresh(actor: Actor, entry: log.Entry, deliveries: QuerySet[Delivery]) -> 
     return outcome
 
 
-def _why_not_refreshable(delivery: Delivery) -> str:
+def why_not_refreshable(delivery: Delivery) -> str:
     if delivery.removal_id:
         return "It is being removed."
     if delivery.block:
@@ -163,6 +166,7 @@ def abandon_cluster(actor: Actor, name: str, *, reason: str = "") -> None:
         ledger.note_transitions(deliveries)
         ledger.close_exposures(dict.fromkeys(deliveries, True), now)
         cluster.held_objects.all().delete()
+        cluster.managed_stores.all().delete()
         release_if_drained(cluster)
 
 
@@ -170,7 +174,9 @@ def release_if_drained(cluster: Cluster) -> None:
     """Erase the credential of a removed cluster once nothing is left to do there."""
     deliveries = Delivery.objects.open().filter(cluster=cluster)
     if cluster.is_draining and not (
-        deliveries.exists() or cluster.held_objects.exclude(removal=None).exists()
+        deliveries.exists()
+        or cluster.held_objects.exclude(removal=None).exists()
+        or cluster.managed_stores.exists()
     ):
         cluster.held_objects.all().delete()
         credentials.erase(cluster.credential_id)

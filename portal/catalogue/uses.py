@@ -1,0 +1,198 @@
+"""Where one key is used, and how far each cluster has got with refreshing or removing it."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from portal.actors import Actor
+from portal.catalogue.listings import Listing, backend_named, environment_names, listings_for
+from portal.catalogue.models import Entry, QueuedRefresh
+from portal.catalogue.visibility import GrantedNames
+from portal.fleet.models import Backend, ClusterStatus
+from portal.fleet.queries import environments_for
+from portal.manifests.grants import FIND_SUFFIX
+from portal.manifests.keys import check_key, is_opaque_id
+from portal.manifests.platform import Provider
+from portal.manifests.problems import Problem, Violation, did_you_mean
+from portal.manifests.revocations import identity, reaches, revoked_among
+from portal.mappings.models import Exposure
+from portal.mappings.operations import why_not_refreshable
+from portal.mappings.queries import exposures_for
+from portal.refusals import Malformed
+from portal.tenants.access import tenants_for
+from portal.texts import accepted_text
+
+RECENT = timedelta(days=7)
+# What is left to do comes first. Only a cluster's own word leads to refreshed or removed.
+PROGRESS = (
+    *("unreachable", "removing", "queued", "refreshing", "unrefreshable"),
+    *("retained", "delivered", "refreshed", "removed"),
+)
+_WAITING = PROGRESS[:4]
+
+
+def exposures_of(
+    exposures: QuerySet[Exposure], provider: Provider, names: Collection[str]
+) -> list[Exposure]:
+    """Pick those that fetch one secret, by any of its names or through a find."""
+    candidates = Q(pk__in=[])
+    for name in names:
+        finds = [name[:end] + FIND_SUFFIX for end in range(len(name) + 1)]
+        candidates |= Q(key__in=[name, *finds])
+        if provider in ("ibm-secrets-manager", "azure-key-vault", "aws-parameter-store"):
+            candidates |= Q(key__iendswith=identity(provider, name))
+    found = exposures.filter(candidates)
+    return [row for row in found if any(reaches(provider, row.key, name) for name in names)]
+
+
+@dataclass(frozen=True)
+class Use:
+    exposure: Exposure
+    progress: str
+    confirmed_at: datetime | None = None
+    obstacle: str = ""
+
+
+@dataclass
+class ClusterProgress:
+    name: str
+    counts: Counter[str] = field(default_factory=Counter)
+    confirmed_at: datetime | None = None
+
+    @property
+    def tally(self) -> list[tuple[str, int]]:
+        return [(name, self.counts[name]) for name in PROGRESS if self.counts[name]]
+
+    @property
+    def is_waiting(self) -> bool:
+        return any(self.counts[name] for name in _WAITING)
+
+    @property
+    def has_confirmed(self) -> bool:
+        return self.counts.keys() <= {"refreshed", "removed"}
+
+
+@dataclass(frozen=True)
+class Key:
+    """A key as one actor sees it: in one environment's key space, or in all of the backend's."""
+
+    actor: Actor
+    backend: Backend
+    name: str
+    environment: str
+    environments: list[str]
+
+    @property
+    def provider(self) -> Provider:
+        return self.backend.parsed.spec.provider
+
+    @cached_property
+    def key_spaces(self) -> set[str]:
+        return {self.backend.parsed.spec.route(name).key_space for name in self.environments}
+
+    @cached_property
+    def _granted_in(self) -> list[str]:
+        if self.actor.reads_everything:
+            return self.environments
+        tenants = [tenant.parsed.spec for tenant in tenants_for(self.actor)]
+        return [
+            name
+            for name in self.environments
+            if self.name in GrantedNames(tenants, self.backend.name, self.provider, [name])
+        ]
+
+    @cached_property
+    def catalogued(self) -> list[tuple[Listing, Entry | None]]:
+        return [
+            (listing, listing.entries_named([self.name]).get(self.name))
+            for listing in listings_for(self.actor, self.backend.name)
+            if set(listing.source.environments).intersection(self._granted_in)
+        ]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """For IBM, both the name and the id, if a catalogue knows them."""
+        entries = [entry for _, entry in self.catalogued if entry and entry.remote_id]
+        by_id = is_opaque_id(self.provider, self.name)
+        return [self.name, *sorted({e.key if by_id else e.remote_id for e in entries})]
+
+    @property
+    def revoked_in(self) -> list[str]:
+        spec = self.backend.parsed.spec
+        return [name for name in self._granted_in if revoked_among(spec, name, self.names)]
+
+    @cached_property
+    def exposures(self) -> list[Exposure]:
+        """Also those through other backends with the same address, and those that just ended."""
+        here = Q(key_space__in=self.key_spaces)
+        if not self.environment:
+            here |= Q(backend=self.backend)  # It may have had another address.
+        relevant = Q(valid_to=None) | Q(valid_to__gt=timezone.now() - RECENT)
+        rows = exposures_for(self.actor).filter(here, relevant | Q(retained_copy=True))
+        documents = (f"delivery__{name}__document" for name in ("tenant", "mapping", "cluster"))
+        return exposures_of(rows.defer("backend__document", *documents), self.provider, self.names)
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        unreachable = set(ClusterStatus.objects.unreachable().values_list("cluster_id", flat=True))
+        queued = set(QueuedRefresh.objects.values_list("delivery_id", flat=True))
+        uses = [_use(exposure, unreachable, queued) for exposure in self.exposures]
+        return sorted(uses, key=lambda use: PROGRESS.index(use.progress))
+
+    @cached_property
+    def clusters(self) -> list[ClusterProgress]:
+        by_name: dict[str, ClusterProgress] = {}
+        for use in self.uses:
+            name = use.exposure.delivery.cluster.name
+            cluster = by_name.setdefault(name, ClusterProgress(name))
+            cluster.counts[use.progress] += 1
+            times = filter(None, [cluster.confirmed_at, use.confirmed_at])
+            cluster.confirmed_at = max(times, default=None)
+        return list(by_name.values())
+
+
+def _use(exposure: Exposure, unreachable: set[Any], queued: set[int]) -> Use:
+    delivery = exposure.delivery
+    if exposure.valid_to:
+        return Use(exposure, "retained" if exposure.retained_copy else "removed", exposure.valid_to)
+    if delivery.cluster_id in unreachable:
+        return Use(exposure, "unreachable")
+    if delivery.removal_id or exposure.ended_by:
+        return Use(exposure, "removing")
+    if obstacle := why_not_refreshable(delivery):
+        return Use(exposure, "unrefreshable", obstacle=obstacle)
+    if delivery.id in queued:
+        return Use(exposure, "queued")
+    if delivery.refresh_outstanding:
+        return Use(exposure, "refreshing")
+    confirmed_at = delivery.refresh_confirmed_at
+    if confirmed_at and timezone.now() - confirmed_at < RECENT:
+        return Use(exposure, "refreshed", confirmed_at)
+    return Use(exposure, "delivered")
+
+
+def key_named(actor: Actor, backend: str, key: str, environment: str = "") -> Key:
+    """A key need not exist. One outside the actor's grants looks like one that nothing uses."""
+    record, key = backend_named(actor, backend), accepted_text(key, "key", limit=512, required=True)
+    environments = environment_names()
+    try:
+        check_key(record.parsed.spec.provider, key)
+    except Violation as violation:
+        advice = " Here, write them out." if violation.code == "unknown-variable" else ""
+        problem = Problem("", "key", violation.code, violation.message + advice)
+        raise Malformed(problems=[problem]) from None
+    if environment:
+        visible = list(environments_for(actor).values_list("name", flat=True))
+        if environment not in visible:
+            message = f"There is no such environment.{did_you_mean(environment, visible)}"
+            raise Malformed(problems=[Problem("", "environment", "unknown-environment", message)])
+        route = record.parsed.spec.route
+        key_space = route(environment).key_space
+        environments = [name for name in environments if route(name).key_space == key_space]
+    return Key(actor, record, key, environment, environments)

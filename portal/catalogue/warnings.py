@@ -1,0 +1,134 @@
+"""What the catalogue has to say about a plan. It names nothing outside the tenant's grants."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from uuid import UUID
+
+from django.db.models import Q
+
+from portal.catalogue.browsing import granted_names
+from portal.catalogue.listings import Listing, listings_of, request_details
+from portal.catalogue.models import Entry
+from portal.fleet.models import Backend
+from portal.manifests.estate import Estate
+from portal.manifests.mapping import RemoteRef
+from portal.manifests.mapping_policy import monthly_calls
+from portal.manifests.problems import Problem, did_you_mean
+from portal.mappings.models import Delivery
+from portal.mappings.steps import Step
+from portal.records import batches
+from portal.texts import some_of
+
+_MANY_CALLS = 100_000
+_MOST_NEAREST_NAMES = 20  # Each compares a key with many, while other writers wait.
+_NEIGHBOURS = 200
+_GJSON_SYNTAX = frozenset("*?#@|\\[{!")
+
+Reference = tuple[str, str, RemoteRef]  # A mapping, one of its fields, and what stands there.
+References = dict[str, list[Reference]]  # By key.
+
+
+def key_warnings(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
+    """Check the steps that the plan's reader may see, and ask workers for details that lack."""
+    yield from _added_calls(estate, steps)
+    edited = [step for step in steps if step.subject.edited and step.action in ("create", "update")]
+    documents = [step.subject.document for step in edited if step.subject.document]
+    names = {d.spec.backend for d in documents if estate.backends[d.spec.backend].catalogue}
+    for listing in listings_of(Backend.objects.filter(name__in=names)) if names else ():
+        if references := _references(listing, edited):
+            yield from _check(listing, estate, documents[0].metadata.tenant, references)
+
+
+def _references(listing: Listing, steps: list[Step]) -> References:
+    found: dict[str, dict[tuple[str, str], RemoteRef]] = defaultdict(dict)
+    for step in steps:
+        document, is_here = step.subject.document, step.delivery.backend_id == listing.backend.id
+        if document and is_here and step.place.environment in listing.source.environments:
+            for field, reference in document.spec.remote_refs():
+                found[step.place.expand(reference.key)][str(document.ref), field] = reference
+    return {key: [(*at, ref) for at, ref in uses.items()] for key, uses in found.items()}
+
+
+def _check(listing: Listing, estate: Estate, tenant: str, found: References) -> Iterator[Problem]:
+    backend, listed_at = listing.backend.name, listing.catalogue.listed_at
+    if listed_at is None or not listing.is_current:
+        message = f"The catalogue of {backend} is not up to date, so no key was checked against it."
+        yield Problem("", "", "keys-unchecked", message)
+        return
+    entries = listing.entries_named(found)
+    granted = granted_names(listing, [estate.tenants[tenant]]).condition
+    for number, key in enumerate(key for key in found if key not in entries):
+        advice = _nearest(listing, granted, key) if number < _MOST_NEAREST_NAMES else ""
+        message = f"{backend} had no key {key} at {_clock(listed_at)}.{advice}"
+        yield from _once_a_mapping(found[key], "key-missing", message)
+    outdated = {}
+    for key, entry in entries.items():
+        if listing.catalogue.has_details and not listing.is_recent(entry.described_at):
+            outdated[key] = entry
+        elif entry.deleted:
+            message = f"{key} is deleted or scheduled for deletion, and cannot be read."
+            yield from _once_a_mapping(found[key], "key-deleted", message)
+        else:
+            yield from _missing_fields(entry, found[key])
+            if entry.expires_at:
+                message = f"{key} is scheduled for deletion at {_clock(entry.expires_at)}."
+                yield from _once_a_mapping(found[key], "key-deleted", message)
+    if outdated:
+        request_details(listing, outdated.values())
+        message = (
+            f"The details of {some_of(outdated)} are being fetched. "
+            "A plan made a few seconds from now checks them."
+        )
+        yield Problem("", "", "keys-unchecked", message)
+
+
+def _once_a_mapping(uses: list[Reference], code: str, message: str) -> Iterator[Problem]:
+    for label, field in {label: field for label, field, _ in reversed(uses)}.items():
+        yield Problem(label, f"{field}.key", code, message)
+
+
+def _nearest(listing: Listing, granted: Q, key: str) -> str:
+    """A typo leaves a name's start or its end as it was, so only such names are compared."""
+    names = listing.entries.filter(granted, deleted=False).values_list("key", flat=True)
+    before = names.filter(key__lt=key).order_by("-key")[:_NEIGHBOURS]
+    after = names.filter(key__gt=key).order_by("key")[:_NEIGHBOURS]
+    same_end = names.filter(key__iendswith=key[-6:]).order_by("key")[:_NEIGHBOURS]
+    return did_you_mean(key, [*before, *after, *same_end])
+
+
+def _missing_fields(entry: Entry, uses: list[Reference]) -> Iterator[Problem]:
+    if entry.fields is None:
+        return
+    for label, field, reference in uses:
+        name = reference.property
+        # The catalogue has the top-level names of the newest version. A query may match any.
+        if not name or reference.version or reference.metadata_policy == "Fetch":
+            continue
+        is_there = name in entry.fields or name.partition(".")[0] in entry.fields
+        if not is_there and _GJSON_SYNTAX.isdisjoint(name):
+            message = f"{entry.key} has no field {name}.{did_you_mean(name, entry.fields)}"
+            yield Problem(label, f"{field}.property", "property-missing", message)
+
+
+def _added_calls(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
+    added: dict[UUID, float] = defaultdict(float)
+    changing = [s for s in steps if s.subject.edited or s.ends or s.action == "create"]
+    for step in changing:
+        if step.action in ("create", "update"):
+            added[step.delivery.backend_id] += monthly_calls(step.delivery.spec)
+    if not added:
+        return
+    for ids in batches(s.delivery.id for s in changing if not s.is_new and s.action != "block"):
+        stored = Delivery.objects.filter(id__in=ids).values_list("backend_id", "spec")
+        for backend_id, spec in stored:
+            added[backend_id] -= monthly_calls(spec)
+    growing = [backend_id for backend_id, calls in added.items() if calls >= 1]
+    for backend_id, name in Backend.objects.filter(id__in=growing).values_list("id", "name"):
+        if estate.backends[name].catalogue or added[backend_id] >= _MANY_CALLS:
+            message = f"This change adds about {added[backend_id]:,.0f} calls a month to {name}."
+            yield Problem("", "", "backend-calls-added", message)
+
+
+def _clock(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
