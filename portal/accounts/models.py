@@ -2,8 +2,11 @@ import uuid
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 from django.db import models
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from portal.accounts.holdings import HeldRole, Holding
 from portal.manifests.fields import Ref
@@ -13,6 +16,14 @@ from portal.records import Dated
 
 def as_username(typed: str) -> str:
     return storable(typed).strip().lower()
+
+
+def is_address(text: str) -> bool:
+    try:
+        validate_email(text)
+    except ValidationError:
+        return False
+    return len(text) <= 254 and text.isprintable()
 
 
 class UserManager(BaseUserManager["User"]):
@@ -39,6 +50,60 @@ class User(AbstractBaseUser):
     @property
     def ref(self) -> Ref:
         return Ref("User", self.username)
+
+    @property
+    def tenant_name(self) -> str:
+        """Of a service account. A person has none."""
+        return self.username.rpartition("/")[0]
+
+    @property
+    def has_second_factor(self) -> bool:
+        return SecondFactor.objects.filter(user=self).exists()
+
+    def get_session_auth_hash(self) -> str:
+        """A session ends when this changes, so reactivation revives none."""
+        digest = super().get_session_auth_hash()
+        if self.deactivated_at is None:
+            return digest
+        return salted_hmac(digest, str(self.deactivated_at), algorithm="sha256").hexdigest()
+
+
+class ProviderIdentity(models.Model):
+    """Who a user is at the OpenID provider."""
+
+    user = models.OneToOneField(User, models.PROTECT, related_name="identity")
+    issuer = models.CharField(max_length=512)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_for_a_subject")
+        ]
+
+    def __str__(self) -> str:
+        return self.subject
+
+
+class SecondFactor(models.Model):
+    user = models.OneToOneField(User, models.PROTECT, related_name="second_factor")
+    ciphertext = models.TextField()  # The TOTP secret.
+    last_step = models.BigIntegerField()  # Its code and all earlier ones are spent.
+    recovery_hashes = models.JSONField(default=list)  # Of the unused codes.
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return "TOTP"
+
+
+class Counter(models.Model):
+    """How often something has happened in a period that has not ended."""
+
+    key = models.CharField(primary_key=True, max_length=64)
+    count = models.PositiveIntegerField(default=0)
+    ends_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class InstallationRole(HeldRole):
@@ -107,7 +172,7 @@ class Token(Dated):
 
     @property
     def ref(self) -> Ref:
-        return Ref("Token", str(self.id))
+        return Ref("Token", str(self.id), self.user.tenant_name)
 
     @property
     def is_usable(self) -> bool:

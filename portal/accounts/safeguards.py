@@ -10,6 +10,14 @@ from portal.manifests.fields import Ref
 from portal.refusals import Conflict, Forbidden
 
 
+def require_admin(actor: Actor) -> None:
+    """Ask again under the lock: another admin may have taken the role during this request."""
+    actor.require_platform_admin()
+    held = InstallationRole.objects.current().filter(role=PLATFORM_ADMIN, user__is_active=True)
+    if actor.id and not held.filter(user_id=actor.id).exists():
+        raise Forbidden("You are no longer a platform admin.")
+
+
 @contextmanager
 def keeping_an_admin() -> Iterator[None]:
     """Refuse what the block did, if it took the last admin who has no end date. Hold the lock."""

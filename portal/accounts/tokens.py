@@ -1,14 +1,18 @@
-"""Issuing, checking and revoking personal API tokens."""
+"""Issuing, checking and revoking API tokens."""
 
 import hashlib
 import secrets
 import uuid
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.conf import settings
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from portal.accounts.holdings import earliest
 from portal.accounts.models import Token, User, as_username
+from portal.accounts.safeguards import flag_widening
+from portal.accounts.users import require_active
 from portal.actors import Actor
 from portal.audit import log
 from portal.manifests.fields import Ref
@@ -28,33 +32,66 @@ def _hash(secret: str) -> str:
 
 
 def tokens_for(actor: Actor) -> QuerySet[Token]:
-    tokens = Token.objects.current().select_related("user").order_by("-valid_from")
-    return tokens if actor.reads_everything else tokens.filter(user_id=actor.user_id)
+    """Return one's own tokens, those that one issued, and those of the tenants that one owns."""
+    tokens = Token.objects.current().select_related("user", "issuer").order_by("-valid_from")
+    if actor.reads_everything:
+        return tokens
+    owned = Q(user__service_account__tenant__name__in=actor.tenants_where("owner"))
+    return tokens.filter(Q(user_id=actor.user_id) | Q(issuer_id=actor.user_id) | owned)
+
+
+def most_days() -> int:
+    return settings.TOKEN_MAX_DAYS or MAX_DAYS
+
+
+def usual_days() -> int:
+    return min(90, most_days())
 
 
 def create_token(
-    actor: Actor, name: str, *, label: str = "", days: int | None = None
+    actor: Actor, name: str, *, label: str = "", days: int | None = None, read_only: bool = False
 ) -> tuple[Token, str]:
-    """Return the token's row and its text, which can never be shown again."""
+    """Return a personal token's row and its text, which can never be shown again."""
     with log.attempt(actor, "token.create") as entry, log.writing():
         # A token is its owner: one made for somebody else could approve its maker's change.
         if actor.type != "system" and name != actor.name:
             raise Forbidden("You can create tokens only for yourself.")
         if actor.token_id:
             raise Forbidden("A token cannot create another. Sign in, or use the command line.")
-        user = User.objects.filter(username=as_username(name), is_active=True).first()
+        user = User.objects.filter(username=as_username(name), is_service_account=False).first()
         if user is None:
             raise NotFound("user")
-        if days is not None and not 1 <= days <= MAX_DAYS:
-            message = f"A token lasts from 1 to {MAX_DAYS} days."
-            raise Malformed(problems=[Problem("", "days", "invalid-value", message)])
-        secret = PREFIX + secrets.token_urlsafe(32)
-        token = Token(user=user, label=accepted_text(label, "label", limit=100), hash=_hash(secret))
-        token.expires_at = timezone.now() + timedelta(days=days) if days else None
-        entry.subject = token.ref
-        entry.after = {"user": user.username, "label": token.label, "days": days}
-        token.opened(log.record(actor, entry)).save(force_insert=True)
+        require_active(user)
+        token = Token(user=user, label=label, read_only=read_only)
+        longest = settings.TOKEN_MAX_DAYS or None
+        secret = issue(actor, entry, token, longest if days is None else days)
+        if actor.type == "system":
+            flag_widening(actor, user.ref, f"Took a token of {user.username}.")
     return token, secret
+
+
+def issue(actor: Actor, entry: log.Entry, token: Token, days: int | None) -> str:
+    """Store a token, and return its text. The caller holds the lock, and has checked the right."""
+    if days is not None and not 1 <= days <= most_days():
+        message = f"A token lasts from 1 to {most_days()} days."
+        raise Malformed(problems=[Problem("", "days", "invalid-value", message)])
+    secret = PREFIX + secrets.token_urlsafe(32)
+    token.label, token.hash = accepted_text(token.label, "label", limit=100), _hash(secret)
+    # Otherwise a stolen token could trade itself for one that lasts longer.
+    parent_ends = Token.objects.get(id=actor.token_id).expires_at if actor.token_id else None
+    token.expires_at = earliest(
+        timezone.now() + timedelta(days=days) if days else None, parent_ends
+    )
+    entry.subject = token.ref
+    entry.after = {"user": token.user.username, "label": token.label, "days": days}
+    entry.after |= {"read_only": True} if token.read_only else {}
+    token.opened(log.record(actor, entry)).save(force_insert=True)
+    return secret
+
+
+def may_revoke(actor: Actor, token: Token) -> bool:
+    is_own = actor.id is not None and actor.id in (token.user_id, token.issuer_id)
+    return is_own or actor.is_platform_admin or actor.holds("owner", token.user.tenant_name)
 
 
 def revoke_token(actor: Actor, token_id: uuid.UUID) -> None:
@@ -62,8 +99,9 @@ def revoke_token(actor: Actor, token_id: uuid.UUID) -> None:
         token = tokens_for(actor).filter(id=token_id).first()
         if token is None:
             raise NotFound("token")
-        if token.user_id != actor.id:
-            actor.require_platform_admin()
+        if not may_revoke(actor, token):
+            raise Forbidden("Only a platform admin revokes somebody else's token.")
+        entry.subject = token.ref
         entry.before = {"user": token.user.username, "label": token.label}
         Token.objects.filter(id=token_id).close(log.record(actor, entry))
 
@@ -71,9 +109,12 @@ def revoke_token(actor: Actor, token_id: uuid.UUID) -> None:
 def authenticate_token(visitor: Actor, secret: str) -> Token | None:
     token = Token.objects.select_related("user").filter(hash=_hash(secret)).first()
     if token is None or not token.is_usable or not token.user.is_active:
-        subject = token.ref if token else Ref("Token", "")
-        reason = "token-ended" if token else "token-unknown"
-        log.record_anonymous_failure(visitor, log.Entry("token.use", subject, "refused", reason))
+        entry = log.Entry("token.use", Ref("Token", ""), "refused", "token-unknown")
+        if token:
+            cause = "revoked" if token.valid_to or token.is_usable else "expired"
+            entry.subject, entry.reason = token.ref, "token-ended"
+            entry.detail = {"user": token.user.username, "label": token.label, "cause": cause}
+        log.record_anonymous_failure(visitor, entry)
         return None
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > _LAST_USE_PRECISION:

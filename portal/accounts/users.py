@@ -8,8 +8,14 @@ from django.db.models import Prefetch, QuerySet
 from django.utils.http import urlsafe_base64_encode
 
 from portal.accounts.holdings import Origin
-from portal.accounts.models import InstallationRole, User, as_username
-from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN, Actor
+from portal.accounts.models import InstallationRole, User, as_username, is_address
+from portal.accounts.safeguards import (
+    flag_widening,
+    keeping_an_admin,
+    refuse_if_two_person,
+    require_admin,
+)
+from portal.actors import INSTALLATION_ROLES, Actor
 from portal.audit import log
 from portal.manifests.fields import USER_NAME, Ref
 from portal.manifests.problems import Problem
@@ -18,11 +24,20 @@ from portal.refusals import Conflict, Forbidden, Malformed, NotFound
 
 
 def users_for(actor: Actor) -> QuerySet[User]:
-    """Return all users, each with `current_roles`."""
+    """Return all people, each with `current_roles`."""
     if not actor.reads_everything:
         raise Forbidden("Only platform admins and auditors may list users.")
-    roles = Prefetch("installation_roles", InstallationRole.objects.current(), "current_roles")
-    return User.objects.prefetch_related(roles).order_by("username")
+    return _people()
+
+
+def _people() -> QuerySet[User]:
+    current = InstallationRole.objects.current().order_by("role", "origin", "group")
+    return (
+        User.objects.filter(is_service_account=False)
+        .select_related("identity", "second_factor")
+        .prefetch_related(Prefetch("installation_roles", current, "current_roles"))
+        .order_by("username")
+    )
 
 
 def user_named(actor: Actor, name: str) -> User:
@@ -31,9 +46,15 @@ def user_named(actor: Actor, name: str) -> User:
     raise NotFound("user")
 
 
+def self_or_user_named(actor: Actor, name: str) -> User:
+    if actor.type == "person" and as_username(name) == actor.name:
+        return _people().get(id=actor.user_id)
+    return user_named(actor, name)
+
+
 def add_user(actor: Actor, name: str, roles: Collection[str] = ()) -> User:
     with log.attempt(actor, "user.add") as entry, log.writing():
-        actor.require_platform_admin()
+        require_admin(actor)
         user = User(username=as_username(name))
         if not re.fullmatch(USER_NAME, user.username):
             message = "Use up to 150 letters, digits and - . _ @ +, a letter or digit first."
@@ -43,27 +64,55 @@ def add_user(actor: Actor, name: str, roles: Collection[str] = ()) -> User:
             raise Conflict(f"The user {user.username} exists already.", code="name-taken")
         user.set_unusable_password()
         user.save()
+        _guard_grant(actor, user, roles)
         _store_roles(user, roles, log.record(actor, entry))
     return user
 
 
 def set_roles(actor: Actor, name: str, roles: Collection[str]) -> None:
-    with log.attempt(actor, "user.set-roles") as entry, log.writing():
-        actor.require_platform_admin()
+    """Replace the roles given directly. Those from groups or the Administration document stay."""
+    with log.attempt(actor, "user.set-roles") as entry, log.writing(), keeping_an_admin():
+        require_admin(actor)
         user = user_named(actor, name)
-        current = InstallationRole.objects.current()
-        held = sorted(current.filter(user=user).values_list("role", flat=True))
-        entry.subject, entry.before, entry.after = (
-            user.ref,
-            {"roles": held},
-            {"roles": _known(roles)},
-        )
+        given = InstallationRole.objects.current().filter(user=user, origin=Origin.DIRECT)
+        held = sorted(given.values_list("role", flat=True))
+        entry.subject = user.ref
+        entry.before, entry.after = {"roles": held}, {"roles": _known(roles)}
         if entry.before == entry.after:
             return
+        require_active(user)
+        _guard_grant(actor, user, set(roles) - set(held))
         _store_roles(user, roles, log.record(actor, entry))
-        admins = current.filter(role=PLATFORM_ADMIN, user__is_active=True)
-        if PLATFORM_ADMIN in held and not admins.exists():
-            raise Conflict("This is the last platform admin. Name another first.", code="in-use")
+
+
+def _guard_grant(actor: Actor, user: User, roles: Collection[str]) -> None:
+    if roles:
+        refuse_if_two_person(actor, "Propose the role in the Administration document.")
+        flag_widening(actor, user.ref, f"Made {user.username} {' and '.join(_known(roles))}.")
+
+
+def require_active(user: User) -> None:
+    if not user.is_active:
+        raise Conflict(f"{user.username} is deactivated. Reactivate them first.", code="inactive")
+
+
+def set_email(actor: Actor, name: str, email: str) -> None:
+    with log.attempt(actor, "user.set-email") as entry, log.writing():
+        user = self_or_user_named(actor, name)
+        entry.subject, email = user.ref, email.strip()
+        if user.id != actor.id:
+            require_admin(actor)
+        if email and not is_address(email):
+            message = "Give one e-mail address, such as name@example.com."
+            raise Malformed(problems=[Problem("", "email", "invalid-value", message)])
+        if email == user.email:
+            return
+        if user.id != actor.id and user.email:
+            # Alerts about this admin's own acts may go there.
+            refuse_if_two_person(actor, "The user can, on their account's page.")
+        entry.before, entry.after = {"email": user.email}, {"email": email}
+        User.objects.filter(id=user.id).update(email=email)
+        log.record(actor, entry)
 
 
 def _known(roles: Collection[str]) -> list[str]:
@@ -79,20 +128,28 @@ def _store_roles(user: User, roles: Collection[str], authority: Authority) -> No
     replace_dated(given, wanted, ["role"], authority)
 
 
+def is_in_use(user: User) -> bool:
+    can_sign_in = user.has_usable_password() or hasattr(user, "identity")
+    return bool(can_sign_in or user.last_login or user.tokens.exists())
+
+
 def issue_password_link(actor: Actor, name: str) -> str:
     """Return the path of a page that sets the user's password, once and within three days."""
     with log.attempt(actor, "user.issue-password-link") as entry, log.writing():
-        actor.require_platform_admin()
+        require_admin(actor)
         user = user_named(actor, name)
-        # Otherwise an admin could act as any approver, and approve their own change.
-        in_use = user.has_usable_password() or user.last_login or user.tokens.exists()
         entry.subject = user.ref
-        if in_use and actor.type != "system":
+        require_active(user)
+        refuse_if_two_person(actor, f"On the server, run: secret-portal user password-link {name}")
+        # Otherwise an admin could act as any approver, and approve their own change.
+        if is_in_use(user) and actor.type != "system":
             raise Forbidden(
                 "This user has a password or a token. Only `secret-portal user password-link`, "
                 "on the server, can issue a link."
             )
         log.record(actor, entry)
+        if user.memberships.current().exists() or user.installation_roles.current().exists():
+            flag_widening(actor, user.ref, f"Took a password link for {user.username}.")
     encoded_id = urlsafe_base64_encode(str(user.pk).encode())
     return f"/set-password/{encoded_id}/{default_token_generator.make_token(user)}/"
 
@@ -105,17 +162,19 @@ def set_password(actor: Actor, user: User, password: str) -> None:
         log.record(actor, log.Entry("user.set-password", user.ref))
 
 
-def record_sign_in(actor: Actor) -> None:
-    log.record(actor, log.Entry("session.sign-in", Ref("User", actor.name)))
+def record_sign_in(actor: Actor, method: str = "password") -> None:
+    entry = log.Entry("session.sign-in", Ref("User", actor.name), detail={"method": method})
+    log.record(actor, entry)
 
 
 def record_sign_out(actor: Actor) -> None:
     log.record(actor, log.Entry("session.sign-out", Ref("User", actor.name)))
 
 
-def record_failed_sign_in(visitor: Actor, typed_name: str) -> None:
+def record_failed_sign_in(
+    visitor: Actor, typed_name: str, reason: str = "wrong-credentials"
+) -> None:
     # People type their password into the name field, so only a real user's name is kept.
     user = User.objects.filter(username=as_username(typed_name)).first()
     subject = user.ref if user else Ref("User", "")
-    entry = log.Entry("session.sign-in", subject, "refused", "wrong-credentials")
-    (log.record if user else log.record_anonymous_failure)(visitor, entry)
+    log.record_anonymous_failure(visitor, log.Entry("session.sign-in", subject, "refused", reason))

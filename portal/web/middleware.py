@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import redirect
 
 from portal.refusals import Refusal
 from portal.requests import Handler
+from portal.web import lifetimes
 from portal.web.errors import refused
 from portal.web.requests import PageRequest, identify
 
@@ -36,7 +38,14 @@ class PageMiddleware:
     ) -> HttpResponse | None:
         if not _is_page(request):
             return None
+        lifetimes.end_if_over(request)
         request.actor = identify(request)
+        is_exempt = request.resolver_match and request.resolver_match.url_name in (
+            "totp",
+            "sign-out",
+        )
+        if not is_exempt and lifetimes.lacks_second_factor(request):
+            return redirect("web:totp")
         if request.actor.id or not getattr(view, "login_required", True):
             return None
         return redirect_to_login(_page_to_return_to(request))

@@ -1,3 +1,12 @@
-from syncapp.jobs.duty import Duty
+from datetime import timedelta
 
-DUTIES: list[Duty] = []
+from portal.tenants.expiry import close_expired
+from syncapp.jobs.duty import Duty, always
+
+
+def _close_expired(subject: str) -> timedelta:
+    close_expired()
+    return timedelta(minutes=1)
+
+
+DUTIES = [Duty("expire-access", _close_expired, always)]

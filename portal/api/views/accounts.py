@@ -4,14 +4,20 @@ from uuid import UUID
 from django.db.models import QuerySet
 from rest_framework import serializers
 
-from portal.accounts import tokens, users
+from portal.accounts import second_factor, tokens, users
 from portal.accounts.models import Token, User
 from portal.actors import INSTALLATION_ROLES, Actor
 from portal.api.endpoints import Endpoint, Operation
-from portal.api.inputs import Choice, Input, Text, match
+from portal.api.inputs import Choice, Input, ReasonBody, Text, match
 from portal.api.paging import OffsetQuery
-from portal.api.serializers.accounts import MeSerializer, TokenSerializer, UserSerializer
+from portal.api.serializers.accounts import (
+    AccessSerializer,
+    MeSerializer,
+    TokenSerializer,
+    UserSerializer,
+)
 from portal.refusals import Malformed
+from portal.tenants import people
 
 
 class TokenQuery(OffsetQuery):
@@ -27,6 +33,10 @@ class NewUserBody(Input):
     roles = serializers.ListField(child=Choice(INSTALLATION_ROLES), default=list)
 
 
+class EmailBody(Input):
+    email = Text(allow_blank=True)
+
+
 class Me(Endpoint):
     @Operation(answer=MeSerializer)
     def get(self) -> Actor:
@@ -37,7 +47,7 @@ class Me(Endpoint):
 class TokenList(Endpoint):
     @Operation(query=TokenQuery, answer=TokenSerializer)
     def get(self) -> QuerySet[Token]:
-        """List your tokens that are not revoked; for admins and auditors, everybody's."""
+        """List unrevoked tokens: yours and your service accounts'; for admins and auditors, all."""
         return tokens.tokens_for(self.actor).filter(**self.query)
 
 
@@ -78,6 +88,44 @@ class UserDetail(Endpoint):
 class UserRoles(Endpoint):
     @Operation(action="user.set-roles", body=RolesBody, answer=UserSerializer)
     def put(self, username: str) -> User:
-        """Replace a user's roles in the installation. Tenant roles are in Tenant documents."""
+        """Replace the installation roles that a user was given directly."""
         users.set_roles(self.actor, username, **self.body)
         return users.user_named(self.actor, username)
+
+
+class UserAccess(Endpoint):
+    @Operation(answer=AccessSerializer)
+    def get(self, username: str) -> people.Access:
+        """List a user's roles with their origins, and their groups. Anybody may read their own."""
+        return people.access_of(users.self_or_user_named(self.actor, username))
+
+
+class UserEmail(Endpoint):
+    @Operation(action="user.set-email", body=EmailBody, answer=UserSerializer)
+    def put(self, username: str) -> User:
+        """Set where a user's notifications go. Anybody may set their own."""
+        users.set_email(self.actor, username, **self.body)
+        return users.self_or_user_named(self.actor, username)
+
+
+class UserDeactivation(Endpoint):
+    @Operation(action="user.deactivate", body=ReasonBody, answer=UserSerializer)
+    def post(self, username: str) -> User:
+        """End a user's sessions, tokens and roles, and void their approvals on open changes."""
+        people.deactivate(self.actor, username, **self.body)
+        return users.user_named(self.actor, username)
+
+
+class UserReactivation(Endpoint):
+    @Operation(action="user.reactivate", body=ReasonBody, answer=UserSerializer)
+    def post(self, username: str) -> User:
+        """Let a user sign in again, with the roles that documents and groups give them."""
+        people.reactivate(self.actor, username, **self.body)
+        return users.user_named(self.actor, username)
+
+
+class UserSecondFactor(Endpoint):
+    @Operation(action="user.reset-totp", status=204)
+    def delete(self, username: str) -> None:
+        """Remove the second factor of a user who has lost it."""
+        second_factor.reset(self.actor, username)

@@ -1,6 +1,8 @@
-"""Personal API tokens."""
+"""API tokens."""
 
 import uuid
+from collections.abc import Callable
+from functools import partial
 
 from django import forms
 from django.contrib import messages
@@ -9,6 +11,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from portal.accounts import tokens
+from portal.accounts.models import Token
 from portal.refusals import Malformed
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page
@@ -17,23 +20,33 @@ from portal.web.requests import PageRequest, form_page
 class TokenForm(forms.Form):
     label = forms.CharField(help_text="What it is for, such as the pipeline's name.")
     days = forms.IntegerField(
-        label="Days until it expires", required=False, initial=90, help_text="Empty for never."
+        label="Days until it expires", required=False, initial=tokens.usual_days
     )
+    access = forms.ChoiceField(
+        required=False, choices=[("full", "All that the roles allow"), ("read", "Read-only")]
+    )
+
+    def issue(self, create: Callable[..., tuple[Token, str]]) -> str:
+        """Return the token's text, to show in this answer alone: a redirect would store it."""
+        if not self.is_valid():
+            return ""
+        label, days, access = (self.cleaned_data[name] for name in self.fields)
+        days = tokens.usual_days() if days is None else days
+        try:
+            return create(label=label, days=days, read_only=access == "read")[1]
+        except Malformed as refusal:
+            for problem in refusal.problems:
+                self.add_error(problem.field, problem.message)
+            return ""
 
 
 @form_page
 def token_list(request: PageRequest) -> HttpResponse:
-    actor, form, secret = request.actor, TokenForm(request.POST or None), ""
-    if form.is_valid():
-        try:
-            # Shown in this answer alone: a redirect would have to store it on the way.
-            _, secret = tokens.create_token(actor, actor.name, **form.cleaned_data)
-        except Malformed as refusal:
-            for problem in refusal.problems:
-                form.add_error(problem.field, problem.message)
-        else:
-            form = TokenForm()
-    context = {"page": page_of(request, tokens.tokens_for(actor)), "form": form, "secret": secret}
+    actor, form = request.actor, TokenForm(request.POST or None)
+    secret = form.issue(partial(tokens.create_token, actor, actor.name))
+    page = page_of(request, tokens.tokens_for(actor))
+    page.rows = [(token, tokens.may_revoke(actor, token)) for token in page]
+    context = {"page": page, "form": TokenForm() if secret else form, "secret": secret}
     return render(request, "accounts/tokens.html", context)
 
 
@@ -41,4 +54,7 @@ def token_list(request: PageRequest) -> HttpResponse:
 def revoke(request: PageRequest, token_id: uuid.UUID) -> HttpResponse:
     tokens.revoke_token(request.actor, token_id)
     messages.success(request, "The token is revoked.")
+    owner = Token.objects.get(id=token_id).user
+    if owner.is_service_account and "stay" in request.POST:
+        return redirect("web:service-account", *owner.username.split("/"))
     return redirect("web:tokens")

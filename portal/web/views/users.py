@@ -1,14 +1,17 @@
 """Users and their roles in the installation."""
 
+from collections.abc import Callable
+
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.accounts import users
+from portal.accounts import second_factor, users
+from portal.accounts.holdings import Origin
 from portal.refusals import Conflict, Malformed, Refusal
-from portal.tenants.access import actor_for
+from portal.tenants import people
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page, form_status
 
@@ -44,28 +47,61 @@ def _user_page(
     request: PageRequest, username: str, *, link: str = "", refusal: Refusal | None = None
 ) -> HttpResponse:
     user = users.user_named(request.actor, username)
-    holder = actor_for(user)
+    given = user.installation_roles.current().filter(origin=Origin.DIRECT)
     context = {
         "person": user,
-        "roles": holder.installation_roles,
-        "memberships": sorted(holder.tenant_roles.items()),
+        "access": people.access_of(user),
+        "roles": list(given.values_list("role", flat=True)),
+        "is_in_use": users.is_in_use(user),
         "link": link,
         "refusal": refusal,
     }
     return render(request, "accounts/user.html", context, status=form_status(request, refusal))
 
 
-@require_POST
-def set_roles(request: PageRequest, username: str) -> HttpResponse:
+def _act(
+    request: PageRequest, username: str, done: str, act: Callable[..., None], **options: object
+) -> HttpResponse:
     try:
-        users.set_roles(request.actor, username, request.POST.getlist("roles"))
-    except Conflict as refusal:
+        act(request.actor, username, **options)
+    except (Conflict, Malformed) as refusal:
+        if not request.actor.reads_everything:
+            raise
         return _user_page(request, username, refusal=refusal)
-    messages.success(request, "The roles are saved.")
+    messages.success(request, done)
     # Admins who give up their own role may no longer see the page that they were on.
     if username == request.actor.name:
         return redirect("web:overview")
     return redirect("web:user", username)
+
+
+@require_POST
+def set_roles(request: PageRequest, username: str) -> HttpResponse:
+    roles = request.POST.getlist("roles")
+    return _act(request, username, "The roles are saved.", users.set_roles, roles=roles)
+
+
+@require_POST
+def set_email(request: PageRequest, username: str) -> HttpResponse:
+    email = request.POST.get("email", "")
+    return _act(request, username, "The address is saved.", users.set_email, email=email)
+
+
+@require_POST
+def deactivate(request: PageRequest, username: str) -> HttpResponse:
+    reason = request.POST.get("reason", "")
+    return _act(request, username, "The user is deactivated.", people.deactivate, reason=reason)
+
+
+@require_POST
+def reactivate(request: PageRequest, username: str) -> HttpResponse:
+    reason = request.POST.get("reason", "")
+    return _act(request, username, "The user is active again.", people.reactivate, reason=reason)
+
+
+@require_POST
+def reset_totp(request: PageRequest, username: str) -> HttpResponse:
+    return _act(request, username, "The second factor is removed.", second_factor.reset)
 
 
 @require_POST

@@ -1,0 +1,164 @@
+"""What happens to a person's account and reaches into tenants: sign-on and deactivation."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.utils import timezone
+
+from portal.accounts import users
+from portal.accounts.claims import Claims
+from portal.accounts.holdings import HeldRole
+from portal.accounts.models import GroupMembership, ProviderIdentity, SecondFactor, User
+from portal.accounts.safeguards import (
+    flag_widening,
+    keeping_an_admin,
+    refuse_if_two_person,
+    require_admin,
+)
+from portal.actors import Actor
+from portal.audit import log
+from portal.manifests.canonical import Json
+from portal.manifests.fields import Ref
+from portal.refusals import Conflict, Forbidden, Refusal
+from portal.tenants.access import actor_for
+from portal.tenants.roles import end_access, restore_access, store_provider_groups
+from portal.texts import accepted_text
+
+
+@dataclass(frozen=True)
+class Access:
+    roles: list[HeldRole]
+    groups: list[GroupMembership]
+
+
+def access_of(user: User) -> Access:
+    in_tenants = user.memberships.current().select_related("tenant").order_by("tenant__name", "id")
+    return Access(
+        [*user.installation_roles.current().order_by("role", "id"), *in_tenants],
+        list(user.group_memberships.current().order_by("group")),
+    )
+
+
+def sign_on(visitor: Actor, claims: Claims) -> User:
+    """Find or add the user whom the provider vouches for, and take over their groups."""
+    known = ProviderIdentity.objects.filter(issuer=claims.issuer, subject=claims.subject)
+    entry = log.Entry("session.sign-in", Ref("User", ""))
+    entry.detail = {"method": "oidc", "issuer": claims.issuer, "subject": claims.subject}
+    try:
+        with log.writing():
+            identity = known.select_related("user").first()
+            user = identity.user if identity else _add(visitor, claims)
+            entry.subject = user.ref
+            if not user.is_active:
+                message = "This account is deactivated. Ask a platform admin."
+                raise Forbidden(message, code="deactivated")
+            _refresh(actor_for(user, visitor), user, claims, entry)
+    except Refusal as refusal:
+        entry.outcome, entry.reason, refusal.recorded = "refused", refusal.code, True
+        log.record_anonymous_failure(visitor, entry)
+        raise
+    return user
+
+
+def _add(visitor: Actor, claims: Claims) -> User:
+    if not claims.username:
+        raise Forbidden(
+            f"The provider sent no {settings.OIDC_USERNAME_CLAIM} or verified email that can be a "
+            "user name. A platform admin sets PORTAL_OIDC_USERNAME_CLAIM.",
+            code="bad-claims",
+        )
+    # A name or an address can be changed or handed on at the provider, so neither links accounts.
+    if User.objects.filter(username=claims.username).exists():
+        raise Conflict(
+            f"Another account has the name {claims.username}. If it is yours, sign in with its "
+            "password and link it on your account's page. Or give a platform admin your subject "
+            f"at the provider, which is {claims.subject}",
+            code="name-taken",
+        )
+    user = User(username=claims.username)
+    user.set_unusable_password()
+    user.save()
+    ProviderIdentity.objects.create(user=user, issuer=claims.issuer, subject=claims.subject)
+    after = {"id": str(user.id), "roles": [], "issuer": claims.issuer, "subject": claims.subject}
+    log.record(actor_for(user, visitor), log.Entry("user.add", user.ref, after=after))
+    return user
+
+
+def _refresh(actor: Actor, user: User, claims: Claims, entry: log.Entry) -> None:
+    places = GroupMembership.objects.current().filter(user=user, is_local=False)
+    before: Json = {"groups": sorted(places.values_list("group", flat=True)), "email": user.email}
+    after: Json = {"groups": sorted(claims.groups), "email": claims.email or user.email}
+    if before != after:
+        entry.before, entry.after = before, after
+    authority = log.record(actor, entry)
+    user.email = after["email"]
+    user.save(update_fields=["email"])
+    store_provider_groups(user, claims.groups, authority.time + settings.GROUP_LAPSE, authority)
+
+
+def link(actor: Actor, name: str, issuer: str, subject: str) -> None:
+    """Hand an account over to the provider. Its password would outlive a leaver, so it goes."""
+    with log.attempt(actor, "user.link") as entry, log.writing():
+        if actor.type != "system" and name != actor.name:
+            raise Forbidden("You can link only your own account.")
+        user = users.self_or_user_named(actor, name)
+        subject = accepted_text(subject, "subject", limit=255, required=True)
+        entry.subject, entry.after = user.ref, {"issuer": issuer, "subject": subject}
+        if ProviderIdentity.objects.filter(issuer=issuer, subject=subject).exists():
+            message = "That account at the provider is linked to a user already."
+            raise Conflict(message, code="in-use")
+        _forget_provider(actor, user, entry)
+        ProviderIdentity.objects.create(user=user, issuer=issuer, subject=subject)
+        SecondFactor.objects.filter(user=user).delete()
+        user.set_unusable_password()
+        user.save(update_fields=["password"])
+        if actor.type == "system":
+            flag_widening(actor, user.ref, f"Linked {user.username} to a subject at the provider.")
+
+
+def unlink(actor: Actor, name: str) -> None:
+    with log.attempt(actor, "user.unlink") as entry, log.writing():
+        if actor.type != "system":
+            raise Forbidden("Only `secret-portal user unlink`, on the server, does this.")
+        user = users.user_named(actor, name)
+        entry.subject = user.ref
+        if not hasattr(user, "identity"):
+            raise Conflict(f"{user.username} is not linked to a provider.", code="not-linked")
+        _forget_provider(actor, user, entry)
+        user.set_unusable_password()  # A new value, which ends the user's sessions.
+        user.save(update_fields=["password"])
+
+
+def _forget_provider(actor: Actor, user: User, entry: log.Entry) -> None:
+    identities = ProviderIdentity.objects.filter(user=user)
+    entry.before = next((dict(row) for row in identities.values("issuer", "subject")), None)
+    identities.delete()
+    store_provider_groups(user, [], timezone.now(), log.record(actor, entry))
+
+
+def deactivate(actor: Actor, name: str, *, reason: str = "") -> None:
+    """End a user's sessions, tokens and roles at once. Their approvals so far count no more."""
+    with log.attempt(actor, "user.deactivate") as entry, log.writing(), keeping_an_admin():
+        require_admin(actor)
+        user = users.user_named(actor, name)
+        entry.subject, entry.reason = user.ref, accepted_text(reason, "reason")
+        if user.is_active:
+            entry.before = _roles(user)
+            end_access([user.id], log.record(actor, entry))
+
+
+def reactivate(actor: Actor, name: str, *, reason: str = "") -> None:
+    with log.attempt(actor, "user.reactivate") as entry, log.writing():
+        require_admin(actor)
+        user = users.user_named(actor, name)
+        entry.subject, entry.reason = user.ref, accepted_text(reason, "reason")
+        if not user.is_active:
+            # What the provider's groups would give back is not known yet, so this is for anybody.
+            refuse_if_two_person(actor, f"On the server, run: secret-portal user reactivate {name}")
+            restore_access(user, log.record(actor, entry))
+            flag_widening(actor, user.ref, f"Reactivated {user.username}.")
+
+
+def _roles(user: User) -> Json:
+    holder = actor_for(user)
+    return {"roles": sorted(holder.installation_roles), "tenant_roles": dict(holder.tenant_roles)}
