@@ -4,7 +4,7 @@ from portal.api.urls.prefixes import USER
 from portal.api.views import accounts, service_accounts
 
 _ACCOUNTS = "tenants/<api_name:tenant>/service-accounts/"
-_ACCOUNT = f"{_ACCOUNTS}<api_name:account>/"
+_ACCOUNT = f"{_ACCOUNTS}<api_name:name>/"
 
 urlpatterns = [
     path("me/", accounts.Me.as_view(), name="me"),

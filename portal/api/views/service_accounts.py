@@ -45,25 +45,25 @@ class ServiceAccountDetail(Endpoint):
     serializer_class = ServiceAccountSerializer
 
     @Operation()
-    def get(self, tenant: str, account: str) -> ServiceAccount:
+    def get(self, tenant: str, name: str) -> ServiceAccount:
         """Read a service account, with its tokens that are not revoked."""
-        return service_accounts.service_account_named(self.actor, tenant, account)
+        return service_accounts.service_account_named(self.actor, tenant, name)
 
     @Operation(action="service-account.update", body=ServiceAccountBody)
-    def put(self, tenant: str, account: str) -> ServiceAccount:
+    def put(self, tenant: str, name: str) -> ServiceAccount:
         """Replace a service account's role and description."""
-        service_accounts.update(self.actor, tenant, account, **self.body)
-        return service_accounts.service_account_named(self.actor, tenant, account)
+        service_accounts.update(self.actor, tenant, name, **self.body)
+        return service_accounts.service_account_named(self.actor, tenant, name)
 
     @Operation(action="service-account.remove", status=204)
-    def delete(self, tenant: str, account: str) -> None:
+    def delete(self, tenant: str, name: str) -> None:
         """Remove a service account, and revoke its tokens."""
-        service_accounts.remove(self.actor, tenant, account)
+        service_accounts.remove(self.actor, tenant, name)
 
 
 class ServiceAccountTokens(Endpoint):
     @Operation(action="token.create", body=NewTokenBody, answer=NewTokenSerializer, status=201)
-    def post(self, tenant: str, account: str) -> dict[str, Token | str]:
+    def post(self, tenant: str, name: str) -> dict[str, Token | str]:
         """Issue a token, which expires no later than the caller's own. It is shown only here."""
-        token, secret = service_accounts.issue_token(self.actor, tenant, account, **self.body)
+        token, secret = service_accounts.issue_token(self.actor, tenant, name, **self.body)
         return {"token": token, "secret": secret}

@@ -4,7 +4,7 @@ from portal.web.urls.prefixes import USER
 from portal.web.views import account, service_accounts, sessions, sign_on, tokens, users
 
 _ACCOUNTS = "tenants/<named:tenant>/service-accounts/"
-_ACCOUNT = f"{_ACCOUNTS}<named:account>/"
+_ACCOUNT = f"{_ACCOUNTS}<named:name>/"
 
 urlpatterns = [
     path("sign-in/", sessions.sign_in, name="sign-in"),

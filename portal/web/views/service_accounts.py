@@ -69,26 +69,26 @@ def _page(
 
 
 @form_page
-def account_detail(request: PageRequest, tenant: str, account: str) -> HttpResponse:
+def account_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse:
     if request.method != "POST":
-        return _page(request, tenant, account)
+        return _page(request, tenant, name)
     try:
-        service_accounts.update(request.actor, tenant, account, **_details(request))
+        service_accounts.update(request.actor, tenant, name, **_details(request))
     except Malformed as refusal:
-        return _page(request, tenant, account, refusal=refusal)
+        return _page(request, tenant, name, refusal=refusal)
     messages.success(request, "The service account is saved.")
-    return redirect("web:service-account", tenant, account)
+    return redirect("web:service-account", tenant, name)
 
 
 @require_POST
-def issue_token(request: PageRequest, tenant: str, account: str) -> HttpResponse:
+def issue_token(request: PageRequest, tenant: str, name: str) -> HttpResponse:
     form = TokenForm(request.POST)
-    secret = form.issue(partial(service_accounts.issue_token, request.actor, tenant, account))
-    return _page(request, tenant, account, form=None if secret else form, secret=secret)
+    secret = form.issue(partial(service_accounts.issue_token, request.actor, tenant, name))
+    return _page(request, tenant, name, form=None if secret else form, secret=secret)
 
 
 @require_POST
-def remove(request: PageRequest, tenant: str, account: str) -> HttpResponse:
-    service_accounts.remove(request.actor, tenant, account)
-    messages.success(request, f"Removed {account}, and revoked its tokens.")
+def remove(request: PageRequest, tenant: str, name: str) -> HttpResponse:
+    service_accounts.remove(request.actor, tenant, name)
+    messages.success(request, f"Removed {name}, and revoked its tokens.")
     return redirect("web:service-accounts", tenant)

@@ -30,10 +30,10 @@ def _password_link(world):
 
 def prepare(world):
     owner = world.portal.actor("payments-owner")
-    service_accounts.create(owner, "payments", "ledger-ci")
-    service_accounts.issue_token(owner, "payments", "ledger-ci")
+    service_accounts.create(owner, "payments", world.parameters["name"])
+    service_accounts.issue_token(owner, "payments", world.parameters["name"])
     SecondFactor.objects.create(user=world.portal.user("payments-editor"), last_step=0)
-    return {"account": "ledger-ci"}
+    return {}
 
 
 MANAGERS = OWNER | ADMIN
