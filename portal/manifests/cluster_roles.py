@@ -68,9 +68,9 @@ class Roles:
     def _account(self) -> Iterator[Json]:
         if self.user:
             return
-        yield _object("v1", "Namespace", self.namespace)
         account = _object("v1", "ServiceAccount", self.name, self.namespace)
         if self.renews_token:
+            yield _object("v1", "Namespace", self.namespace)
             yield account | {"automountServiceAccountToken": False}
             renewing = Right("", "serviceaccounts/token", ("create",), self.name)
             yield from self._grant("-renewal", [renewing], self.namespace)

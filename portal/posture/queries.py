@@ -13,6 +13,8 @@ from portal.fleet.queries import clusters_for
 from portal.manifests.admission import admission_objects
 from portal.manifests.canonical import Json
 from portal.manifests.instances import Instance
+from portal.manifests.problems import InvalidDocuments
+from portal.manifests.registration import Registration
 from portal.manifests.screening import storable
 from portal.posture.checks.answers import LEVELS, Evidence, Level
 from portal.posture.checks.listing import CHECKS, Check, answer_to
@@ -89,6 +91,28 @@ def _report(actor: Actor, seen: Evidence) -> Report:
 def require_staff(actor: Actor) -> None:
     if not actor.reads_everything:
         raise Forbidden("A cluster's roles and policy are for platform admins and auditors.")
+
+
+def registration_of(actor: Actor, name: str) -> Registration:
+    """The roles for a registered cluster as it is now, for whom it says that the portal is."""
+    require_staff(actor)
+    cluster = cluster_named(actor, name)
+    spec, user = cluster.parsed.spec, posture_of(cluster).facts.username or ""
+    options: Json = {"namespaces": spec.namespaces, "operatorNamespaces": spec.operator_namespaces}
+    match user.split(":"):
+        case ["system", "serviceaccount", namespace, account]:
+            options |= {"account": account, "accountNamespace": namespace}
+        case _ if user or spec.connection.eks:
+            kind = "eks" if spec.connection.eks else "certificate"
+            options |= {"credential": kind, "user": user or None}
+    if spec.connection.in_cluster:
+        options["credential"] = "in-cluster"
+    try:
+        return Registration.of(options)
+    except InvalidDocuments:
+        raise Conflict(
+            "The cluster gives the portal a name that no role can be bound to."
+        ) from None
 
 
 def admission_policy_for(actor: Actor, name: str) -> list[Json]:

@@ -90,7 +90,9 @@ class Connection(Schema):
     token: Annotated[SecretStr, AfterValidator(_bearer_token)] | None = Field(
         default=None, exclude=True
     )
-    client_certificate: CaData | None = Field(default=None, exclude=True)
+    client_certificate: CaData | None = Field(
+        default=None, exclude=True, json_schema_extra={"writeOnly": True}
+    )
     client_key: Annotated[SecretStr, AfterValidator(_private_key)] | None = Field(
         default=None, exclude=True
     )

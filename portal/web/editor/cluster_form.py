@@ -1,18 +1,81 @@
 """The form of a cluster."""
 
 from portal.actors import Actor
+from portal.manifests.cluster_roles import OPERATOR_NAMESPACE
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice
 from portal.web.editor.controls import (
     CHOICE,
     LABELS,
     PROSE,
+    SWITCH,
     WORDS,
     WRITE_ONLY,
+    Codec,
     Control,
     Section,
+    expect,
 )
 
 TOKEN = "spec.connection.token"
+
+_INSTEAD_OF_A_TOKEN = Section(
+    "Instead of a token",
+    [
+        Control(
+            "spec.connection.clientCertificate",
+            "Client certificate",
+            WRITE_ONLY,
+            help="client-certificate-data from a kubeconfig.",
+        ),
+        Control("spec.connection.clientKey", "Client key", WRITE_ONLY, help="Its client-key-data."),
+        Control(
+            "spec.connection.inCluster",
+            "The workers run in this cluster",
+            SWITCH,
+            help="Leave the address and CA empty.",
+        ),
+        Control("spec.connection.eks.clusterName", "Name in EKS", help="To sign in through IAM."),
+        Control("spec.connection.eks.region", "AWS region"),
+        Control("spec.connection.eks.roleArn", "Role to assume", blank="The workers' own"),
+    ],
+    folded=True,
+)
+_OPERATORS = Section(
+    "Operators and encryption",
+    [
+        Control("spec.operatorProfiles", "Operator profiles", WORDS),
+        Control(
+            "spec.operatorNamespaces",
+            "Operators' namespaces",
+            WORDS,
+            blank=OPERATOR_NAMESPACE,
+            help="Where posture looks for ESO and Reloader.",
+        ),
+        Control(
+            "spec.encryptionAttestation",
+            "Attestation of encryption",
+            PROSE,
+            help="How Secrets are encrypted in etcd, for a cluster that does not show it.",
+        ),
+    ],
+    folded=True,
+)
+# A name in Kubernetes can hold spaces and commas, as one from a directory does.
+_LINES = Codec(
+    "textarea",
+    lambda value: "\n".join(map(str, expect(value, list))),
+    lambda text: [line.strip() for line in text.split("\n") if line.strip()],
+)
+_ADMISSION = Section(
+    "Admission policy",
+    [
+        Control("spec.admissionPolicy.mode", "Mode", CHOICE, ["deny"], blank="warn"),
+        Control("spec.admissionPolicy.users", "Administrators", _LINES, help="One to a line."),
+        Control("spec.admissionPolicy.groups", "Administrators' groups", _LINES),
+    ],
+    help="Who, beside the portal, may write ESO's objects. Apply the policy from the Access tab.",
+    folded=True,
+)
 
 
 def cluster_sections(actor: Actor, name: Control) -> list[Section]:
@@ -56,5 +119,8 @@ def cluster_sections(actor: Actor, name: Control) -> list[Section]:
     return [
         Section("Cluster", [name, environment_choice(actor, "spec.environment"), labels]),
         Section("Connection", connection, help="The token needs no permission on Secrets."),
+        _INSTEAD_OF_A_TOKEN,
         Section("Behaviour", behaviour),
+        _OPERATORS,
+        _ADMISSION,
     ]

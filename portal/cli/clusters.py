@@ -1,0 +1,72 @@
+"""The `cluster` commands. They need no portal, and reach no cluster."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from portal.manifests.diffs import to_yaml
+from portal.manifests.documents import parse_document
+from portal.manifests.fields import API_VERSION
+from portal.manifests.kubeconfig import MAX_BYTES, Kubeconfig
+from portal.manifests.problems import InvalidDocuments
+from portal.manifests.registration import FILE, Registration
+
+
+def print_roles(arguments: Namespace) -> None:
+    options = {
+        "credential": arguments.credential,
+        "namespaces": _names(arguments.namespace),
+        "posture": not arguments.no_posture,
+        "operatorNamespaces": _names(arguments.operator_namespace),
+        "account": arguments.account,
+        "accountNamespace": arguments.account_namespace,
+        "user": arguments.user,
+    }
+    with _explaining():
+        registration = Registration.of(options)
+    print(registration.manifest, end="")
+    print(f"Save this as {FILE}, and run as the cluster's admin:", file=sys.stderr)
+    print(registration.commands, file=sys.stderr)
+
+
+def print_document(arguments: Namespace) -> None:
+    with _explaining():
+        token = ""
+        if arguments.token_file:
+            token = _read(arguments.token_file).decode("utf-8-sig", errors="replace").strip()
+            if not token:
+                sys.exit(f"secret-portal: {arguments.token_file} holds no token.")
+        connection = Kubeconfig(_read(arguments.kubeconfig)).connection(arguments.context, token)
+        spec = {"environment": arguments.environment, "connection": connection}
+        document = {
+            "apiVersion": API_VERSION,
+            "kind": "Cluster",
+            "metadata": {"name": arguments.name},
+            "spec": spec | {"namespaces": _names(arguments.namespace)},
+        }
+        checked = parse_document(document).normalised()
+    checked["spec"]["connection"] = connection | checked["spec"]["connection"]
+    print(to_yaml(checked), end="")
+
+
+def _names(values: list[str] | None) -> list[str] | None:
+    return values and [name for value in values for name in value.split(",")]
+
+
+def _read(name: str) -> bytes:
+    if name == "-":
+        return sys.stdin.buffer.read(MAX_BYTES + 1)
+    with Path(name).open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        sys.exit(f"secret-portal: cannot read {error.filename}: {error.strerror}.")
+    except InvalidDocuments as error:
+        sys.exit("\n".join(f"secret-portal: {problem}" for problem in error.problems))

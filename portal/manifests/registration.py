@@ -1,0 +1,82 @@
+"""What a cluster's admin applies and runs before the cluster is registered."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Literal, Self, get_args
+
+from pydantic import Field, ValidationError
+
+from portal.manifests.canonical import Json
+from portal.manifests.cluster_roles import NAME, OPERATOR_NAMESPACE, Roles
+from portal.manifests.diffs import to_yaml
+from portal.manifests.fields import Name, ObjectName, Schema
+from portal.manifests.platform.cluster import Principal
+from portal.manifests.problems import InvalidDocuments, Problem, Violation
+
+CredentialKind = Literal["token", "certificate", "in-cluster", "eks"]
+CREDENTIAL_KINDS: tuple[str, ...] = get_args(CredentialKind)
+FILE = "secret-portal-roles.yaml"
+
+
+class Registration(Schema):
+    credential: CredentialKind = "token"
+    namespaces: list[Name] = Field(default=[], max_length=200)
+    posture: bool = True
+    operator_namespaces: list[Name] = Field(default=[OPERATOR_NAMESPACE], max_length=50)
+    account: ObjectName = NAME
+    account_namespace: Name = NAME
+    user: Principal = NAME
+
+    @classmethod
+    def of(cls, options: Json) -> Self:
+        """The options are named as in a document. One that is None has its default."""
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            details = error.errors(include_url=False, include_input=False)
+        problems = []
+        for detail in details:
+            cause = detail.get("ctx", {}).get("error")
+            message = cause.message if isinstance(cause, Violation) else f"{detail['msg']}."
+            problems.append(Problem("", str(detail["loc"][0]), "invalid-value", message))
+        raise InvalidDocuments(dict.fromkeys(problems))
+
+    @property
+    def roles(self) -> Roles:
+        return Roles(
+            name=self.account if self._is_account else NAME,
+            namespace=self.account_namespace,
+            user="" if self._is_account else self.user,
+            renews_token=self.credential == "token",
+            namespaces=self.namespaces,
+            posture=self.posture,
+            operator_namespaces=self.operator_namespaces,
+        )
+
+    @property
+    def _is_account(self) -> bool:
+        return self.credential in ("token", "in-cluster")
+
+    @property
+    def manifest(self) -> str:
+        return as_yaml(self.roles.objects())
+
+    @property
+    def commands(self) -> str:
+        return "\n".join(self._commands())
+
+    def _commands(self) -> Iterator[str]:
+        for name in sorted(set(self.operator_namespaces)) if self.posture else ():
+            yield f"kubectl get namespace {name} || kubectl create namespace {name}"
+        yield f"kubectl apply -f {FILE}"
+        if self.credential == "token":
+            yield f"kubectl -n {self.account_namespace} create token {self.account} --duration=168h"
+        elif self.credential == "eks":
+            yield (
+                'aws eks create-access-entry --cluster-name "$CLUSTER" '
+                f'--principal-arn "$ROLE_ARN" --username={shlex.quote(self.user)}'
+            )
+
+
+def as_yaml(objects: list[Json]) -> str:
+    return "---\n".join(map(to_yaml, objects))

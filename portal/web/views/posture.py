@@ -1,0 +1,55 @@
+"""The posture of the fleet and of one cluster, and what a cluster's admin applies."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from portal.manifests.registration import as_yaml
+from portal.posture import queries, requests
+from portal.refusals import Conflict
+from portal.web.paging import page_of
+from portal.web.requests import PageRequest
+
+# The rest show in the table only when something is wrong with them.
+_COLUMNS = ("connection", "kubernetes", "credential", "eso-api", "operators", "encryption")
+
+
+@require_safe
+def fleet_posture(request: PageRequest) -> HttpResponse:
+    actor = request.actor
+    page = page_of(request, queries.checked_clusters_for(actor))
+    context = {
+        "page": page,
+        "reports": queries.reports_on(actor, page),
+        "columns": _COLUMNS,
+        "headings": [check.title for check in queries.checks_for(actor) if check.id in _COLUMNS],
+    }
+    return render(request, "posture/fleet.html", context)
+
+
+@require_safe
+def cluster_posture(request: PageRequest, name: str) -> HttpResponse:
+    report = queries.report_for(request.actor, name)
+    return render(request, "posture/cluster.html", {"record": report.cluster, "report": report})
+
+
+@require_POST
+def check_now(request: PageRequest, name: str) -> HttpResponse:
+    requests.request_check(request.actor, name)
+    messages.success(request, "A worker will check the cluster now.")
+    return redirect("web:cluster-posture", name)
+
+
+@require_safe
+def cluster_access(request: PageRequest, name: str) -> HttpResponse:
+    actor = request.actor
+    context: dict[str, object] = {
+        "registration": queries.registration_of(actor, name),
+        "record": queries.cluster_named(actor, name),
+    }
+    try:
+        context["policy"] = as_yaml(queries.admission_policy_for(actor, name))
+    except Conflict as obstacle:
+        context["obstacle"] = obstacle.message
+    return render(request, "posture/access.html", context)
