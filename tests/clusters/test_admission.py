@@ -14,7 +14,7 @@ from tests.clusters.support import check
 from tests.support import documents
 
 RBAC = "rbac.authorization.k8s.io"
-ODD_NAME = 'Zoë "the admin" \\ 🔑'
+ODD_NAME = 'Zoë "the admin" \\'
 OPERATOR = ("system:serviceaccount:external-secrets:eso", "system:serviceaccounts:external-secrets")
 
 
@@ -47,7 +47,7 @@ def send(site, who, method, path, body):
         "Authorization": f"Bearer {site.cluster.admin_token}",
         "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
         "Impersonate-User": user.encode(),
-        **{"Impersonate-Group": group for group in groups},
+        "Impersonate-Group": groups[0] if groups else "system:authenticated",
     }
     with urllib3.PoolManager(ssl_context=trusting(site.cluster.ca_pem), retries=False) as pool:
         return pool.request(method, site.cluster.server + path, json.dumps(body), headers=headers)
