@@ -1,0 +1,130 @@
+"""The notices that follow from single audit events."""
+
+import uuid
+from collections.abc import Callable
+
+from portal.accounts.models import User
+from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN
+from portal.audit.models import AuditEvent
+from portal.changes.models import Change
+from portal.changes.queries import HEAVY_FIELDS, possible_approvers
+from portal.notifications import topics
+from portal.notifications.outbox import Notice, post
+from portal.notifications.recipients import channels, holders_of, people
+from portal.tenants.access import actor_for
+
+_MOST_FLAGS = 10
+_REVIEW_WANTED = "change.review-wanted"
+_DECISIONS = {
+    "change.commit": ("change.committed", "Approved and committed"),
+    "change.reject": ("change.rejected", "Rejected"),
+    "change.request-changes": ("change.changes-requested", "Changes requested"),
+    "change.withdraw": ("change.withdrawn", "Withdrawn"),
+    "change.conflict": ("change.conflicted", "Can no longer commit"),
+    "change.expire": ("change.expired", "Expired"),
+}
+
+
+def _change_of(event: AuditEvent) -> Change:
+    changes = Change.objects.select_related("tenant").defer(*HEAVY_FIELDS)
+    return changes.get(id=event.content["change_id"])
+
+
+def _about(change: Change, event: AuditEvent, kind: str, headline: str) -> Notice:
+    tenant, is_request = change.ref.tenant, kind == _REVIEW_WANTED
+    note = "" if is_request else event.content["reason"]
+    data = {
+        "id": str(change.id),
+        "tenant": tenant or None,
+        "summary": change.summary,
+        "author": change.author_name,
+        "reason": change.reason,
+        "actor": event.actor_name,
+        "note": note,
+    }
+    facts = [
+        ("Change", change.summary),
+        ("Author", change.author_name),
+        ("Reason", change.reason),
+        ("By", "" if is_request else event.actor_name),
+        ("Note", note),
+    ]
+    scope = f"in {tenant}" if tenant else "to the platform"
+    title = f"{headline}: change {change.id.hex[:8]} {scope}"
+    return Notice(kind, title, facts, f"/changes/{change.id}/", data)
+
+
+def _approvers(change: Change) -> set[uuid.UUID]:
+    return {user.id for user in possible_approvers(change)}
+
+
+def _review_wanted(event: AuditEvent) -> None:
+    change, topic = _change_of(event), topics.REVIEW
+    if change.state == Change.State.PENDING:
+        headline = "Review wanted again" if event.action == "change.revise" else "Review wanted"
+        notice = _about(change, event, _REVIEW_WANTED, headline)
+        post(notice, channels(topic, event.tenant) + people(topic, _approvers(change)))
+
+
+def _decided(event: AuditEvent) -> None:
+    change, topic = _change_of(event), topics.DECIDED
+    forced = AuditEvent.objects.filter(
+        change_id=change.id, action="change.break-glass", outcome="success"
+    )
+    if event.action == "change.commit" and (not change.approvals_needed or forced.exists()):
+        return  # Nobody decided.
+    issuer = User.objects.filter(issued_tokens=change.token_id).first() if change.token_id else None
+    authors = [
+        user.id
+        for user in (change.author, issuer)
+        if user and str(user.id) != event.content["actor_id"] and actor_for(user).sees(event.tenant)
+    ]
+    notice = _about(change, event, *_DECISIONS[event.action])
+    post(notice, channels(topic, event.tenant) + people(topic, authors))
+
+
+def _break_glass(event: AuditEvent) -> None:
+    change, topic = _change_of(event), topics.BREAK_GLASS
+    notice = _about(change, event, "change.break-glass", "Break-glass used")
+    alerted = _approvers(change) | holders_of([PLATFORM_ADMIN])
+    post(notice, channels(topic, event.tenant) + people(topic, alerted))
+
+
+def _tell_staff(topic: str, notice: Notice) -> None:
+    post(notice, channels(topic, "") + people(topic, holders_of(INSTALLATION_ROLES)))
+
+
+def _weakened(event: AuditEvent) -> None:
+    """Not every such event has a change: roles and tokens are given without one."""
+    flags, title = event.content["detail"]["flags"], "Access was widened or a rule weakened"
+    facts = [("By", event.actor_name), *(("What", flag) for flag in flags[:_MOST_FLAGS])]
+    change_id = event.content["change_id"]
+    path = f"/changes/{change_id}/" if change_id else f"/audit/{event.sequence}/"
+    data = {"id": change_id, "actor": event.actor_name, "flags": flags}
+    _tell_staff(topics.WEAKENED, Notice("change.weakened", title, facts, path, data))
+
+
+def _broken(event: AuditEvent) -> None:
+    title, detail = "The audit log failed its verification", event.content["detail"]
+    facts = [("Finding", event.content["reason"])]
+    data = detail | {"reason": event.content["reason"]}
+    notice = Notice("audit.broken", title, facts, f"/audit/{event.sequence}/", data)
+    _tell_staff(topics.AUDIT_BROKEN, notice)
+
+
+def _checkpoint(event: AuditEvent) -> None:
+    title, path = "A signed checkpoint of the audit log", f"/audit/{event.sequence}/"
+    notice = Notice("audit.checkpoint", title, [], path, event.content["detail"])
+    post(notice, channels(topics.CHECKPOINT, ""))
+
+
+BY_ACTION: dict[str, Callable[[AuditEvent], None]] = {
+    "change.propose": _review_wanted,
+    "change.revise": _review_wanted,
+    **dict.fromkeys(_DECISIONS, _decided),
+    "change.break-glass": _break_glass,
+    "change.weaken": _weakened,
+    "access.weaken": _weakened,
+    "audit.broken": _broken,
+    "audit.checkpoint": _checkpoint,
+}

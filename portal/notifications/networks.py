@@ -1,0 +1,61 @@
+"""The private ranges that an admin has opened to webhooks."""
+
+from collections.abc import Collection
+from ipaddress import ip_network
+
+from portal.accounts.safeguards import flag_widening
+from portal.actors import Actor
+from portal.audit import log
+from portal.manifests.fields import Ref
+from portal.manifests.problems import Problem
+from portal.notifications.addresses import Network
+from portal.notifications.models import AllowedNetwork
+from portal.refusals import Forbidden, Malformed
+from portal.tenants.access import with_current_roles
+from portal.texts import some_of
+
+MAX_NETWORKS = 100
+
+
+def allowed_networks() -> list[Network]:
+    return [ip_network(row.network) for row in AllowedNetwork.objects.order_by("id")]
+
+
+def networks_for(actor: Actor) -> list[str]:
+    if not actor.reads_everything:
+        raise Forbidden("The allowed ranges are for platform admins and auditors.")
+    return [str(network) for network in allowed_networks()]
+
+
+def set_networks(actor: Actor, networks: Collection[str]) -> None:
+    subject = Ref("Notifications", "networks")
+    with log.attempt(actor, "notification.set-networks", subject) as entry, log.writing():
+        with_current_roles(actor).require_platform_admin()
+        if len(networks) > MAX_NETWORKS:
+            raise _malformed(f"List at most {MAX_NETWORKS} ranges.")
+        wanted = list(dict.fromkeys(_parsed(text, n) for n, text in enumerate(networks, 1)))
+        present = networks_for(actor)
+        entry.before, entry.after = {"networks": present}, {"networks": wanted}
+        if entry.before != entry.after:
+            AllowedNetwork.objects.all().delete()
+            AllowedNetwork.objects.bulk_create(AllowedNetwork(network=text) for text in wanted)
+            log.record(actor, entry)
+        if added := set(wanted) - set(present):
+            flag_widening(actor, subject, f"Webhooks may now reach {some_of(added)}.")
+
+
+def _parsed(text: str, position: int) -> str:
+    try:
+        network = ip_network(text.strip())
+    except ValueError:
+        network = None
+    if network is None or "%" in text:
+        raise _malformed(
+            f"Entry {position} is not an IP address, or a range that starts at its first address, "
+            "such as 10.20.0.0/16."
+        )
+    return str(network)
+
+
+def _malformed(message: str) -> Malformed:
+    return Malformed(problems=[Problem("", "networks", "invalid-value", message)])

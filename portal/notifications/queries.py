@@ -1,0 +1,58 @@
+"""Channels and the delivery log, as an actor may see them."""
+
+import uuid
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from portal.actors import Actor
+from portal.notifications.models import Channel, Message
+from portal.refusals import NotFound
+
+
+def may_manage(actor: Actor, tenant: str) -> bool:
+    """The installation's channels are those of the tenant ""."""
+    return actor.is_platform_admin or actor.holds("owner", tenant)
+
+
+def channels_for(actor: Actor) -> QuerySet[Channel]:
+    """Return channels, each with `last_state`: that of its newest message."""
+    newest = Message.objects.filter(channel=OuterRef("id")).order_by("-created_at")
+    channels: QuerySet[Channel] = (
+        Channel.objects.select_related("tenant")
+        .defer("tenant__document")
+        .annotate(last_state=Subquery(newest.values("state")[:1]))
+        .order_by("tenant__name", "name")
+    )
+    if actor.reads_everything:
+        return channels
+    return channels.filter(tenant__name__in=actor.tenants_where("owner"))
+
+
+def channel_for(actor: Actor, channel_id: uuid.UUID) -> Channel:
+    if channel := channels_for(actor).filter(id=channel_id).first():
+        return channel
+    raise NotFound("channel")
+
+
+def messages_for(actor: Actor) -> QuerySet[Message]:
+    messages = (
+        Message.objects.select_related("channel__tenant", "user")
+        .defer("channel__tenant__document")
+        .order_by("-created_at", "id")
+    )
+    if actor.reads_everything:
+        return messages
+    owned = Q(channel__tenant__name__in=actor.tenants_where("owner"))
+    return messages.filter(owned | Q(user_id=actor.user_id))
+
+
+def message_for(actor: Actor, message_id: uuid.UUID) -> Message:
+    if message := messages_for(actor).filter(id=message_id).first():
+        return message
+    raise NotFound("notification")
+
+
+def may_retry(actor: Actor, message: Message) -> bool:
+    if message.channel:
+        return may_manage(actor, message.channel.tenant_name)
+    return actor.is_platform_admin or message.user_id == actor.id
