@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import time
 from collections.abc import Iterator
-from http.client import HTTPException
-from typing import Any
+from contextlib import contextmanager
+from http.client import HTTPException, HTTPResponse
+from typing import IO, Any, TypeAlias
 from urllib.error import HTTPError, URLError
 from urllib.parse import urlencode, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -14,8 +16,11 @@ from portal.client.errors import ClientError
 from portal.manifests.canonical import Json
 from portal.manifests.problems import Problem
 
-_READ_SECONDS = 60
-_WRITE_SECONDS = 300
+Query: TypeAlias = dict[str, str | None]
+
+_SHORT_SECONDS = 60
+_LONG_SECONDS = 300
+_RETRIES = 3  # Of a request that was turned away for coming too soon.
 _PAGE_SIZE = 1000
 
 
@@ -59,7 +64,21 @@ class Connection:
                 return
             offset += _PAGE_SIZE
 
-    def _request(self, path: str, query: dict[str, str | None], body: bytes | None) -> Json:
+    def download(self, path: str, sink: IO[bytes], **query: str | None) -> None:
+        """Copy an answer of any size to a file."""
+        with self._opened(path, query, None, _LONG_SECONDS) as response:
+            while chunk := self._next_chunk(response):
+                sink.write(chunk)
+
+    def _request(self, path: str, query: Query, body: bytes | None) -> Json:
+        seconds = _LONG_SECONDS if body else _SHORT_SECONDS
+        with self._opened(path, query, body, seconds) as response, self._reaching():
+            answer = _json_object(response.read())
+        if not answer:
+            raise self._stranger(200)
+        return answer
+
+    def _opened(self, path: str, query: Query, body: bytes | None, seconds: int) -> HTTPResponse:
         given = urlencode({k: v for k, v in query.items() if v}, errors="replace")
         headers = {
             "Authorization": f"Bearer {self._token}",
@@ -67,19 +86,31 @@ class Connection:
             "User-Agent": "secret-portal",
         }
         request = Request(f"{self.url}/api/v1/{path}?{given}", body, headers)  # noqa: S310
-        seconds = _WRITE_SECONDS if body else _READ_SECONDS
+        retries = _RETRIES
+        while True:
+            with self._reaching():
+                try:
+                    response: HTTPResponse = self._opener.open(request, timeout=seconds)
+                    return response
+                except HTTPError as error:
+                    refusal, pause = self._refusal(error), error.headers.get("Retry-After", "")
+            if refusal.status != 429 or not pause.isdecimal() or not retries:
+                raise refusal
+            retries -= 1
+            time.sleep(min(int(pause), _SHORT_SECONDS))
+
+    def _next_chunk(self, response: HTTPResponse) -> bytes:
+        with self._reaching():
+            return response.read(1 << 16)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            with self._opener.open(request, timeout=seconds) as response:
-                answer = _json_object(response.read())
-        except HTTPError as error:
-            raise self._refusal(error) from None
+            yield
         except (OSError, HTTPException) as error:
             reason = error.reason if isinstance(error, URLError) else error
             message = f"The portal at {self.url} cannot be reached: {reason}. Check PORTAL_URL."
             raise ClientError.saying("unreachable", message) from None
-        if not answer:
-            raise self._stranger(200)
-        return answer
 
     def _refusal(self, error: HTTPError) -> ClientError:
         with error:

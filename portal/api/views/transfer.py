@@ -41,6 +41,7 @@ class ForeignFileSchema(OperationSchema):
 
 class Convert(Endpoint):
     schema = ForeignFileSchema()
+    only_reads = True
 
     @Operation(
         action="import.convert", query=ConversionQuery, body=None, answer=ConversionSerializer

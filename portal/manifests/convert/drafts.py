@@ -11,6 +11,7 @@ from portal.manifests.convert.target import Target
 from portal.manifests.documents import parse_document
 from portal.manifests.fields import API_VERSION
 from portal.manifests.mapping import MappingDocument
+from portal.manifests.pasted import pasted_credentials
 from portal.manifests.platform import Provider
 from portal.manifests.problems import (
     MAX_PROBLEMS,
@@ -70,7 +71,7 @@ class Draft:
         for end in range(len(path), 0, -1):
             if path[end : end + 1] in ("", ".", "[") and path[:end] in self.origins:
                 return self.origins[path[:end]] + path[end:]
-        return path
+        return path or self.origins.get("", "")
 
     def references(self) -> Iterator[tuple[str, Json]]:
         """Yield each reference that has a key, with the path of its field."""
@@ -99,6 +100,8 @@ class Draft:
                     self.refuse(problem.field, problem.code, problem.message)
             else:
                 assert isinstance(document, MappingDocument)  # noqa: S101
+                for finding in pasted_credentials(None, document):
+                    self.refuse(*finding)
                 self._check_keys(document, target.provider or self.provider)
                 if not self.problems:
                     return document

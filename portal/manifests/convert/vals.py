@@ -17,7 +17,7 @@ from portal.manifests.convert.placeholders import strings
 from portal.manifests.convert.target import Target
 from portal.manifests.convert.vals_refs import REFERENCE, parse_reference
 from portal.manifests.convert.vault_keys import below_mount
-from portal.manifests.problems import Violation
+from portal.manifests.problems import Problem, Violation
 from portal.manifests.screening import screened
 
 _GENERIC_NAMES = ("values", "fleet", "secrets", "stdin", "")
@@ -48,7 +48,9 @@ def values_in(document: Any, file: str, target: Target) -> Iterator[Value]:
     name, namespace = _release(fields(document), file)
     for path, text in strings(document, ""):
         if REFERENCE.search(text):
-            draft = Draft(file, name, [namespace] if namespace else [], tool="vals")
+            draft = Draft(
+                file, name, [namespace] if namespace else [], tool="vals", origins={"": path}
+            )
             try:
                 _read(draft, path, text, target)
             except Violation as violation:
@@ -90,9 +92,10 @@ def _read(draft: Draft, path: str, text: str, target: Target) -> None:
         draft.note(path, "not-carried", f"Left out {name}: it had no effect in this reference.")
     if reference.settings:
         message = f"Check that the backend's store has the same {', '.join(reference.settings)}."
-        draft.note("", "store-setting", message)
+        draft.notes.append(Problem(draft.label, "", "store-setting", message))
     if "property" in remote_ref and reference.provider != "vault":
-        draft.note("", "json-only", "ESO reads a field only from JSON, where vals also read YAML.")
+        message = "ESO reads a field only from JSON, where vals also read YAML."
+        draft.notes.append(Problem(draft.label, "", "json-only", message))
     draft.spec = remote_ref
 
 

@@ -2,11 +2,11 @@
 
 import json
 
-from tests.routes.table import EDITORS, READERS, SIGNED_IN, Access
+from tests.routes.table import EDITORS, MEMBERS_OF_ANY_TENANT, SIGNED_IN, STAFF, Access
 from tests.support.documents import mapping
 
 TARGET = {"backend": "vault", "environment": "dev"}
-ON_THE_CLUSTER = Access(READERS, query=lambda w: {"cluster": "dev-1", "tenant": _tenant(w)})
+ON_THE_CLUSTER = Access(MEMBERS_OF_ANY_TENANT | STAFF, query={"cluster": "dev-1"})
 
 
 def _tenant(world):
@@ -27,6 +27,6 @@ ACCESS = {
     },
     "web:convert-propose": {"POST": Access(EDITORS, body=_documents)},
     "web:export": {"GET": Access(SIGNED_IN)},
-    "web:export-documents": {"GET": Access(READERS, query=lambda w: {"part": _tenant(w)})},
+    "web:export-documents": {"GET": Access(SIGNED_IN)},
     "web:export-manifests": {"GET": ON_THE_CLUSTER},
 }

@@ -1,0 +1,3 @@
+from tests.api.conftest import admin, editor
+
+__all__ = ["admin", "editor"]

@@ -1,0 +1,215 @@
+"""`plan`, `apply` and `export` as a CI job runs them, against the served portal and a cluster."""
+
+import json
+import secrets
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import yaml
+
+from portal.processes import free_port, wait_until
+from tests.support import documents
+from tests.support.documents import mapping
+from tests.support.processes import COMMAND, Installation
+
+USERS = {"admin": ["platform-admin"], "ci": [], "approver": []}
+MEMBERS = [{"user": "ci", "role": "editor"}, {"user": "approver", "role": "approver"}]
+
+
+class Pipeline:
+    def __init__(self, installation, users):
+        self.installation, self.users = installation, users
+
+    def environment(self, user="ci", **settings):
+        own = {"PORTAL_URL": self.installation.url, "PORTAL_TOKEN": self.users[user].token}
+        return self.installation.env | own | settings
+
+    def run(self, *arguments, source=(), **settings):
+        return subprocess.run(
+            [*COMMAND, *arguments],
+            input=source if isinstance(source, str) else yaml.dump_all(source),
+            env=self.environment(**settings),
+            capture_output=True,
+            text=True,
+        )
+
+    def report(self, *arguments, **options):
+        done = self.run(*arguments, "--output", "json", **options)
+        return done.returncode, json.loads(done.stdout)
+
+
+@pytest.fixture(scope="module")
+def ci(tmp_path_factory, live_cluster, sandbox):
+    installation = Installation(tmp_path_factory.mktemp("client"), PORTAL_SYNC_INTERVAL="2")
+    pipeline = Pipeline(installation, installation.add_users(USERS))
+    platform = [
+        documents.environment("dev"),
+        documents.environment("prod", 1),
+        documents.backend(),
+        documents.cluster("client-1", "prod", live=live_cluster),
+        *(documents.tenant(name, members=MEMBERS) for name in ("payments", "search", "shop")),
+    ]
+    with installation.serving():
+        done = pipeline.run("apply", source=platform, user="admin")
+        assert done.returncode == 0, done.stderr
+        yield pipeline
+
+
+def test_plan_and_apply_a_repository_of_several_tenants(ci, tmp_path):
+    (tmp_path / "search").mkdir()
+    (tmp_path / "search" / "a.yml").write_bytes(yaml.dump(mapping("a", "search")).encode("utf-16"))
+    (tmp_path / "b.json").write_text(json.dumps(mapping("b", description="[red]text")))
+    (tmp_path / "other.yaml").write_text("apiVersion: v1\nkind: Secret\ndata: {a: hunter2}\n")
+    plan = ci.run("plan", tmp_path, FORCE_COLOR="1", TERM="xterm", NO_COLOR="")
+    assert plan.returncode == 2, plan.stderr
+    assert "\x1b[32m  +  description: '[red]text'" in plan.stdout
+    assert "1 Secret" in plan.stderr
+    code, report = ci.report("apply", tmp_path)
+    assert code == 0
+    assert [(c["tenant"], c["state"]) for c in report["changes"]] == [
+        ("payments", "committed"),
+        ("search", "committed"),
+    ]
+    assert ci.run("plan", tmp_path).returncode == 0
+    assert ci.run("plan", tmp_path, "--no-such-option").returncode == 1
+
+
+def test_one_tenants_fault_names_its_file_and_spares_the_others(ci):
+    source = [mapping("c", key="search/dev/c"), mapping("c", "search")]
+    code, report = ci.report("apply", source=source)
+    assert (code, [change["tenant"] for change in report["changes"]]) == (1, ["search"])
+    (error,) = report["errors"]
+    assert (error["document"], error["code"]) == ("stdin: Mapping payments/c", "key-not-granted")
+
+
+def test_prune_stays_within_one_tenant_and_never_runs_on_a_doubt(ci):
+    kept, other = mapping("kept", "shop"), mapping("other", "search")
+    assert ci.run("apply", source=[kept, mapping("gone", "shop")]).returncode == 0
+    for source, options in (
+        ([kept, other], []),
+        ([other], ["--tenant", "shop"]),
+        ([kept, mapping("gone", "shop") | {"apiVersion": "v1", "kind": "Maping"}], []),
+        ("", ["--tenant", "shop"]),
+    ):
+        code, report = ci.report("apply", "--prune", *options, source=source)
+        assert (code, report["changes"]) == (1, [])
+    _, report = ci.report("apply", "--prune", "--tenant", "shop", source=[kept, other])
+    (change,) = report["changes"]
+    assert [(d["action"], d["name"]) for d in change["plan"]["documents"]] == [("remove", "gone")]
+
+
+@pytest.mark.parametrize("user", ["admin", "ci"])
+def test_an_export_applies_back_unchanged(ci, user):
+    ci.run("apply", source=[mapping("exported", target={"immutable": True})])
+    export = ci.run("export", user=user).stdout
+    assert "name: exported" in export
+    done = ci.run("apply", "--detailed-exit-code", source=export, user=user)
+    assert done.returncode == 0, done.stderr
+
+
+def in_background(ci, document, tmp_path):
+    (tmp_path / "mapping.json").write_text(json.dumps(document))
+    arguments = [*COMMAND, "apply", tmp_path, "--wait", "--timeout", "90", "-o", "json"]
+    job = subprocess.Popen(
+        arguments, env=ci.environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+    assert "Waiting for approval from approver" in job.stderr.readline()
+    return job, ci.users["approver"].get("changes/", state="pending")["results"][0]
+
+
+def test_wait_ends_when_the_secret_is_there(ci, live_cluster, sandbox, namespace, tmp_path):
+    password = secrets.token_hex()
+    sandbox.vault.put("payments/prod/waited", {"password": password})
+    document = mapping("waited", to=["prod"], namespace=namespace, key="payments/prod/waited")
+    job, change = in_background(ci, document, tmp_path)
+    ci.users["approver"].approve(change)
+    output, progress = job.communicate()
+    assert job.returncode == 0, progress
+    assert live_cluster.secret_values(namespace, "waited") == {"password": password}
+    report = json.loads(output)
+    assert (report["changes"][0]["state"], report["deliveries"][0]["state"]) == (
+        "committed",
+        "synced",
+    )
+
+    # The same mapping, delivered by hand to a cluster of which the portal knows nothing.
+    export = ci.run("export", "--cluster", "edge", "--environment", "prod").stdout
+    (plain,) = (d for d in yaml.safe_load_all(export) if d["metadata"]["name"] == "waited")
+    live_cluster.create_namespace(elsewhere := f"{namespace}-edge")
+    live_cluster.api.create(plain | {"metadata": plain["metadata"] | {"namespace": elsewhere}})
+    values = wait_until(lambda: live_cluster.secret_values(elsewhere, "waited"), "the Secret")
+    assert values == {"password": password}
+
+
+def test_wait_fails_on_a_rejection(ci, tmp_path):
+    job, change = in_background(ci, mapping("rejected", to=["prod"]), tmp_path)
+    ci.users["approver"].call("POST", f"changes/{change['id']}/reject/", {"reason": "Not now"})
+    (error,) = json.loads(job.communicate()[0])["errors"]
+    assert (job.returncode, error["code"]) == (1, "rejected")
+    assert "Not now" in error["message"]
+
+
+def test_wait_reports_a_timeout_and_then_the_cause_of_a_failure(ci, namespace):
+    source = [mapping("missing", to=["prod"], namespace=namespace, key="payments/prod/missing")]
+    code, report = ci.report("apply", "--wait", "--timeout", "0", source=source)
+    assert (code, report["errors"][0]["code"]) == (1, "timeout")
+    ci.users["approver"].approve(report["changes"][0])
+    wait_until(lambda: ci.users["ci"].deliveries("missing")[0]["cause"] == "key-missing", "failure")
+    code, report = ci.report("apply", "--wait", "--timeout", "1", source=source)
+    assert (code, report["errors"][0]["code"]) == (1, "key-missing")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"PORTAL_URL": ""}, "Set PORTAL_URL"),
+        ({"PORTAL_URL": "127.0.0.1:1"}, "Set PORTAL_URL"),
+        ({"PORTAL_TOKEN": "hunter2 \n x"}, "Set PORTAL_TOKEN"),
+        ({"PORTAL_TOKEN": "hunter2"}, "refused PORTAL_TOKEN"),
+        ({"PORTAL_URL": "http://127.0.0.1:{}"}, "cannot be reached"),
+    ],
+)
+def test_a_bad_setting_is_named(ci, settings, words):
+    settings = {name: value.format(free_port()) for name, value in settings.items()}
+    done = ci.run("plan", source=[mapping()], **settings)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert words in done.stderr
+    assert "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "requests"),
+    [
+        (302, "redirects to '/elsewhere'", 1),
+        (200, "not as the portal", 1),
+        (429, "answered 429", 4),
+    ],
+)
+def test_a_server_that_is_not_the_portal(ci, status, words, requests):
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append(self.path)
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
+            self.send_header("Retry-After", "0")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        done = ci.run("export", PORTAL_URL=f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    assert (done.returncode, len(seen)) == (1, requests)
+    assert words in done.stderr
+
+
+def test_the_client_loads_neither_django_nor_pydantic():
+    code = (
+        "import sys, portal.cli.main, portal.client.applying, portal.client.exporting\n"
+        "sys.exit(bool({'django', 'pydantic', 'celery'} & sys.modules.keys()))"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

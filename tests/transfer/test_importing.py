@@ -1,0 +1,72 @@
+import json
+
+import pytest
+import yaml
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from portal.mappings.models import Mapping
+from tests.api.client import problem
+from tests.convert.support import entry, external_secret
+from tests.web.pages import visit
+
+ROUTE = "tenants/payments/convert/"
+TARGET = {"backend": "vault", "environment": "dev"}
+SECRET = {"apiVersion": "v1", "kind": "Secret", "stringData": {"password": "hunter2"}}
+FULL_KEY = external_secret(data=[entry("secret/data/payments/dev/db")])
+FOREIGN = external_secret("index", data=[entry("search/dev/index")])
+
+
+def test_the_answer_applies_and_leaves_out_what_grants_refuse(portal, editor):
+    answer = editor.post(ROUTE, [FULL_KEY, FOREIGN, SECRET], **TARGET)
+    assert (answer["converted"], answer["refused"], answer["skipped"]) == (1, 1, {"Secret": 1})
+    assert [(p["document"], p["field"], p["code"]) for p in answer["problems"]] == [
+        ("body: ExternalSecret payments/index", "spec.data[0].remoteRef.key", "key-not-granted")
+    ]
+    assert not Mapping.objects.exists()
+    assert editor.apply(*answer["documents"])["state"] == "committed"
+    assert Mapping.objects.get().deliveries.get().spec["data"] == FULL_KEY["spec"]["data"]
+    (event,) = portal.events(action="import.convert")
+    assert (event["tenant"], event["detail"]) == ("payments", {"converted": 1, "refused": 1})
+    assert "hunter2" not in json.dumps([answer, portal.events()])
+
+
+@pytest.mark.parametrize("field", TARGET)
+def test_the_target_must_be_granted(editor, field):
+    response = editor.request("POST", ROUTE, FULL_KEY, **TARGET | {field: "other"})
+    assert problem(response, 422)["code"] == f"{field}-not-granted"
+
+
+def test_a_stored_mapping_is_extended_or_the_caller_is_told(editor):
+    editor.apply(*editor.post(ROUTE, FULL_KEY, **TARGET)["documents"])
+    answer = editor.post(ROUTE, external_secret(namespace="payments-2"), **TARGET)
+    places = answer["documents"][0]["spec"]["destinations"]
+    assert [place["namespace"] for place in places] == ["payments", "payments-2"]
+    answer = editor.post(ROUTE, external_secret(refreshInterval="5m"), **TARGET)
+    assert answer["notes"][0]["code"] == "replaces-mapping"
+
+
+def test_from_an_upload_to_a_change(portal):
+    upload = SimpleUploadedFile("<b>.yaml", yaml.dump_all([FOREIGN, SECRET]).encode("utf-16"))
+    typed = {"files": upload, "text": yaml.dump_all([FULL_KEY, SECRET])}
+    preview = visit(portal, "payments-editor", "/import/").press("Preview", typed)
+    assert "Converted 1 of 2, into 1 mapping. Skipped: 2 Secret." in preview.text
+    assert "The tenant has no grant for the key search/dev/index" in preview.text
+    assert "hunter2" not in preview.html
+    assert "<b>" not in preview.html
+    plan = preview.press("See the plan")
+    assert "Gives namespace payments on 1 dev cluster the key payments/dev/db" in plan.text
+    assert not Mapping.objects.exists()
+    assert "Committed: Create mapping db" in plan.press("Propose").text
+
+
+def test_an_edit_after_the_plan_shows_the_new_plan_and_a_slip_loses_nothing(portal):
+    page = visit(portal, "payments-editor", "/import/")
+    plan = page.press("Preview", {"text": yaml.dump(FULL_KEY)}).press("See the plan")
+    text = plan.values["documents"]
+    assert (
+        "dev/other"
+        in plan.press("Propose", {"documents": text.replace("dev/db", "dev/other")}).text
+    )
+    slipped = plan.press("Propose", {"documents": text.replace("backend:", "bakend:")})
+    assert (slipped.status, "bakend:" in slipped.values["documents"]) == (400, True)
+    assert not Mapping.objects.exists()
