@@ -79,7 +79,9 @@ async def _post(url: URL, body: bytes, headers: dict[str, str], gate: _Gate) -> 
     """Return the status. The answer's body is never read."""
     connector = aiohttp.TCPConnector(socket_factory=gate, force_close=True)
     async with (
-        aiohttp.ClientSession(connector=connector, timeout=TIMEOUT, trust_env=False) as session,
+        aiohttp.ClientSession(
+            connector=connector, timeout=TIMEOUT, trust_env=False, auto_decompress=False
+        ) as session,
         session.post(url, data=body, headers=headers, allow_redirects=False) as response,
     ):
         return response.status

@@ -82,7 +82,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(self.server.status)
         self.send_header("Location", f"{self.server.url}/moved")
         self.end_headers()
-        self.wfile.write(b"words-of-the-receiver")
+        if self.server.status != 204:
+            self.wfile.write(b"words-of-the-receiver")
 
     def do_GET(self):
         self.do_POST()
