@@ -116,6 +116,8 @@ LOGIN_URL = "web:sign-in"
 CSRF_FAILURE_VIEW = "portal.web.errors.csrf_failure"
 # The form of the largest tenant or mapping that the documents allow.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 6000
+# An import is as large as an API request, and is never spooled to disk: it may hold a Secret.
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 17 * 1024 * 1024
 
 TEMPLATES = [
     {

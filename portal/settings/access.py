@@ -1,16 +1,15 @@
 """Sign-on, sessions, tokens and their limits."""
 
+import os
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
-
-_env = environ.Env()
 
 
 def _text(name: str, default: str = "") -> str:
-    return str(_env.str(name, "")).strip() or default
+    # Not django-environ, which takes a secret that starts with $ for another variable's name.
+    return os.environ.get(name, "").strip() or default
 
 
 def _number(name: str, default: int, *, least: int = 1, most: int = 3650) -> int:
