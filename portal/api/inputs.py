@@ -86,6 +86,7 @@ def _printable(name: str) -> str:
 
 class ProposalQuery(Input):
     reason = Text(default="", allow_blank=True, help_text="Why, for reviewers and the audit log.")
+    ticket = Text(default="", allow_blank=True, help_text="Its number or address in your tracker.")
     dry_run = Flag(default=False, help_text="Answer with the plan, and store no change.")
     secret = Choice(
         [KEEP, REMOVE],

@@ -106,11 +106,18 @@ def _platform(workspace: Workspace) -> Iterator[Problem]:
     for edit in workspace.edits:
         if isinstance(edit.document, ClusterDocument):
             yield from _cluster_edit(edit, edit.document, draining)
-        elif isinstance(edit.document, BackendDocument) and edit.before:
-            if edit.document.spec.provider != edit.record.parsed.spec.provider:
-                yield from _in_use(edit, "spec.provider", _users_of_backend(edit))
+        elif isinstance(edit.document, BackendDocument):
+            yield from _backend_edit(edit, edit.document)
         elif edit.document is None:
             yield from _removal(edit, secret_was_chosen=bool(workspace.proposal.secret))
+
+
+def _backend_edit(edit: Edit, document: BackendDocument) -> Iterator[Problem]:
+    if edit.before and document.spec.provider != edit.previous.spec.provider:
+        yield from _in_use(edit, "spec.provider", _users_of_backend(edit))
+    if document.credential_audience and connection_moves(edit) and not edit.token:
+        message = "A new log-in, address or CA needs the credential. Give it with this document."
+        yield Problem(str(edit.ref), "spec.catalogue", "credential-required", message)
 
 
 def _cluster_edit(

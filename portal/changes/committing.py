@@ -25,15 +25,28 @@ from portal.refusals import Refusal
 from portal.tenants.history import store_members_and_grants
 
 _RECORD_FIELDS = ["revision", "document", "updated_at", "removed_at"]
-_EXTRA_FIELDS = {"Cluster": ["environment", "credential"], "Mapping": ["backend"]}
+_EXTRA_FIELDS = {
+    "Cluster": ["environment", "credential"],
+    "Backend": ["credential"],
+    "Mapping": ["backend"],
+}
+_CLOSING_ACTIONS = {
+    "committed": "commit",
+    "rejected": "reject",
+    "withdrawn": "withdraw",
+    "conflict": "conflict",
+    "expired": "expire",
+}
 
 
 def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = ()) -> None:
     """`approvers` are those whose approval counted: one who has lost the role since is not."""
     authority = Authority(change.id, timezone.now())
     workspace = plan.workspace
-    replaced_credentials = [edit.record.credential_id for edit in plan.edits if edit.token]
+    replaced_credentials = [e.record.credential_id for e in plan.edits if _drops_credential(e)]
 
+    if not workspace.proposal.credentials:
+        store_credentials(plan)
     for kind in MODELS:
         _store_records(workspace, kind, authority)
     Revision.objects.bulk_create(
@@ -53,7 +66,8 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
     for credential_id in replaced_credentials:
         credentials.erase(credential_id)
 
-    detail = {"digest": change.digest, "rule": change.rule, "approvers": list(approvers)}
+    change.approved_by = list(approvers)
+    detail = {"digest": change.digest, "rule": change.rule, "approvers": change.approved_by}
     close(actor, change, Change.State.COMMITTED, detail=detail)
     log.record_all(actor, _events(change, plan))
     _close_overtaken(actor, plan)
@@ -61,9 +75,20 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
         _describe_pending_again()
 
 
+def store_credentials(plan: Plan) -> None:
+    for edit in plan.edits:
+        if edit.token:
+            credentials.store(edit.credential_id, edit.token)
+
+
+def _drops_credential(edit: Edit) -> bool:
+    """A removed cluster keeps its credential until its removals are done."""
+    return bool(edit.token) or (edit.ref.kind == "Backend" and connection_moves(edit))
+
+
 def store_description(change: Change, plan: Plan) -> None:
     describe(change, plan)
-    change.save(update_fields=["summary", "plan", "warnings", "rule"])
+    change.save(update_fields=["summary", "plan", "warnings", "rule", "expires_at"])
 
 
 def _describe_pending_again() -> None:
@@ -79,10 +104,11 @@ def close(
 ) -> None:
     change.state, change.outcome = state, outcome
     change.decided_by, change.decided_at = actor.name, timezone.now()
-    change.save(update_fields=["state", "outcome", "decided_by", "decided_at"])
-    action = {"committed": "commit", "rejected": "reject", "withdrawn": "withdraw"}.get(
-        state, state
-    )
+    change.save(update_fields=["state", "outcome", "decided_by", "decided_at", "approved_by"])
+    if state != Change.State.COMMITTED:
+        for credential_id in change.credentials.values():
+            credentials.erase(credential_id)
+    action = _CLOSING_ACTIONS[state]
     entry = log.Entry(f"change.{action}", change.ref, reason=outcome, change_id=change.id)
     entry.detail = detail or {"digest": change.digest}
     log.record(actor, entry)
@@ -100,7 +126,7 @@ def _store_records(workspace: Workspace, kind: str, authority: Authority) -> Non
         elif isinstance(edit.document, ClusterDocument):
             record.environment_id = workspace.environments[edit.document.spec.environment].id
         if edit.token:
-            record.credential = credentials.store(edit.credential_id, edit.token)
+            record.credential_id = edit.credential_id
     MODELS[kind].objects.bulk_create((e.record for e in edits if not e.base), batch_size=500)
     update_rows([e.record for e in edits if e.base], _RECORD_FIELDS + _EXTRA_FIELDS.get(kind, []))
 

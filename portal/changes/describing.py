@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import cache
 
 from portal.changes.checks import previous_mapping
@@ -11,6 +12,7 @@ from portal.changes.planning import Plan
 from portal.changes.queries import possible_approvers
 from portal.manifests.canonical import Json, canonical_json
 from portal.manifests.diffs import unified_diff
+from portal.manifests.durations import seconds
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.mapping_policy import mapping_warnings
 from portal.manifests.platform_policy import RuleGaps
@@ -26,8 +28,11 @@ _ACTIONS_FIRST = ("end", "block", "create", "update")
 def describe(change: Change, plan: Plan) -> None:
     """Fill in what reviewers read. Whatever destroys comes first, where no pager can hide it."""
     # A rule that has been tightened since the proposal applies; one that was relaxed does not.
-    if not change.rule or plan.rule["approvals"] > change.approvals_needed:
-        change.rule = plan.rule
+    requirement = change.requirement & plan.requirement
+    change.rule = requirement.as_json()
+    if requirement.quorum and requirement.expires_after:
+        lifetime = timedelta(seconds=seconds(requirement.expires_after))
+        change.expires_at = change.created_at + lifetime
     change.summary, change.plan = _summary(plan), _plan_entries(plan)
     found = [*_document_warnings(plan), *_delivery_warnings(plan), *_rule_gaps(plan)]
     found.sort(key=lambda warning: not warning.message.startswith("Destructive"))

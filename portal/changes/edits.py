@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from portal.fleet import credentials
-from portal.fleet.models import Backend, Cluster, Environment
+from portal.fleet.models import Backend, Cluster, Credential, Environment
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.documents import KINDS, Document
 from portal.manifests.estate import Estate
 from portal.manifests.fields import DNS_LABEL, DNS_SUBDOMAIN, Ref
-from portal.manifests.platform import BackendSpec, ClusterDocument
+from portal.manifests.platform import BackendSpec, PlatformDocument
 from portal.manifests.problems import Problem
 from portal.mappings.models import Mapping
 from portal.records import Record, batches
@@ -38,6 +38,8 @@ class Proposal:
     secret: str = ""  # What happens to the Secrets of deliveries that end; "" if not chosen.
     # For an edit of one document: the revision that its author was looking at, 0 for none.
     base_revision: int | None = None
+    # For a change that has waited: the rows that hold its credentials, by `Edit.credential_key`.
+    credentials: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.secret not in ("", KEEP, REMOVE):
@@ -81,6 +83,15 @@ class Edit:
     @property
     def action(self) -> str:
         return "remove" if self.after is None else "update" if self.before else "create"
+
+    @cached_property
+    def previous(self) -> Any:
+        """The stored document. A commit overwrites the record's, and this must not follow."""
+        return KINDS[self.ref.kind].model_validate(self.before) if self.before else None
+
+    @property
+    def credential_key(self) -> str:
+        return self.ref.name if self.ref.kind == "Cluster" else str(self.ref)
 
 
 def _is_live(record: Record) -> bool:
@@ -133,10 +144,14 @@ class Workspace:
     def _document_edits(self) -> Iterator[Edit]:
         for document in self.proposal.documents:
             edit = Edit(self._record(document.ref), document)
-            if isinstance(document, ClusterDocument) and (given := document.spec.connection.token):
-                token = given.get_secret_value()
-                if connection_moves(edit) or not credentials.matches(edit.record.credential, token):
-                    edit.token = token
+            if waiting := self.proposal.credentials.get(edit.credential_key):
+                row = Credential.objects.filter(id=waiting).first()
+                edit.token = credentials.reveal(row) if row else None
+                edit.credential_id = uuid.UUID(waiting)
+            elif isinstance(document, PlatformDocument) and (new := document.submitted_credential):
+                moves = connection_moves(edit)
+                is_stored = not moves and credentials.matches(edit.record.credential, new)
+                edit.token = None if is_stored else new
             if edit.token or edit.before != edit.after:
                 yield edit
 
@@ -169,7 +184,10 @@ class Workspace:
 
 def connection_moves(edit: Edit) -> bool:
     """A stored credential is never sent to another address, or trusted to another CA."""
-    before, after = ((d or {}).get("spec", {}).get("connection") for d in (edit.before, edit.after))
+    before, after = (
+        document.credential_audience if isinstance(document, PlatformDocument) else None
+        for document in (edit.previous, edit.document)
+    )
     return bool(before != after)
 
 
@@ -177,4 +195,5 @@ def backend_base(name: str, spec: BackendSpec | None) -> dict[str, str]:
     """A mapping's approval rests on where its backend is, and on nothing else about it."""
     fields = spec.normalised() if spec else {}
     place = {key: fields.get(key) for key in ("provider", "vault", "store", "environments")}
+    place |= {key: fields[key] for key in ("aws", "ibm") if key in fields}
     return {f"The address or store of Backend {name}": digest_of(place)}

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from portal.accounts.models import User
 from portal.manifests.fields import Ref
+from portal.manifests.requirements import Requirement
 from portal.tenants.models import Tenant
 
 
@@ -15,6 +16,7 @@ class Change(models.Model):
         REJECTED = "rejected"
         WITHDRAWN = "withdrawn"
         CONFLICT = "conflict"
+        EXPIRED = "expired"
         # Answers only: a change in these states is never stored, and has no id.
         PLANNED = "planned"
         UNCHANGED = "unchanged"
@@ -24,14 +26,20 @@ class Change(models.Model):
     author = models.ForeignKey(User, models.PROTECT, null=True, related_name="changes")
     author_name = models.CharField(max_length=150)
     token_id = models.CharField(max_length=36, blank=True)
+    # Who issued a service account's token, and counts as an author too.
+    issuer = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     reason = models.TextField(blank=True)
+    ticket = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    revised_at = models.DateTimeField(null=True)  # Reviews from before this are void.
+    expires_at = models.DateTimeField(null=True)
 
     # The content, which the digest covers.
     documents = models.JSONField(default=list)
     removals = models.JSONField(default=list)
     secret = models.CharField(max_length=8, blank=True)  # keep, remove, or not chosen
-    credentials = models.JSONField(default=dict)  # Ids of encrypted rows, by cluster.
+    credentials = models.JSONField(default=dict)  # Ids of encrypted rows, by document.
+    handover = models.JSONField(default=dict)  # Objects that it adopts or releases.
     bases = models.JSONField(default=dict)
     digest = models.CharField(max_length=64)
 
@@ -39,11 +47,20 @@ class Change(models.Model):
     plan = models.JSONField(default=dict)
     warnings = models.JSONField(default=list)
     rule = models.JSONField(default=dict)
+    flags = models.JSONField(default=list)  # How it widens access or weakens a rule.
 
     state = models.CharField(max_length=16, choices=State)
     outcome = models.TextField(blank=True)
     decided_by = models.CharField(max_length=150, blank=True)
     decided_at = models.DateTimeField(null=True)
+    approved_by = models.JSONField(default=list)  # Those whose approval counted at commit.
+
+    break_glass_by = models.CharField(max_length=150, blank=True)
+    break_glass_at = models.DateTimeField(null=True)
+    break_glass_reason = models.TextField(blank=True)
+    reviewed_by = models.CharField(max_length=150, blank=True)
+    reviewed_at = models.DateTimeField(null=True)
+    review_note = models.TextField(blank=True)
 
     class Meta:
         indexes = [
@@ -66,6 +83,23 @@ class Change(models.Model):
     def approvals_needed(self) -> int:
         return int(self.rule["approvals"])
 
+    @property
+    def requirement(self) -> Requirement:
+        return Requirement.from_json(self.rule)
+
+    @property
+    def author_ids(self) -> set[uuid.UUID]:
+        return {user_id for user_id in (self.author_id, self.issuer_id) if user_id}
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    @property
+    def awaits_review(self) -> bool:
+        """It was committed by break-glass, and nobody else has looked at that yet."""
+        return self.break_glass_at is not None and self.reviewed_at is None
+
 
 class Approval(models.Model):
     change = models.ForeignKey(Change, models.PROTECT, related_name="approvals")
@@ -75,7 +109,6 @@ class Approval(models.Model):
 
     class Meta:
         ordering = ["id"]
-        constraints = [models.UniqueConstraint(fields=["change", "approver"], name="approve_once")]
 
     def __str__(self) -> str:
         return self.digest
@@ -85,6 +118,7 @@ class Comment(models.Model):
     change = models.ForeignKey(Change, models.PROTECT, related_name="comments")
     author = models.ForeignKey(User, models.PROTECT, related_name="comments")
     text = models.TextField()
+    requests_changes = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -13,6 +13,7 @@ from portal.manifests.canonical import Json, digest_of
 from portal.manifests.documents import parse_document
 from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
+from portal.manifests.requirements import Requirement, all_of, requirement_in
 from portal.mappings.models import Delivery, HeldObject, Mapping
 from portal.mappings.planning import DeliveryPlanner, place_of
 from portal.mappings.steps import Step, Subject
@@ -45,15 +46,18 @@ class Plan:
                     yield document
 
     @cached_property
-    def rule(self) -> Json:
-        """The strictest rule among the environments that mappings touch, before or after."""
-        if self.workspace.tenant is None:
-            return {"approvals": 0, "environments": {}}
+    def requirement(self) -> Requirement:
+        """The rules of all environments that mappings touch, before or after."""
+        estate, tenant = self.workspace.estate, self.workspace.tenant
+        if tenant is None:
+            return Requirement()
         touched = {e for document in self._mapping_documents() for e in document.spec.environments}
         touched.update(step.place.environment for step in self.steps if step.subject.edited)
-        approvals = self.workspace.estate.approvals
-        environments = {name: approvals.get(name, 0) for name in sorted(touched)}
-        return {"approvals": max(environments.values(), default=0), "environments": environments}
+        return all_of(requirement_in(estate, tenant.name, name) for name in touched)
+
+    @property
+    def rule(self) -> Json:
+        return self.requirement.as_json()
 
     @cached_property
     def content(self) -> Json:
@@ -69,7 +73,7 @@ class Plan:
             "documents": [edit.after for edit in self.edits if edit.after],
             "removals": [asdict(ref) for ref in sorted(proposal.removals)],
             "secret": self.secret if self.workspace.tenant else proposal.secret,
-            "credentials": {e.ref.name: str(e.credential_id) for e in self.edits if e.token},
+            "credentials": {e.credential_key: str(e.credential_id) for e in self.edits if e.token},
             "bases": bases,
         }
 
@@ -92,7 +96,8 @@ def replan(change: Change) -> Plan:
     """Plan a stored change against the present. Its content must still have the same digest."""
     documents = [parse_document(document) for document in change.documents]
     removals = [Ref(**ref) for ref in change.removals]
-    plan = build_plan(Proposal(documents, removals, change.secret), change.tenant)
+    proposal = Proposal(documents, removals, change.secret, credentials=change.credentials)
+    plan = build_plan(proposal, None if change.requirement.second_admin else change.tenant)
     if plan.digest != change.digest:
         raise Conflict("What it was based on has changed. Propose it again.")
     return plan

@@ -11,7 +11,7 @@ from portal.changes.edits import Proposal
 from portal.changes.models import Change
 from portal.changes.planning import Plan, build_plan
 from portal.changes.queries import revision_of
-from portal.manifests.documents import parse_document, read_documents
+from portal.manifests.documents import Document, parse_document, read_documents
 from portal.manifests.fields import Ref
 from portal.manifests.platform import TenantDocument
 from portal.manifests.problems import Problem
@@ -23,15 +23,35 @@ from portal.texts import accepted_text, counted
 
 
 def apply(
-    actor: Actor, source: bytes | str, *, secret: str = "", reason: str = "", dry_run: bool = False
+    actor: Actor,
+    source: bytes | str,
+    *,
+    secret: str = "",
+    reason: str = "",
+    ticket: str = "",
+    prune: str = "",
+    dry_run: bool = False,
 ) -> Change:
-    """Propose the documents of a YAML or JSON text."""
-    return propose(
-        actor,
-        lambda: Proposal(read_documents(source), secret=secret),
-        reason=reason,
-        dry_run=dry_run,
-    )
+    """Propose the documents of a YAML or JSON text.
+
+    `prune` names a tenant, whose mappings that are not among them are removed.
+    """
+
+    def proposal() -> Proposal:
+        documents = read_documents(source)
+        return Proposal(documents, _absent(actor, prune, documents) if prune else (), secret)
+
+    return propose(actor, proposal, reason=reason, ticket=ticket, dry_run=dry_run)
+
+
+def _absent(actor: Actor, tenant: str, documents: list[Document]) -> list[Ref]:
+    actor.require("editor", tenant)
+    given = {document.ref for document in documents}
+    if stray := next((ref for ref in sorted(given) if ref.tenant != tenant), None):
+        message = f"A prune takes only the mappings of the tenant {tenant}. Send this apart."
+        raise Invalid(problems=[Problem(str(stray), "metadata", "mixed-request", message)])
+    names = tenant_named(actor, tenant).mappings.filter(removed_at=None).values_list("name")
+    return sorted({Ref("Mapping", name, tenant) for (name,) in names} - given)
 
 
 def roll_back(
@@ -41,6 +61,7 @@ def roll_back(
     *,
     secret: str = "",
     reason: str = "",
+    ticket: str = "",
     dry_run: bool = False,
 ) -> Change:
     """Propose an earlier revision's document as the next revision."""
@@ -51,9 +72,8 @@ def roll_back(
             raise Invalid(f"Revision {revision} is a removal. Choose one that has a document.")
         return Proposal([parse_document(document)], secret=secret)
 
-    return propose(
-        actor, proposal, reason=reason or f"Back to revision {revision}", dry_run=dry_run
-    )
+    reason = reason or f"Back to revision {revision}"
+    return propose(actor, proposal, reason=reason, ticket=ticket, dry_run=dry_run)
 
 
 def propose(
@@ -61,6 +81,7 @@ def propose(
     proposal: Proposal | Callable[[], Proposal],
     *,
     reason: str = "",
+    ticket: str = "",
     dry_run: bool = False,
 ) -> Change:
     """Plan a change, and commit it if it needs no approval.
@@ -71,11 +92,12 @@ def propose(
         proposal = proposal() if callable(proposal) else proposal
         entry.subject = _subject(actor, proposal)
         reason = accepted_text(reason, "reason")
+        ticket = accepted_text(ticket, "ticket", limit=200)
         if dry_run:
-            return preview(actor, proposal, reason=reason)
+            return preview(actor, proposal, reason=reason, ticket=ticket)
         with log.writing():
             actor = with_current_roles(actor)
-            change, plan = _draft(actor, proposal, reason)
+            change, plan = _draft(actor, proposal, reason, ticket)
             if plan.is_empty:
                 return change
             same = Change.objects.filter(state=Change.State.PENDING, digest=change.digest)
@@ -91,9 +113,9 @@ def propose(
             return change
 
 
-def preview(actor: Actor, proposal: Proposal, *, reason: str = "") -> Change:
+def preview(actor: Actor, proposal: Proposal, *, reason: str = "", ticket: str = "") -> Change:
     """Plan without storing or recording anything, as a form does while someone types."""
-    return _draft(actor, proposal, reason)[0]
+    return _draft(actor, proposal, reason, ticket)[0]
 
 
 def _subject(actor: Actor, proposal: Proposal) -> Ref:
@@ -109,7 +131,7 @@ def _subject(actor: Actor, proposal: Proposal) -> Ref:
     return Ref("Documents", str(refs[0]))
 
 
-def _draft(actor: Actor, proposal: Proposal, reason: str) -> tuple[Change, Plan]:
+def _draft(actor: Actor, proposal: Proposal, reason: str, ticket: str) -> tuple[Change, Plan]:
     tenant = _tenant_of_mappings(actor, proposal)
     owned = None if tenant else _authorise_platform(actor, proposal)
     plan = build_plan(proposal, tenant)
@@ -119,6 +141,7 @@ def _draft(actor: Actor, proposal: Proposal, reason: str) -> tuple[Change, Plan]
         author_name=actor.name,
         token_id=actor.token_id,
         reason=reason,
+        ticket=ticket,
         digest=plan.digest,
         state=Change.State.UNCHANGED if plan.is_empty else Change.State.PLANNED,
         **plan.content,

@@ -42,6 +42,8 @@ class Environment(Record):
 class Backend(Record):
     kind = "Backend"
 
+    credential = models.OneToOneField(Credential, models.SET_NULL, null=True)
+
     @cached_property
     def parsed(self) -> BackendDocument:
         return BackendDocument.model_validate(self.document)

@@ -14,6 +14,7 @@ from portal.manifests.platform import (
     BackendSpec,
     ClusterDocument,
     EnvironmentDocument,
+    EnvironmentSpec,
     Route,
     TenantDocument,
     TenantSpec,
@@ -26,6 +27,7 @@ class Estate:
     clusters: dict[str, ClusterDocument] = field(default_factory=dict)
     backends: dict[str, BackendSpec] = field(default_factory=dict)
     tenants: dict[str, TenantSpec] = field(default_factory=dict)
+    environments: dict[str, EnvironmentSpec] = field(default_factory=dict)
     _routes: dict[tuple[str, str], Route] = field(default_factory=dict)
 
     @classmethod
@@ -36,6 +38,7 @@ class Estate:
             match document:
                 case EnvironmentDocument():
                     estate.approvals[name] = document.spec.approvals
+                    estate.environments[name] = document.spec
                 case ClusterDocument():
                     estate.clusters[name] = document
                 case BackendDocument():

@@ -10,6 +10,7 @@ from portal.manifests.fields import Ref
 from portal.manifests.overlaps import END, PatternIndex, key_patterns, namespace_pattern
 from portal.manifests.platform import BackendGrant, Provider
 from portal.manifests.problems import Problem, Violation, did_you_mean, first_problems
+from portal.manifests.requirements import requirement_in
 
 
 def platform_problems(
@@ -40,6 +41,9 @@ def _references(estate: Estate) -> Iterator[tuple[Ref, str, Ref]]:
         for index, namespaces in enumerate(spec.namespaces):
             field = f"spec.namespaces[{index}].environment"
             yield tenant, field, Ref("Environment", namespaces.environment)
+        for index, rule in enumerate(spec.approval_rules):
+            field = f"spec.approvalRules[{index}].environment"
+            yield tenant, field, Ref("Environment", rule.environment)
         for index, grant in enumerate(spec.backends):
             yield tenant, f"spec.backends[{index}].name", Ref("Backend", grant.name)
             for environment in grant.environments:
@@ -166,7 +170,9 @@ class RuleGaps:
     """Finds keys that a tenant can also have in an environment that needs fewer approvals."""
 
     def __init__(self, estate: Estate, tenant: str) -> None:
-        self._estate = estate
+        self._approvals = {
+            name: requirement_in(estate, tenant, name).quorum for name in estate.environments
+        }
         usable = {grant.environment for grant in estate.tenants[tenant].namespaces}
         self._granted = [g for g in _granted_keys(estate, tenant) if g.environment in usable]
         self._indexes: dict[str, PatternIndex[str]] = defaultdict(PatternIndex)
@@ -174,7 +180,7 @@ class RuleGaps:
             self._indexes[granted.key_space].add(granted.pattern, granted.environment)
 
     def _advice(self, key_space: str, pattern: str, environment: str) -> str:
-        approvals = self._estate.approvals
+        approvals = self._approvals
         others = self._indexes[key_space].overlapping(pattern)
         weaker = sorted({other for other in others if approvals[other] < approvals[environment]})
         if not weaker:

@@ -61,6 +61,7 @@ class ChangeSummarySerializer(Answer):
     digest = serializers.CharField()
     summary = serializers.CharField()
     reason = OptionalText()
+    ticket = OptionalText()
     author = serializers.CharField(source="author_name")
     tenant = OptionalText(source="tenant.name")
     rule = RuleSerializer()

@@ -24,6 +24,10 @@ class ChangeQuery(OffsetQuery):
     awaiting_me = Flag(default=False, help_text="Only changes that the caller can still approve.")
 
 
+class ApplyQuery(ProposalQuery):
+    prune = Text(required=False, help_text="A tenant, whose other mappings are to be removed.")
+
+
 class ApprovalBody(Input):
     digest = Text(help_text="The digest of the change, as the approver read it.")
 
@@ -37,7 +41,7 @@ class CommentBody(Input):
 
 
 class Apply(Endpoint):
-    @Operation(action="change.propose", query=ProposalQuery, body=None, answer=ChangeSerializer)
+    @Operation(action="change.propose", query=ApplyQuery, body=None, answer=ChangeSerializer)
     def post(self) -> Change:
         """Propose platform documents, or one tenant's mappings. All or nothing."""
         return proposing.apply(self.actor, read_source(self.request), **self.query)

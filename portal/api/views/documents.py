@@ -57,9 +57,8 @@ class ProposingEndpoint(Endpoint):
                 base_revision=self.query.get("base_revision"),
             )
 
-        return proposing.propose(
-            self.actor, proposal, reason=self.query["reason"], dry_run=self.query["dry_run"]
-        )
+        options = {name: self.query[name] for name in ("reason", "ticket", "dry_run")}
+        return proposing.propose(self.actor, proposal, **options)
 
     def _document(self, ref: Ref) -> Document:
         documents = read_documents(read_source(self.request))

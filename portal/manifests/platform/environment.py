@@ -4,14 +4,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from portal.manifests.fields import (
-    Schema,
-)
+from portal.manifests.fields import UserName
+from portal.manifests.platform.approval import ApprovalRule
 from portal.manifests.platform.base import Description, PlatformDocument
 
 
-class EnvironmentSpec(Schema):
+class EnvironmentSpec(ApprovalRule):
     approvals: int = Field(ge=0, le=10)
+    break_glass: list[UserName] = Field(default=[], max_length=100)
+    require_encryption: bool = False
     description: Description = ""
 
 

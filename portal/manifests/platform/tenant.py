@@ -7,6 +7,7 @@ from pydantic import Field
 from portal.manifests.fields import (
     Schema,
 )
+from portal.manifests.platform.approval import TenantRule
 from portal.manifests.platform.base import Description, PlatformDocument
 from portal.manifests.platform.grants import BackendGrant, NamespaceGrant
 from portal.manifests.platform.members import Member
@@ -16,6 +17,7 @@ class TenantSpec(Schema):
     members: list[Member] = Field(default=[], max_length=2000)
     namespaces: list[NamespaceGrant] = Field(default=[], max_length=100)
     backends: list[BackendGrant] = Field(default=[], max_length=100)
+    approval_rules: list[TenantRule] = Field(default=[], max_length=100)
     description: Description = ""
 
 
