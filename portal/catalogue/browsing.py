@@ -22,6 +22,7 @@ from portal.tenants.access import tenant_named, tenants_for
 
 UNUSED, UNROTATED = "unused", "unrotated"
 DEFAULT_DAYS = 90
+MOST_DAYS = 36_500
 MOST_SUGGESTIONS = 30
 _ID_LENGTH = 36
 _ENVIRONMENT = "${environment}"

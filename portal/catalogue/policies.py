@@ -59,6 +59,10 @@ _WRITERS: dict[Provider, Callable[[Route], tuple[str, str, str]]] = {
 }
 
 
+def policy_of(route: Route) -> Policy:
+    return Policy([], *_WRITERS[route.provider](route))
+
+
 def policies_for(actor: Actor, name: str) -> list[Policy]:
     """Return one for each service behind a backend, whether or not it has a catalogue yet."""
     spec = backend_named(actor, name).parsed.spec
@@ -69,6 +73,5 @@ def policies_for(actor: Actor, name: str) -> list[Policy]:
     by_key_space: dict[str, Policy] = {}
     for environment in environment_names():
         route = spec.route(environment)
-        policy = Policy([], *_WRITERS[spec.provider](route))
-        by_key_space.setdefault(route.key_space, policy).environments.append(environment)
+        by_key_space.setdefault(route.key_space, policy_of(route)).environments.append(environment)
     return list(by_key_space.values())

@@ -14,14 +14,15 @@ from portal.actors import Actor
 from portal.catalogue.listings import Listing, backend_named, environment_names, listings_for
 from portal.catalogue.models import Entry, QueuedRefresh
 from portal.catalogue.visibility import GrantedNames
-from portal.fleet.models import Backend, ClusterStatus
+from portal.fleet.models import Backend, Cluster, ClusterStatus
 from portal.fleet.queries import environments_for
-from portal.manifests.grants import FIND_SUFFIX
+from portal.manifests.estate import Estate
+from portal.manifests.grants import FIND_SUFFIX, keys_at
 from portal.manifests.keys import check_key, is_opaque_id
 from portal.manifests.platform import Provider
 from portal.manifests.problems import Problem, Violation, did_you_mean
 from portal.manifests.revocations import identity, reaches, revoked_among
-from portal.mappings.models import Exposure
+from portal.mappings.models import Exposure, Mapping
 from portal.mappings.operations import why_not_refreshable
 from portal.mappings.queries import exposures_for
 from portal.refusals import Malformed
@@ -196,3 +197,15 @@ def key_named(actor: Actor, backend: str, key: str, environment: str = "") -> Ke
         key_space = route(environment).key_space
         environments = [name for name in environments if route(name).key_space == key_space]
     return Key(actor, record, key, environment, environments)
+
+
+def revoked_keys_of(mapping: Mapping) -> list[str]:
+    """Return the keys for which a mapping is not delivered where it should be."""
+    backend, spec = mapping.backend.parsed.spec, mapping.parsed.spec
+    if mapping.removed_at or not backend.revoked_keys:
+        return []
+    estate = Estate.of(cluster.parsed for cluster in Cluster.objects.live())
+    places = {place for d in spec.destinations for place in estate.places(d)}
+    return sorted(
+        {key for at in places for key in revoked_among(backend, at.environment, keys_at(spec, at))}
+    )

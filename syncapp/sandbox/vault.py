@@ -1,5 +1,6 @@
 """A Vault development server, which keeps everything in memory."""
 
+import json
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,12 +11,16 @@ import urllib3
 
 from portal.processes import Children, free_port, wait_until
 from syncapp.sandbox.api import TIMEOUT_SECONDS, Json
+from syncapp.sandbox.certificates import new_serving_certificate
 from syncapp.sandbox.errors import SandboxError
 from syncapp.sandbox.host import server_environment, write_private
 
 
 class Vault:
-    """A running Vault with a KV version 2 engine at `mount`. `token` is its root token."""
+    """A running Vault with a KV version 2 engine at `mount`. `token` is its root token.
+
+    It also answers at `tls_url`, with a certificate that `ca_pem` has signed.
+    """
 
     mount = "secret"
 
@@ -25,7 +30,8 @@ class Vault:
         self.token = secrets.token_hex(16)
         self._pool = urllib3.PoolManager(retries=False, timeout=TIMEOUT_SECONDS)
         # With clustering on, Vault also takes the next port, which may not be free.
-        config = write_private(directory / "vault.hcl", "disable_clustering = true\n")
+        settings = f"disable_clustering = true\n{self._tls_listener(directory)}"
+        config = write_private(directory / "vault.hcl", settings)
         flags = ["-dev", "-dev-no-store-token", f"-dev-listen-address={address}"]
         child = children.start(
             "vault",
@@ -35,6 +41,17 @@ class Vault:
             grace=0,
         )
         wait_until(self._is_ready, "Vault to be ready", child=child)
+
+    def _tls_listener(self, directory: Path) -> str:
+        address, serving = f"127.0.0.1:{free_port()}", new_serving_certificate("vault")
+        self.tls_url, self.ca_pem = f"https://{address}", serving.ca_pem
+        listener = {
+            "address": address,
+            "tls_cert_file": write_private(directory / "tls.crt", serving.certificate_pem),
+            "tls_key_file": write_private(directory / "tls.key", serving.key_pem),
+        }
+        lines = (f"  {name} = {json.dumps(str(value))}\n" for name, value in listener.items())
+        return f'listener "tcp" {{\n{"".join(lines)}}}\n'
 
     def close(self) -> None:
         self._pool.clear()
@@ -49,11 +66,17 @@ class Vault:
 
     def create_reader_token(self, keys: str = "*") -> str:
         """A token that may only read the keys that match a glob, such as `payments/*`."""
-        policy = f"reader-{secrets.token_hex(4)}"
-        rules = f'path "{self.mount}/data/{keys}" {{ capabilities = ["read"] }}'
-        self.request("PUT", f"sys/policies/acl/{policy}", {"policy": rules})
-        answer = self.request("POST", "auth/token/create", {"policies": [policy]})
+        return self.create_token(f'path "{self.mount}/data/{keys}" {{ capabilities = ["read"] }}')
+
+    def create_token(self, rules: str) -> str:
+        answer = self.request("POST", "auth/token/create", {"policies": [self.add_policy(rules)]})
         return str(answer["auth"]["client_token"])
+
+    def add_policy(self, rules: str) -> str:
+        """Return the name of a new policy."""
+        name = f"policy-{secrets.token_hex(4)}"
+        self.request("PUT", f"sys/policies/acl/{name}", {"policy": rules})
+        return name
 
     def request(self, method: str, path: str, body: Json | None = None) -> Json:
         """Any call under `/v1/`, as root."""

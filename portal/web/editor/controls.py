@@ -93,6 +93,7 @@ class Control:
     blank: str = ""  # What leaving it empty means, or an example.
     help: str = ""
     fixed: bool = False
+    completes: bool = False  # The catalogue suggests keys or fields while someone types.
 
     def show(self, data: Json) -> str:
         value = value_at(data, self.path)

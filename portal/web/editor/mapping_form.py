@@ -59,10 +59,18 @@ def _keys(grants: TenantSpec) -> Section:
     example = next((f"{key}db" for key in granted if key.endswith("/")), "")
     single = [
         Control("secretKey", "Key in the Secret", blank="password"),
-        Control("remoteRef.key", "Backend key", choices=granted, blank=example),
-        Control("remoteRef.property", "Property", blank="The whole value"),
+        Control("remoteRef.key", "Backend key", choices=granted, blank=example, completes=True),
+        Control("remoteRef.property", "Property", blank="The whole value", completes=True),
     ]
-    whole = [Control("extract.key", "All fields of backend key", choices=granted, blank=example)]
+    whole = [
+        Control(
+            "extract.key",
+            "All fields of backend key",
+            choices=granted,
+            blank=example,
+            completes=True,
+        )
+    ]
     return Section(
         "Keys",
         rows=[Rows("spec.data", "key", single), Rows("spec.dataFrom", "whole secret", whole)],

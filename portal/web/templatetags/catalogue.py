@@ -1,0 +1,45 @@
+"""What the catalogue adds to the pages of backends and mappings."""
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from portal.actors import Actor
+from portal.catalogue.listings import listings_for
+from portal.catalogue.uses import revoked_keys_of
+from portal.manifests.sources import LISTABLE
+from portal.web.templatetags.pages import icon
+
+register = template.Library()
+register.simple_tag(listings_for)
+register.simple_tag(revoked_keys_of)
+
+_LOOKS = {
+    "unreachable": ("bad", "unplug"),
+    "removing": ("busy", "trash-2"),
+    "queued": ("busy", "clock"),
+    "refreshing": ("busy", "refresh-cw"),
+    "unrefreshable": ("warn", "ban"),
+    "retained": ("warn", "archive"),
+    "delivered": ("plain", "send"),
+    "refreshed": ("good", "circle-check"),
+    "removed": ("good", "circle-minus"),
+}
+
+
+@register.simple_tag
+def progress(name: str, count: int | None = None) -> SafeString:
+    colour, symbol = _LOOKS[name]
+    text = name if count is None else f"{count:,} {name}"
+    return format_html('<span class="badge {}">{}{}</span>', colour, icon(symbol), text)
+
+
+@register.filter
+def is_listable(provider: str) -> bool:
+    return provider in LISTABLE
+
+
+@register.filter
+def may_refresh(actor: Actor) -> bool:
+    """Whether to show the buttons. The domain decides what pressing one does."""
+    return actor.is_platform_admin or bool(actor.tenants_where("editor"))

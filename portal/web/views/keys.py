@@ -1,0 +1,93 @@
+"""Where a key is used, and refreshing, revoking and restoring it everywhere."""
+
+from collections.abc import Callable
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from portal.catalogue import refreshing
+from portal.catalogue.uses import key_named
+from portal.changes import revoking
+from portal.changes.models import Change
+from portal.fleet.queries import environments_for
+from portal.inventory.queries import secrets_reading
+from portal.refusals import Conflict, Invalid
+from portal.texts import counted
+from portal.web.confirming import Confirmation, carry_out
+from portal.web.paging import page_of
+from portal.web.requests import PageRequest, form_page, form_status
+
+
+def _named(request: PageRequest) -> dict[str, str]:
+    return {name: request.GET.get(name, "") for name in ("backend", "key", "environment")}
+
+
+def _address(request: PageRequest) -> str:
+    return f"{reverse('web:key')}?{urlencode(_named(request))}"
+
+
+@require_safe
+def where_used(request: PageRequest) -> HttpResponse:
+    actor = request.actor
+    key = key_named(actor, **_named(request))
+    unmanaged = secrets_reading(actor, key.backend.name, key.name)
+    context = {
+        "key": key,
+        "query": urlencode(_named(request)),
+        "page": page_of(request, key.uses),
+        "unmanaged": page_of(request, unmanaged, "unmanaged"),
+        "environments": environments_for(actor).values_list("name", flat=True),
+    }
+    return render(request, "catalogue/key.html", context)
+
+
+@require_POST
+def refresh(request: PageRequest) -> HttpResponse:
+    outcome = refreshing.refresh_key(request.actor, **_named(request))
+    summary = f"Refresh queued for {counted(len(outcome.requested), 'delivery', 'deliveries')}."
+    if outcome.skipped:
+        summary += f" {len(outcome.skipped):,} cannot be refreshed, and the list says why."
+    messages.success(request, summary)
+    return redirect(_address(request))
+
+
+@require_POST
+def describe(request: PageRequest) -> HttpResponse:
+    refreshing.fetch_details(request.actor, **_named(request))
+    return redirect(_address(request))
+
+
+@form_page
+def revoke(request: PageRequest) -> HttpResponse:
+    return _confirm(request, revoking.revoke_key, "Revoke")
+
+
+@form_page
+def restore(request: PageRequest) -> HttpResponse:
+    return _confirm(request, revoking.restore_key, "Restore")
+
+
+def _confirm(request: PageRequest, propose: Callable[..., Change], verb: str) -> HttpResponse:
+    """Unlike other removals this offers no choice: a revoked value does not stay."""
+
+    def submit(*, secret: str = "", reason: str = "", dry_run: bool = False) -> Change:
+        return propose(request.actor, **_named(request), reason=reason, dry_run=dry_run)
+
+    confirmation = refusal = None
+    try:
+        confirmation = Confirmation(submit(dry_run=True), [], "")
+        if confirmation.was_given(request):
+            return carry_out(request, submit, confirmation, _address(request))
+    except (Conflict, Invalid) as obstacle:
+        refusal = obstacle
+    context = {
+        "verb": verb,
+        "back": _address(request),
+        "confirmation": confirmation,
+        "refusal": refusal,
+    }
+    return render(request, "catalogue/confirm.html", context, status=form_status(request, refusal))
