@@ -9,6 +9,7 @@ from portal.manifests.durations import seconds
 from portal.manifests.estate import Estate
 from portal.manifests.grants import FIND_SUFFIX, grant_problems
 from portal.manifests.mapping import Destination, MappingDocument
+from portal.manifests.pasted import pasted_credentials
 from portal.manifests.problems import Problem, Violation, did_you_mean
 from portal.manifests.revocations import revoked_among
 from portal.manifests.rules import Finding
@@ -30,6 +31,7 @@ def mapping_problems(
     if not findings:
         findings += _backend_rules(estate, document)
         problems += _grant_problems(estate, document)
+    findings += pasted_credentials(before, document)
     if before:
         findings += _edit_rules(before, document, secret)
     return problems + [Problem(str(document.ref), *finding) for finding in findings]
