@@ -66,8 +66,8 @@ def read_bundles(names: list[str]) -> tuple[list[Bundle], Counter[str]]:
             if _is_foreign(document):
                 skipped[kind if quotable(kind) else "other"] += 1
                 continue
-            tenant = _text(document.get("metadata"), "tenant") if kind == "Mapping" else PLATFORM
-            if kind == "Mapping" and not quotable(tenant):
+            tenant = _text(document.get("metadata"), "tenant")
+            if (tenant or kind == "Mapping") and not quotable(tenant):
                 message = "Name the mapping's tenant here, with any placeholder filled in."
                 problems.append(Problem(file, "metadata.tenant", "required", message))
             bundles.setdefault(tenant, Bundle(tenant)).add(document, file)

@@ -91,7 +91,10 @@ def test_prune_stays_within_one_tenant_and_never_runs_on_a_doubt(ci):
     for source, options in (
         ([kept, other], []),
         ([other], ["--tenant", "shop"]),
-        ([kept, mapping("gone", "shop") | {"apiVersion": "v1", "kind": "Maping"}], []),
+        (
+            [kept, mapping("gone", "shop") | {"apiVersion": "v1", "kind": "Maping"}],
+            ["--tenant=shop"],
+        ),
         ("", ["--tenant", "shop"]),
     ):
         code, report = ci.report("apply", "--prune", *options, source=source)
