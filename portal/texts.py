@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from portal.manifests.problems import Violation
-from portal.manifests.screening import screened
+from portal.manifests.screening import screened_as_new
 from portal.refusals import Malformed
 
 
@@ -14,7 +14,7 @@ def accepted_text(text: str, field: str, *, limit: int = 2000, required: bool = 
             raise Violation("required", "This cannot be empty.")
         if len(text) > limit:
             raise Violation("too-long", f"Keep it to {limit:,} characters.")
-        return screened(text)
+        return screened_as_new(text)
     except Violation as violation:
         raise Malformed(problems=[violation.at("", field)]) from None
 

@@ -23,6 +23,7 @@ _READING_ERRORS = {
     "401": "The token is missing, unknown, expired or revoked.",
     "403": "The caller's roles do not allow this.",
     "404": "There is no such object, or it is another tenant's.",
+    "429": "The rate limit is spent. Retry-After says for how many seconds.",
     "default": "Any other error.",
 }
 _WRITING_ERRORS = {

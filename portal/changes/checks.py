@@ -1,6 +1,6 @@
 """Everything that can stand in the way of a change, at proposal and again at commit."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from portal.accounts.models import User
 from portal.changes.edits import REMOVE, Edit, Workspace, connection_moves
@@ -10,9 +10,12 @@ from portal.manifests.mapping_policy import mapping_problems, places_to_check
 from portal.manifests.platform import BackendDocument, ClusterDocument
 from portal.manifests.platform_policy import platform_problems
 from portal.manifests.problems import Problem, first_problems
+from portal.manifests.revocations import revocation_findings
+from portal.manifests.sources import catalogue_findings
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.steps import Step
 from portal.refusals import Conflict, Invalid, TooLarge
+from portal.stores.checks import taken_credential_names
 from portal.texts import counted, some_of
 
 MAX_DELIVERIES = 100_000
@@ -98,6 +101,7 @@ def _platform(workspace: Workspace) -> Iterator[Problem]:
     removed = {edit.ref for edit in workspace.edits if not edit.document}
     users = set(User.objects.values_list("username", flat=True))
     yield from platform_problems(workspace.estate, edited, removed, users)
+    yield from taken_credential_names(workspace.estate, edited)
     draining = {
         cluster.parsed.spec.connection.address: cluster.name
         for cluster in workspace.clusters.values()
@@ -107,17 +111,27 @@ def _platform(workspace: Workspace) -> Iterator[Problem]:
         if isinstance(edit.document, ClusterDocument):
             yield from _cluster_edit(edit, edit.document, draining)
         elif isinstance(edit.document, BackendDocument):
-            yield from _backend_edit(edit, edit.document)
+            yield from _backend_edit(edit, edit.document, workspace.estate.environments)
         elif edit.document is None:
             yield from _removal(edit, secret_was_chosen=bool(workspace.proposal.secret))
 
 
-def _backend_edit(edit: Edit, document: BackendDocument) -> Iterator[Problem]:
+def _backend_edit(
+    edit: Edit, document: BackendDocument, environments: Collection[str]
+) -> Iterator[Problem]:
+    spec, before = document.spec, edit.previous and edit.previous.spec
+    for finding in (
+        *catalogue_findings(spec, environments),
+        *revocation_findings(before, spec, environments),
+    ):
+        yield Problem(str(edit.ref), *finding)
     if edit.before and document.spec.provider != edit.previous.spec.provider:
         yield from _in_use(edit, "spec.provider", _users_of_backend(edit))
     if document.credential_audience and connection_moves(edit) and not edit.token:
         message = "A new log-in, address or CA needs the credential. Give it with this document."
-        yield Problem(str(edit.ref), "spec.catalogue", "credential-required", message)
+        yield Problem(
+            str(edit.ref), "spec.catalogue.login.credential", "credential-required", message
+        )
 
 
 def _cluster_edit(

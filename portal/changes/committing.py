@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.catalogue import listings
 from portal.changes.describing import describe
 from portal.changes.edits import MODELS, Edit, Workspace, backend_base, connection_moves
 from portal.changes.models import Change, Revision
@@ -20,8 +21,10 @@ from portal.manifests.platform import ClusterDocument, TenantDocument, TenantSpe
 from portal.manifests.problems import InvalidDocuments
 from portal.mappings.committing import store_steps
 from portal.mappings.operations import release_if_drained, where
+from portal.posture.requests import cluster_changed
 from portal.records import Authority, update_rows
 from portal.refusals import Refusal
+from portal.stores.committing import request_store_passes
 from portal.tenants.history import store_members_and_grants
 
 _RECORD_FIELDS = ["revision", "document", "updated_at", "removed_at"]
@@ -63,16 +66,19 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
     )
     store_steps(plan.steps, plan.held_objects, plan.secret, authority)
     _update_clusters(workspace.edits_of("Cluster"), authority)
+    _wake_workers(workspace)
     for credential_id in replaced_credentials:
         credentials.erase(credential_id)
 
     change.approved_by = list(approvers)
     detail = {"digest": change.digest, "rule": change.rule, "approvers": change.approved_by}
+    if change.handover:
+        detail["handover"] = change.handover
     close(actor, change, Change.State.COMMITTED, detail=detail)
     log.record_all(actor, _events(change, plan))
     _close_overtaken(actor, plan)
     if workspace.tenant is None:
-        _describe_pending_again()
+        describe_pending_again()
 
 
 def store_credentials(plan: Plan) -> None:
@@ -91,7 +97,7 @@ def store_description(change: Change, plan: Plan) -> None:
     change.save(update_fields=["summary", "plan", "warnings", "rule", "expires_at"])
 
 
-def _describe_pending_again() -> None:
+def describe_pending_again() -> None:
     """A new cluster, label or rule changes what an approval would do, so reviewers must see it."""
     for change in Change.objects.filter(state=Change.State.PENDING).select_related("tenant"):
         # One that cannot commit now may again later. Its next approval settles that.
@@ -151,8 +157,18 @@ def _update_clusters(edits: list[Edit], authority: Authority) -> None:
         if edit.action == "create":
             fresh |= {"known_since": authority.time, "observed_at": None, "error": "", "stores": []}
         ClusterStatus.objects.update_or_create(cluster=edit.record, defaults=fresh)
+        cluster_changed(edit.record, moved=bool(edit.after) and connection_moves(edit))
         release_if_drained(edit.record)
     request_pass([edit.record.id for edit in edits])
+
+
+def _wake_workers(workspace: Workspace) -> None:
+    """Ask for the work that an edit causes without changing any delivery."""
+    request_store_passes([edit.ref for edit in workspace.edits])
+    for edit in workspace.edits_of("Backend"):
+        listings.wake(edit.record)
+    environments = {edit.record.id for edit in workspace.edits_of("Environment")}
+    request_pass([c.id for c in workspace.clusters.values() if c.environment_id in environments])
 
 
 def _events(change: Change, plan: Plan) -> Iterator[log.Entry]:

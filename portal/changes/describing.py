@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache
 
+from portal.catalogue.warnings import key_warnings
 from portal.changes.checks import previous_mapping
 from portal.changes.edits import REMOVE, Edit
 from portal.changes.models import Change
@@ -18,8 +19,11 @@ from portal.manifests.mapping_policy import mapping_warnings
 from portal.manifests.platform_policy import RuleGaps
 from portal.manifests.problems import Problem
 from portal.manifests.specs import creation_policy
+from portal.mappings.handover import handover_summary, handover_warnings
 from portal.mappings.states import EXPLANATIONS, cannot_remove_secret
 from portal.mappings.steps import Step
+from portal.posture.warnings import posture_warnings
+from portal.stores.checks import store_warnings
 from portal.texts import counted
 
 _ACTIONS_FIRST = ("end", "block", "create", "update")
@@ -34,9 +38,20 @@ def describe(change: Change, plan: Plan) -> None:
         lifetime = timedelta(seconds=seconds(requirement.expires_after))
         change.expires_at = change.created_at + lifetime
     change.summary, change.plan = _summary(plan), _plan_entries(plan)
-    found = [*_document_warnings(plan), *_delivery_warnings(plan), *_rule_gaps(plan)]
+    found = list(_warnings(plan))
     found.sort(key=lambda warning: not warning.message.startswith("Destructive"))
     change.warnings = [w.as_dict() for w in dict.fromkeys([*_approver_warnings(change), *found])]
+
+
+def _warnings(plan: Plan) -> Iterator[Problem]:
+    estate, steps = plan.workspace.estate, _visible_steps(plan)
+    yield from handover_warnings(plan.steps)
+    yield from _document_warnings(plan)
+    yield from _delivery_warnings(plan)
+    yield from _rule_gaps(plan)
+    yield from key_warnings(estate, steps)
+    yield from store_warnings(estate, [edit.ref for edit in plan.edits], steps)
+    yield from posture_warnings(estate, steps, [e.document for e in plan.edits if e.document])
 
 
 def _approver_warnings(change: Change) -> Iterator[Problem]:
@@ -49,6 +64,8 @@ def _approver_warnings(change: Change) -> Iterator[Problem]:
 
 
 def _summary(plan: Plan) -> str:
+    if summary := handover_summary(plan.steps):
+        return summary
     if len(plan.edits) == 1:
         edit = plan.edits[0]
         return f"{edit.action.capitalize()} {edit.ref.kind.lower()} {edit.ref.name}"
@@ -109,6 +126,7 @@ def _delivery_entries(plan: Plan) -> list[Json]:
             "droppedKeys": sorted(before - kept),
             "cause": str(delivery.block[0]) if step.action == "block" and delivery.block else "",
             "secret": plan.secret if step.ends else "",
+            "handover": step.handover,
         }
         grouped = entries.setdefault(canonical_json(entry), entry | {"clusters": []})
         grouped["clusters"].append(step.place.cluster)
@@ -144,7 +162,7 @@ def _delivery_warnings(plan: Plan) -> Iterator[Problem]:
             cause, detail = delivery.block
             message = f"{detail or EXPLANATIONS[cause].summary} Nothing is written or removed."
             yield Problem(label, "", str(cause), message)
-        elif step.takes_new_name and policy in ("Owner", "Orphan"):
+        elif step.takes_new_name and not step.adopts and policy in ("Owner", "Orphan"):
             message = (
                 f"This replaces any Secret named {delivery.secret_name} that is there already. "
                 "The portal cannot see whether there is one."

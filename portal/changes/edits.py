@@ -15,6 +15,7 @@ from portal.manifests.estate import Estate
 from portal.manifests.fields import DNS_LABEL, DNS_SUBDOMAIN, Ref
 from portal.manifests.platform import BackendSpec, PlatformDocument
 from portal.manifests.problems import Problem
+from portal.mappings.handover import Handover
 from portal.mappings.models import Mapping
 from portal.records import Record, batches
 from portal.refusals import Conflict, Malformed, NotFound
@@ -40,6 +41,7 @@ class Proposal:
     base_revision: int | None = None
     # For a change that has waited: the rows that hold its credentials, by `Edit.credential_key`.
     credentials: dict[str, str] = field(default_factory=dict)
+    handover: Handover = field(default_factory=Handover)
 
     def __post_init__(self) -> None:
         if self.secret not in ("", KEEP, REMOVE):
@@ -152,7 +154,11 @@ class Workspace:
                 moves = connection_moves(edit)
                 is_stored = not moves and credentials.matches(edit.record.credential, new)
                 edit.token = None if is_stored else new
-            if edit.token or edit.before != edit.after:
+            if (
+                edit.token
+                or edit.before != edit.after
+                or self.proposal.handover.adopts_into(edit.ref)
+            ):
                 yield edit
 
     def _removal_edits(self) -> Iterator[Edit]:

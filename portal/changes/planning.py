@@ -14,6 +14,8 @@ from portal.manifests.documents import parse_document
 from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.requirements import Requirement, all_of, requirement_in
+from portal.manifests.revocations import revoked_among
+from portal.mappings.handover import Handover, hand_over
 from portal.mappings.models import Delivery, HeldObject, Mapping
 from portal.mappings.planning import DeliveryPlanner, place_of
 from portal.mappings.steps import Step, Subject
@@ -75,7 +77,7 @@ class Plan:
             "secret": self.secret if self.workspace.tenant else proposal.secret,
             "credentials": {e.credential_key: str(e.credential_id) for e in self.edits if e.token},
             "bases": bases,
-        }
+        } | ({"handover": proposal.handover.as_json()} if proposal.handover else {})
 
     @cached_property
     def digest(self) -> str:
@@ -86,7 +88,8 @@ def build_plan(proposal: Proposal, tenant: Tenant | None) -> Plan:
     workspace = Workspace(proposal, tenant)
     if workspace.edits:
         checks.check_documents(workspace)
-    steps = _delivery_steps(workspace, list(_ended_by_hand(proposal)))
+    steps = _delivery_steps(workspace, list(_ended_by_hand(workspace)))
+    hand_over(proposal.handover, steps)
     checks.check_names(steps)
     checks.check_deletions(steps, proposal.secret)
     return Plan(workspace, steps, list(_held_objects(proposal)))
@@ -96,7 +99,13 @@ def replan(change: Change) -> Plan:
     """Plan a stored change against the present. Its content must still have the same digest."""
     documents = [parse_document(document) for document in change.documents]
     removals = [Ref(**ref) for ref in change.removals]
-    proposal = Proposal(documents, removals, change.secret, credentials=change.credentials)
+    proposal = Proposal(
+        documents,
+        removals,
+        change.secret,
+        credentials=change.credentials,
+        handover=Handover.from_json(change.handover),
+    )
     plan = build_plan(proposal, None if change.requirement.second_admin else change.tenant)
     if plan.digest != change.digest:
         raise Conflict("What it was based on has changed. Propose it again.")
@@ -150,18 +159,22 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
     return planner.plan(list(subjects.values()), only_clusters, ended_by_hand)
 
 
-def _ended_by_hand(proposal: Proposal) -> Iterator[Step]:
-    for ref in proposal.removals:
+def _ended_by_hand(workspace: Workspace) -> Iterator[Step]:
+    deliveries = Delivery.objects.wanted().select_related("mapping__tenant", "cluster", "backend")
+    for ref in workspace.proposal.removals:
         if ref.kind == "Delivery":
-            delivery = Delivery.objects.wanted().filter(id=int(ref.name)).first()
+            delivery = deliveries.filter(id=int(ref.name)).first()
             if delivery is None:
                 raise NotFound("delivery")
-            if delivery.granted and delivery.selected:
+            place = place_of(delivery, delivery.cluster)
+            backend = workspace.estate.backends.get(delivery.backend.name)
+            is_revoked = backend and revoked_among(backend, place.environment, delivery.keys)
+            if delivery.granted and delivery.selected and not is_revoked:
                 raise Conflict(
                     "Its mapping still wants this delivery. Drop the destination there instead."
                 )
             subject = Subject(delivery.mapping, None, delivery.revision, edited=False)
-            yield Step(subject, place_of(delivery, delivery.cluster), delivery, ends=True)
+            yield Step(subject, place, delivery, ends=True)
 
 
 def _held_objects(proposal: Proposal) -> Iterator[HeldObject]:

@@ -95,6 +95,7 @@ def propose(
         ticket = accepted_text(ticket, "ticket", limit=200)
         if dry_run:
             return preview(actor, proposal, reason=reason, ticket=ticket)
+        actor.require_writable()
         with log.writing():
             actor = with_current_roles(actor)
             change, plan = _draft(actor, proposal, reason, ticket)
@@ -140,6 +141,7 @@ def _draft(actor: Actor, proposal: Proposal, reason: str, ticket: str) -> tuple[
         author_id=actor.id,
         author_name=actor.name,
         token_id=actor.token_id,
+        issuer_id=actor.issuer_id,
         reason=reason,
         ticket=ticket,
         digest=plan.digest,

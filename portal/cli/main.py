@@ -26,7 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    argv = sys.argv[1:] if argv is None else argv
+    argv = sys.argv[1:] if argv is None else list(argv)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
     parser = build_parser()
     if argv and argv[0] not in (*parser.get_default("own_commands"), "-h", "--help"):
@@ -35,7 +35,11 @@ def main(argv: Sequence[str] | None = None) -> None:
         execute_from_command_line(["secret-portal", *argv])
         return
 
-    arguments = parser.parse_args(argv)
+    try:
+        arguments = parser.parse_args(argv)
+    except SystemExit as stop:
+        # For plan and apply, argparse's 2 would mean that there are changes.
+        sys.exit(1 if stop.code and argv[:1] in (["plan"], ["apply"]) else stop.code)
     if arguments.command == "demo":
         # The demo connects to clusters, so it is the workers' code, which the portal never imports.
         os.execv(sys.executable, [sys.executable, "-P", "-m", "syncapp.sandbox.demo", *argv])  # noqa: S606

@@ -24,7 +24,7 @@ from portal.manifests.problems import (
     did_you_mean,
 )
 from portal.manifests.rules import document_problems
-from portal.manifests.screening import credential_in
+from portal.manifests.screening import quotable
 
 Document: TypeAlias = (
     EnvironmentDocument | ClusterDocument | BackendDocument | TenantDocument | MappingDocument
@@ -59,7 +59,6 @@ _EXPECTED = {
     "bool_parsing": "true or false",
     "bool_type": "true or false",
 }
-_NAME_LIKE = re.compile(r"[-\w./]{1,253}", re.ASCII)
 
 
 def read_documents(source: bytes | str) -> list[Document]:
@@ -122,13 +121,9 @@ def _label(value: Any, position: int) -> str:
         case {"kind": str(kind), "metadata": {"name": str(name), **metadata}} if kind in KINDS:
             tenant = metadata.get("tenant") if kind == "Mapping" else ""
             ref = Ref(kind, name, tenant if isinstance(tenant, str) else "")
-            if _safe_to_quote(ref.path):
+            if quotable(ref.path):
                 return str(ref)
     return f"document {position}"
-
-
-def _safe_to_quote(name: str) -> bool:
-    return bool(_NAME_LIKE.fullmatch(name)) and not credential_in(name)
 
 
 def _explain(label: str, schema: type[BaseModel], detail: ErrorDetails) -> Problem:
@@ -159,7 +154,7 @@ def _path_step(step: int | str) -> str:
     if step == "[key]":  # Pydantic's mark for a fault in a name and not in its value.
         return ""
     # Where a colon or a space is missing, the value has become part of the name.
-    return f".{step}" if _safe_to_quote(step) else ".(name not shown)"
+    return f".{step}" if quotable(step) else ".(name not shown)"
 
 
 def _fields_at(schema: type[BaseModel], location: Iterable[int | str]) -> list[str]:

@@ -72,4 +72,7 @@ class Estate:
     def reach(self, mapping: MappingDocument, place: Place) -> Reach:
         backend = mapping.spec.backend
         tenant = self.tenants[mapping.metadata.tenant]
-        return Reach(tenant, backend, self.backends[backend].provider, place)
+        spec = self.backends[backend]
+        return Reach(
+            tenant, backend, spec.provider, place, managed=spec.is_managed_in(place.environment)
+        )

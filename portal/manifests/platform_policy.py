@@ -9,8 +9,10 @@ from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
 from portal.manifests.overlaps import END, PatternIndex, key_patterns, namespace_pattern
 from portal.manifests.platform import BackendGrant, Provider
+from portal.manifests.platform.members import unknown_user_findings
 from portal.manifests.problems import Problem, Violation, did_you_mean, first_problems
 from portal.manifests.requirements import requirement_in
+from portal.manifests.store_policy import store_problems
 
 
 def platform_problems(
@@ -25,7 +27,7 @@ def platform_problems(
             _unknown_users(estate, edited, users),
             _repeated_servers(estate, edited),
         )
-        or first_problems(_misspelt_grants(estate))
+        or first_problems(_misspelt_grants(estate), store_problems(estate))
         or first_problems(_namespace_overlaps(estate, tenants), _key_overlaps(estate, tenants))
     )
 
@@ -71,12 +73,8 @@ def _unknown_users(
     estate: Estate, edited: Collection[Ref], users: Collection[str]
 ) -> Iterator[Problem]:
     for ref in sorted(ref for ref in edited if ref.kind == "Tenant"):
-        for index, member in enumerate(estate.tenants[ref.name].members):
-            if member.user not in users:
-                message = (
-                    f"There is no user {member.user}. Run: secret-portal user add {member.user}"
-                )
-                yield Problem(str(ref), f"spec.members[{index}].user", "unknown-user", message)
+        for finding in unknown_user_findings(users, estate.tenants[ref.name].members):
+            yield Problem(str(ref), *finding)
 
 
 def _repeated_servers(estate: Estate, edited: Collection[Ref]) -> Iterator[Problem]:

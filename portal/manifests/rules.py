@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from portal.manifests.mapping import MappingDocument, MappingSpec
 from portal.manifests.platform import BackendDocument, TenantDocument
+from portal.manifests.platform.members import member_findings
 from portal.manifests.problems import Problem, Violation, first_problems
 from portal.manifests.templates import TemplateChecker
 
@@ -56,8 +57,7 @@ def _backend(document: BackendDocument) -> Iterator[Finding]:
 def _tenant(document: TenantDocument) -> Iterator[Finding]:
     if "--" in document.metadata.name:
         yield "metadata.name", "invalid-value", "Use single dashes: '--' ends a key prefix."
-    for index in _repeats(member.user for member in document.spec.members):
-        yield f"spec.members[{index}].user", "duplicate", "List a user once, with one role."
+    yield from member_findings(document.spec.members)
     for index, grant in enumerate(document.spec.backends):
         if not grant.prefixes and not grant.keys:
             yield f"spec.backends[{index}].prefixes", "required", "Grant a prefix or a key."

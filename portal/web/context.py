@@ -53,18 +53,26 @@ class Frame:
                 Link("overview", "Overview", "layout-dashboard"),
                 Link("mappings", "Mappings", "waypoints"),
                 Link("deliveries", "Deliveries", "send"),
+                Link("keys", "Keys", "key-square"),
                 Link("inbox", "Review", "inbox", changes_awaiting(actor).count()),
                 Link("changes", "Changes", "git-pull-request"),
             ],
             "Platform": [
                 Link("tenants", "Tenants", "users"),
                 Link("clusters", "Clusters", "server"),
+                Link("posture", "Posture", "shield-check"),
                 Link("environments", "Environments", "layers"),
                 Link("backends", "Backends", "database"),
             ],
+            "Move": [Link("export", "Export", "download")],
             "Records": [Link("retained-copies", "Retained copies", "archive")],
-            "Access": [Link("tokens", "API tokens", "key-round")],
+            "Access": [
+                Link("tokens", "API tokens", "key-round"),
+                Link("notifications", "Notifications", "bell"),
+            ],
         }
+        if actor.tenants_where("editor"):
+            links["Move"].insert(0, Link("convert", "Import", "import"))
         if actor.reads_everything:
             links["Records"].append(Link("held-objects", "Held objects", "hand"))
             links["Access"].insert(0, Link("users", "Users", "user"))

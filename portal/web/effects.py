@@ -16,6 +16,10 @@ def _keys(keys: list[str]) -> SafeString:
 
 
 def _wording(entry: Json) -> str:
+    if entry.get("handover") == "adopt":
+        return "Adopts, in place, the ExternalSecret that gives {place} {keys}."
+    if entry.get("handover") == "release":
+        return "Releases the object in {place}, which <strong>goes on reading</strong> {keys}."
     if entry["action"] == "end":
         fate = "removes" if entry["secret"] == REMOVE else "keeps"
         return f"Stops delivering {{keys}} to {{place}}, and <strong>{fate} the Secret</strong>."

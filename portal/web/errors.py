@@ -16,7 +16,9 @@ _TITLES = {
     403: "You may not do this",
     404: "Nothing is here",
     409: "Something is in the way",
+    429: "Too many attempts",
     500: "The portal failed",
+    502: "The provider did not answer",
 }
 
 

@@ -16,7 +16,7 @@ def list_url(kind: str) -> str:
 
 
 def new_url(kind: str) -> str:
-    return reverse(f"web:{kind.lower()}-new")
+    return reverse("web:cluster-register" if kind == "Cluster" else f"web:{kind.lower()}-new")
 
 
 def may_propose(actor: Actor, ref: Ref) -> bool:
@@ -28,6 +28,10 @@ def tabs_of(actor: Actor, ref: Ref) -> list[tuple[str, str]]:
     tabs = [("Overview", url_of(ref))]
     if ref.kind == "Mapping":
         tabs.append(("Manifest", url_of(ref, "manifest")))
+    if ref.kind == "Cluster":
+        tabs.append(("Posture", url_of(ref, "posture")))
+        if actor.reads_everything:
+            tabs.append(("Access", url_of(ref, "access")))
     if actor.reads_everything or ref.kind in ("Mapping", "Tenant"):
         tabs.append(("Revisions", url_of(ref, "revisions")))
     return tabs

@@ -43,7 +43,10 @@ def test_the_portal_may_do_exactly_what_it_needs(live_cluster, namespace):
     }
     assert granted == {
         ("externalsecrets",): {"get", "list", "create", "patch", "delete"},
-        ("secretstores",): {"list"},
+        ("secretstores",): {"get", "list", "create", "patch", "delete"},
+        ("apiservers", "cluster"): {"get"},
+        ("validatingadmissionpolicies", "secret-portal"): {"get"},
+        ("validatingadmissionpolicybindings", "secret-portal"): {"get"},
         ("clustersecretstores",): {"list"},
         ("events",): {"list"},
         ("namespaces", "kube-system"): {"get"},

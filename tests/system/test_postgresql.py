@@ -11,7 +11,7 @@ TESTS = Path(__file__).parents[1]
 
 
 def test_migrations_triggers_and_rules_hold_on_postgresql_too(tmp_path):
-    suites = [TESTS / name for name in ("audit", "accounts", "changes", "api")]
+    suites = [TESTS / name for name in ("audit", "accounts", "changes", "api", "notifications")]
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
 
     with postgres_server(tmp_path) as server:

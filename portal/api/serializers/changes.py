@@ -35,6 +35,7 @@ class PlannedDeliverySerializer(Answer):
     dropped_keys = Texts()
     cause = OptionalText()
     secret = OptionalText(help_text="keep or remove, for a delivery that ends")
+    handover = OptionalText(help_text="adopt or release, for an object that stays in place")
 
 
 class PlanSerializer(Answer):
@@ -98,6 +99,7 @@ class ReferenceSerializer(Answer):
 class ChangeDetailSerializer(ChangeSerializer):
     documents = serializers.ListField(child=serializers.DictField())
     removals = ReferenceSerializer(many=True)
+    handover = serializers.DictField(help_text="The objects that it adopts, or that it releases.")
 
 
 class CommentSerializer(Answer):

@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from portal.manifests.durations import seconds
-from portal.manifests.fields import Duration, Name, Schema, Screened, Trimmed
+from portal.manifests.fields import Duration, Name, Schema
+from portal.manifests.platform.members import GroupName
 from portal.manifests.problems import Violation
 
 
@@ -17,9 +18,7 @@ def _long_enough(duration: str) -> str:
 
 class ApprovalRule(Schema):
     approvals: int = Field(default=0, ge=0, le=10)
-    required_groups: list[Annotated[Trimmed, Field(min_length=1), Screened]] = Field(
-        default=[], max_length=10
-    )
+    required_groups: list[GroupName] = Field(default=[], max_length=10)
     require_reason: bool = False
     require_ticket: bool = False
     expires_after: Annotated[Duration, AfterValidator(_long_enough)] | None = None

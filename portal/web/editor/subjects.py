@@ -36,8 +36,8 @@ class Subject:
 
     @property
     def has_yaml_tab(self) -> bool:
-        # Text that does not parse would have to be shown again, with the token in it.
-        return self.ref.kind != "Cluster"
+        # Text that does not parse would have to be shown again, with the credential in it.
+        return self.ref.kind not in ("Cluster", "Backend")
 
     @property
     def back(self) -> str:

@@ -13,8 +13,7 @@ from portal.manifests.problems import InvalidDocuments, Problem
 from portal.refusals import Malformed, Refusal
 from portal.web import confirming
 from portal.web.editor.binding import bind, place_problems, suggestions
-from portal.web.editor.cluster_form import TOKEN
-from portal.web.editor.controls import Misfit, expect, put
+from portal.web.editor.controls import WRITE_ONLY, Misfit, expect, put
 from portal.web.editor.drafts import Draft
 from portal.web.editor.presets import PRESETS, Preset
 from portal.web.editor.preview import preview_mapping
@@ -117,9 +116,16 @@ class Editor:
         if self.draft is None:
             return self.subject.parse(self._loaded_yaml())
         document = self.draft.document()
-        if token := self.request.POST.get(TOKEN, "").strip():
-            put(document, TOKEN, token)
+        for path, credential in self._typed_credentials().items():
+            put(document, path, credential)
         return self.subject.parse(document)
+
+    def _typed_credentials(self) -> dict[str, str]:
+        controls = (control for section in self.subject.sections for control in section.controls)
+        typed = {
+            c.path: self.request.POST.get(c.path, "") for c in controls if c.codec is WRITE_ONLY
+        }
+        return {path: text.strip() for path, text in typed.items() if text.strip()}
 
     def _save(self, template: str) -> HttpResponse:
         request = self.request
@@ -153,6 +159,6 @@ class Editor:
             "problems": place_problems(sections, self._problems(refusal) if refusal else []),
             "presets": PRESETS if subject.grants and subject.is_new else {},
             # With htmx, the browser keeps the input itself from one answer to the next.
-            "token_was_dropped": bool(request.POST.get(TOKEN)) and not request.htmx,
+            "token_was_dropped": bool(self._typed_credentials()) and not request.htmx,
         }
         return render(request, template, context, status=form_status(request, refusal))

@@ -38,13 +38,13 @@ register.simple_tag(page_of)
 _LOOKS = {
     state: (tone, icon)
     for tone, icon, states in (
-        ("good", "circle-check", "synced committed reachable ready success valid"),
+        ("good", "circle-check", "synced committed reachable ready success valid sent"),
         ("busy", "clock", "pending"),
         ("busy", "circle-dashed", "applied"),
         ("busy", "trash-2", "removing draining"),
         ("warn", "hourglass", "stale"),
         ("warn", "ban", "blocked block"),
-        ("warn", "pause", "paused"),
+        ("warn", "pause", "paused disabled"),
         ("warn", "triangle-alert", "conflict"),
         ("bad", "circle-x", "failed rejected refused not-ready missing"),
         ("bad", "unplug", "unreachable"),
