@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from portal.fleet.models import Backend, Cluster, Environment
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
@@ -78,6 +79,12 @@ class Assessor:
         if isinstance(row, UnmanagedSecret) and self.estate.tenants:
             found[:0] = self._against_grants(row)
         return found
+
+    def annotate(self, rows: list[Any]) -> list[Any]:
+        """Give each row its `tenant` and `findings`, for showing it."""
+        for row in rows:
+            row.tenant, row.findings = self.owner(row), self.findings(row)
+        return rows
 
     def source(self, row: UnmanagedSecret, reference: Json) -> Source:
         kind, name = reference["kind"], reference["store"]

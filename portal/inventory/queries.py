@@ -77,7 +77,8 @@ def secret_for(actor: Actor, secret_id: int) -> Any:
     raise NotFound("unmanaged ExternalSecret")
 
 
-def having_finding(rows: QuerySet[Any], code: str, assessor: Assessor) -> list[Any]:
+def having_finding(rows: QuerySet[Any], code: str) -> list[Any]:
+    assessor = Assessor()
     return [row for row in rows if any(f.code == code for f in assessor.findings(row))]
 
 

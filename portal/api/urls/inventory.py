@@ -1,3 +1,22 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from portal.api.urls import prefixes  # noqa: F401
+from portal.api.views import inventory
+
+SECRETS = "inventory/external-secrets/"
+
+urlpatterns = [
+    path(SECRETS, inventory.UnmanagedSecretList.as_view(), name="unmanaged-secret-list"),
+    path(
+        f"{SECRETS}<api_number:secret_id>/",
+        inventory.UnmanagedSecretDetail.as_view(),
+        name="unmanaged-secret-detail",
+    ),
+    path("inventory/stores/", inventory.UnmanagedStoreList.as_view(), name="unmanaged-store-list"),
+    path("inventory/clusters/", inventory.Coverage.as_view(), name="inventory-coverage"),
+    path("adoptions/", inventory.AdoptionList.as_view(), name="adoption-list"),
+    path(
+        "adoptions/<uuid:adoption_id>/", inventory.AdoptionDetail.as_view(), name="adoption-detail"
+    ),
+    path("tenants/<api_name:tenant>/release/", inventory.Release.as_view(), name="release"),
+]

@@ -1,3 +1,15 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from portal.web.urls.prefixes import MAPPING
+from portal.web.views import adoptions, inventory, releases
+
+urlpatterns = [
+    path("inventory/", inventory.secret_list, name="inventory"),
+    path("inventory/<int:secret_id>/", inventory.secret_detail, name="unmanaged-secret"),
+    path("inventory/stores/", inventory.store_list, name="unmanaged-stores"),
+    path("inventory/adopt/", adoptions.adopt, name="adopt"),
+    path("inventory/adoptions/", adoptions.adoption_list, name="adoptions"),
+    path("inventory/adoptions/<uuid:adoption_id>/", adoptions.adoption_detail, name="adoption"),
+    path(f"{MAPPING}release/", releases.release_mapping, name="mapping-release"),
+    path("mappings/release/", releases.release_mappings, name="mappings-release"),
+]

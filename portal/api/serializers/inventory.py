@@ -1,0 +1,87 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from portal.api.serializers.base import Answer, FindingSerializer, OptionalText
+from portal.api.serializers.deliveries import ExplanationSerializer
+from portal.inventory.findings import FINDINGS
+from portal.inventory.models import Adoption, AdoptionItem
+from portal.mappings.states import EXPLANATIONS
+
+
+class InventoryFindingSerializer(Answer):
+    code = serializers.CharField(help_text=f"Such as {', '.join(FINDINGS)}.")
+    message = serializers.CharField()
+
+
+class UnmanagedSerializer(Answer):
+    id = serializers.IntegerField()
+    cluster = serializers.CharField(source="cluster.name")
+    namespace = OptionalText()
+    name = serializers.CharField()
+    uid = serializers.CharField()
+    tenant = OptionalText(help_text="The one that is granted the namespace today.")
+    tracked_by = OptionalText(help_text="Such as Argo CD, Flux or Helm.")
+    findings = InventoryFindingSerializer(many=True)
+    first_seen_at = serializers.DateTimeField()
+    observed_at = serializers.DateTimeField(source="cluster.survey.observed_at", allow_null=True)
+    ended_at = serializers.DateTimeField(allow_null=True)
+    ending = OptionalText(help_text="deleted, adopted or out-of-sight")
+
+
+class ReferenceSerializer(Answer):
+    store_kind = serializers.CharField(source="kind")
+    store = serializers.CharField()
+    key = serializers.CharField(help_text="As the object spells it.")
+    find = serializers.BooleanField(help_text="The key is a path below which ESO searches.")
+
+
+class UnmanagedSecretSerializer(UnmanagedSerializer):
+    secret_name = serializers.CharField()
+    references = ReferenceSerializer(many=True)
+    state = serializers.CharField(source="shown_state")
+    cause = OptionalText(source="shown_cause")
+    detail = OptionalText()
+    explanation = serializers.SerializerMethodField()
+
+    @extend_schema_field(ExplanationSerializer(allow_null=True))
+    def get_explanation(self, row: Any) -> Any:
+        explanation = EXPLANATIONS.get(row.shown_cause)
+        return explanation and ExplanationSerializer(explanation).data
+
+
+class UnmanagedStoreSerializer(UnmanagedSerializer):
+    kind = serializers.CharField()
+    provider = serializers.CharField()
+    health = serializers.CharField(source="shown_health")
+
+
+class CoverageSerializer(Answer):
+    cluster = serializers.CharField()
+    observed_at = serializers.DateTimeField(allow_null=True)
+    gap = OptionalText(help_text="Why its inventory may be incomplete or out of date.")
+
+
+class AdoptionItemSerializer(Answer):
+    id = serializers.IntegerField(source="subject_id", help_text="The object's, in the inventory.")
+    cluster = serializers.CharField(source="subject.cluster.name")
+    namespace = serializers.CharField(source="subject.namespace")
+    name = serializers.CharField(source="subject.name")
+    state = serializers.ChoiceField(AdoptionItem.State.values)
+    mapping = OptionalText()
+    problems = FindingSerializer(many=True)
+
+
+class AdoptionSerializer(Answer):
+    id = serializers.UUIDField()
+    tenant = serializers.CharField(source="tenant.name")
+    author = serializers.CharField(source="author.username")
+    created_at = serializers.DateTimeField()
+    state = serializers.ChoiceField(Adoption.State.values)
+    outcome = OptionalText(help_text="Why the whole request was refused.")
+    change_id = serializers.UUIDField(allow_null=True)
+
+
+class AdoptionDetailSerializer(AdoptionSerializer):
+    objects = AdoptionItemSerializer(source="items", many=True)

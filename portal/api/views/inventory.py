@@ -1,0 +1,136 @@
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from portal.api.endpoints import Endpoint, Operation
+from portal.api.inputs import Choice, Flag, Input, Number, Text, match
+from portal.api.paging import OffsetQuery
+from portal.api.serializers.changes import ChangeSerializer
+from portal.api.serializers.deliveries import STATES
+from portal.api.serializers.inventory import (
+    AdoptionDetailSerializer,
+    AdoptionSerializer,
+    CoverageSerializer,
+    UnmanagedSecretSerializer,
+    UnmanagedStoreSerializer,
+)
+from portal.changes.models import Change
+from portal.inventory import adopting, queries, releasing
+from portal.inventory.findings import FINDINGS, Assessor
+from portal.inventory.models import Adoption
+
+
+class InventoryQuery(OffsetQuery):
+    tenant = Text(required=False)
+    cluster = match("cluster__name")
+    namespace = Text(required=False)
+    name = Text(required=False)
+    tracked_by = Text(required=False)
+    finding = Choice(list(FINDINGS), required=False)
+    include_ended = Flag(default=False, help_text="Also list what has left the inventory.")
+
+
+class UnmanagedSecretQuery(InventoryQuery):
+    state = Choice(STATES, source="shown_state", required=False)
+
+
+class ReasonQuery(Input):
+    reason = Text(default="", allow_blank=True, help_text="Why, for reviewers and the audit log.")
+    ticket = Text(default="", allow_blank=True, help_text="Its number or address in your tracker.")
+
+
+class ReleaseQuery(ReasonQuery):
+    dry_run = Flag(default=False, help_text="Answer with the plan, and store no change.")
+
+
+class AdoptionBody(Input):
+    objects = serializers.ListField(
+        source="ids", child=Number(min_value=1), help_text="Ids from the inventory."
+    )
+    backend = Text(default="", help_text="Move them to this one, whatever their stores read.")
+    confirmTracked = Flag(  # noqa: N815
+        source="confirm_tracked", default=False, help_text="Take them from Argo CD, Flux or Helm."
+    )
+
+
+class ReleaseBody(Input):
+    mappings = serializers.ListField(source="names", child=Text(), allow_empty=False)
+    cluster = Text(default="", help_text="Release them on this cluster only.")
+
+
+class InventoryList(Endpoint):
+    def rows(self, rows_for: Callable[..., QuerySet[Any]]) -> Any:
+        query = self.query
+        finding, tenant = query.pop("finding", ""), query.pop("tenant", "")
+        rows = rows_for(self.actor, ended_too=query.pop("include_ended"), tenant=tenant)
+        rows = rows.filter(**query)
+        return queries.having_finding(rows, finding) if finding else rows
+
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
+        return Assessor().annotate(list(super().paginate_queryset(queryset) or ()))
+
+
+class UnmanagedSecretList(InventoryList):
+    @Operation(query=UnmanagedSecretQuery, answer=UnmanagedSecretSerializer)
+    def get(self) -> Any:
+        """List the ExternalSecrets that the portal does not own."""
+        return self.rows(queries.secrets_for)
+
+
+class UnmanagedSecretDetail(Endpoint):
+    @Operation(answer=UnmanagedSecretSerializer)
+    def get(self, secret_id: int) -> Any:
+        """Read an unmanaged ExternalSecret's references, health and findings."""
+        return Assessor().annotate([queries.secret_for(self.actor, secret_id)])[0]
+
+
+class UnmanagedStoreList(InventoryList):
+    @Operation(query=InventoryQuery, answer=UnmanagedStoreSerializer)
+    def get(self) -> Any:
+        """List the stores that the portal does not own."""
+        return self.rows(queries.stores_for)
+
+
+class Coverage(Endpoint):
+    @Operation(query=OffsetQuery, answer=CoverageSerializer)
+    def get(self) -> list[dict[str, Any]]:
+        """Say how fresh and complete each cluster's inventory is."""
+        return queries.coverage_for(self.actor)
+
+
+class AdoptionList(Endpoint):
+    @Operation(query=OffsetQuery, answer=AdoptionSerializer)
+    def get(self) -> QuerySet[Adoption]:
+        """List requests for adoption, newest first."""
+        return queries.adoptions_for(self.actor)
+
+    @Operation(
+        action="adoption.request",
+        query=ReasonQuery,
+        body=AdoptionBody,
+        answer=AdoptionDetailSerializer,
+        status=202,
+    )
+    def post(self) -> Adoption:
+        """Have a worker read some objects, and propose their adoption in the caller's name."""
+        adoption = adopting.request_adoption(self.actor, **self.body, **self.query)
+        return queries.adoption_for(self.actor, adoption.id)
+
+
+class AdoptionDetail(Endpoint):
+    @Operation(answer=AdoptionDetailSerializer)
+    def get(self, adoption_id: UUID) -> Adoption:
+        """Read a request's progress, its change, and why any object was left out."""
+        return queries.adoption_for(self.actor, adoption_id)
+
+
+class Release(Endpoint):
+    @Operation(
+        action="change.propose", query=ReleaseQuery, body=ReleaseBody, answer=ChangeSerializer
+    )
+    def post(self, tenant: str) -> Change:
+        """Propose ending mappings' deliveries, and leaving their ExternalSecrets running."""
+        return releasing.release(self.actor, tenant, **self.body, **self.query)
