@@ -1,0 +1,49 @@
+"""Who may read the inventory, adopt and release."""
+
+import uuid
+
+from portal.inventory.adopting import request_adoption
+from tests.inventory.rows import unmanaged, unmanaged_store
+from tests.routes.table import EDITORS, READERS, SIGNED_IN, Access, form
+
+MISSING = {"secret_id": 987654321, "adoption_id": uuid.UUID(int=0)}
+
+
+def prepare(world):
+    row = unmanaged("ledger-legacy")
+    unmanaged_store("ledger-store", "payments")
+    adoption = request_adoption(world.portal.actor("payments-editor"), [row.id])
+    return {"secret_id": row.id, "adoption_id": adoption.id}
+
+
+def _chosen(world):
+    return {"object": world.parameters["secret_id"]}
+
+
+def _mapping(world):
+    return {"mapping": "{tenant}/{name}".format_map(world.parameters)}
+
+
+ACCESS = {
+    "api:unmanaged-secret-list": {"GET": Access(SIGNED_IN)},
+    "api:unmanaged-secret-detail": {"GET": Access(READERS)},
+    "api:unmanaged-store-list": {"GET": Access(SIGNED_IN)},
+    "api:inventory-coverage": {"GET": Access(SIGNED_IN)},
+    "api:adoption-list": {
+        "GET": Access(SIGNED_IN),
+        "POST": Access(EDITORS, body=lambda world: {"objects": [world.parameters["secret_id"]]}),
+    },
+    "api:adoption-detail": {"GET": Access(READERS)},
+    "api:release": {"POST": Access(EDITORS, body={"mappings": ["ledger-db"]})},
+    "web:inventory": {"GET": Access(SIGNED_IN)},
+    "web:unmanaged-secret": {"GET": Access(READERS)},
+    "web:unmanaged-stores": {"GET": Access(SIGNED_IN)},
+    "web:adopt": {
+        "GET": Access(EDITORS, query=_chosen),
+        "POST": Access(EDITORS, body=lambda world: _chosen(world) | {"action": "save"}),
+    },
+    "web:adoptions": {"GET": Access(SIGNED_IN)},
+    "web:adoption": {"GET": Access(READERS)},
+    "web:mapping-release": form(EDITORS),
+    "web:mappings-release": {"POST": Access(EDITORS, body=_mapping)},
+}
