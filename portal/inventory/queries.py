@@ -51,7 +51,7 @@ def _shown(rows: QuerySet[Any], **known_and_otherwise: tuple[str, str]) -> Query
         name: Case(When(is_known, then=F(column)), default=Value(str(otherwise)))
         for name, (column, otherwise) in known_and_otherwise.items()
     }
-    related = rows.select_related("cluster__survey").annotate(**shown)
+    related: QuerySet[Any] = rows.select_related("cluster__survey").annotate(**shown)
     return related.order_by("namespace", "name", "cluster__name", "id")
 
 
@@ -101,7 +101,7 @@ def coverage_for(actor: Actor) -> list[dict[str, Any]]:
     """Say for each cluster when it was last surveyed, and what the inventory cannot know of it."""
     current = set(_current_surveys().values_list("cluster_id", flat=True))
     coverage = []
-    for cluster in clusters_for(actor).live().select_related("survey"):
+    for cluster in clusters_for(actor).filter(removed_at=None).select_related("survey"):
         survey = getattr(cluster, "survey", None) or Survey()
         if error := survey.error or cluster.status.error:
             gap = explain_cluster_error(error)

@@ -89,4 +89,4 @@ class StoreIndex:
         if source.keys_name_mount and other:
             address = address | {"mount": other.get("mount")}
         # Without a role, only the operator's own identity says which AWS account it is.
-        return address == other and address.get("account") != ""
+        return bool(address == other and address.get("account") != "")

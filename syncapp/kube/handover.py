@@ -33,7 +33,7 @@ def claim_patch(raw: Json) -> Json:
     and sets the template in one write, and ESO never sees half of a take-over.
     """
     metadata = raw["metadata"]
-    claimed = {
+    claimed: Json = {
         f"f:{section}": {
             f"f:{key}": {}
             for key, value in (metadata.get(section) or {}).items()
@@ -78,7 +78,7 @@ def _other_managers(metadata: Json) -> list[Json]:
 
 def _without(entry: Json, claimed: Json) -> Json:
     fields = {name: f for name, f in (entry.get("fieldsV1") or {}).items() if name != "f:spec"}
-    owned = {
+    owned: Json = {
         name: {key: {} for key in below if key not in claimed[name]} if name in claimed else below
         for name, below in fields.pop("f:metadata", {}).items()
     }
