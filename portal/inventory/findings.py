@@ -12,6 +12,7 @@ from portal.manifests.canonical import Json
 from portal.manifests.estate import Estate
 from portal.manifests.grants import Reach, namespace_matches, namespace_patterns
 from portal.manifests.keys import Place
+from portal.manifests.revocations import revoked_among
 from portal.tenants.models import Tenant
 from portal.texts import some_of
 
@@ -36,9 +37,8 @@ class Finding:
 
 
 def _finding(code: str, subjects: list[str] | None = None) -> Finding:
-    return Finding(
-        code, f"{FINDINGS[code]}: {some_of(subjects)}." if subjects else f"{FINDINGS[code]}."
-    )
+    which = f": {some_of(subjects)}" if subjects else ""
+    return Finding(code, f"{FINDINGS[code]}{which}.")
 
 
 def current_estate() -> Estate:
@@ -108,20 +108,21 @@ class Assessor:
         if not (owner := self.owner(row)):
             yield _finding("no-tenant")
             return
-        outside, unknown = [], []
+        place, outside, unknown = place_of(row), [], []
         for reference in row.references:
-            keys = self.keys(row, reference)
+            source, keys = self.source(row, reference), self.keys(row, reference)
             if not keys:
-                unknown.append(str(self.source(row, reference)))
-            elif not any(self._is_granted(owner, row, *entry) for entry in keys.items()):
+                unknown.append(str(source))
+            elif not any(k and self._permits(owner, place, source, b, k) for b, k in keys.items()):
                 outside.append(next(iter(keys.values())) or reference["key"])
         if outside:
             yield _finding("key-outside-grant", outside)
         if unknown:
             yield _finding("unknown-store", unknown)
 
-    def _is_granted(self, tenant: str, row: Unmanaged, backend: str, key: str | None) -> bool:
-        # Never as a managed store: on any other, a find's path confines nothing.
-        provider = self.estate.backends[backend].provider
-        reach = Reach(self.estate.tenants[tenant], backend, provider, place_of(row))
-        return key is not None and reach.permits([key])
+    def _permits(self, tenant: str, place: Place, source: Source, backend: str, key: str) -> bool:
+        spec, route = self.estate.backends[backend], self.estate.route(backend, place.environment)
+        # Only the portal's own store, as after a release, confines a find to its path.
+        managed = route.managed is not None and source.is_store_of(route)
+        reach = Reach(self.estate.tenants[tenant], backend, spec.provider, place, managed=managed)
+        return reach.permits([key]) and not revoked_among(spec, place.environment, [key])

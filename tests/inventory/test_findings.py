@@ -45,6 +45,12 @@ def test_findings_and_sight_follow_todays_grants(portal):
     assert codes(row) == []
 
 
+def test_a_revoked_key_is_outside_the_grant(portal):
+    row = unmanaged("db")
+    portal.apply("admin", documents.backend(revokedKeys=[{"key": "payments/dev/db"}]))
+    assert codes(row) == ["key-outside-grant"]
+
+
 def test_a_store_counts_as_a_backend_by_its_address(portal):
     unmanaged_store("same", "payments")
     unmanaged_store("no-path", "payments", address={"mount": ""})

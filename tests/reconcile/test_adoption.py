@@ -243,9 +243,8 @@ def test_each_object_that_cannot_be_adopted_has_its_reason(bare_site):
     site.commit("holder", target={"name": "taken"})
     adoption = adopt(site, confirm_tracked=True)
 
-    found = reasons(adoption)
-    assert found.pop("function").startswith("template")
-    assert found == {
+    assert reasons(adoption) == {
+        "function": "function-not-allowed",
         "foreign-key": "key-not-granted",
         "escapes": "invalid-key",
         "owned": "has-owner",
