@@ -6,11 +6,12 @@ from portal.inventory.adopting import request_adoption
 from tests.inventory.rows import unmanaged, unmanaged_store
 from tests.routes.table import EDITORS, READERS, SIGNED_IN, Access, form
 
+_ID = 4242
 MISSING = {"secret_id": 987654321, "adoption_id": uuid.UUID(int=0)}
 
 
 def prepare(world):
-    row = unmanaged("ledger-legacy")
+    row = unmanaged("ledger-legacy", id=_ID)
     unmanaged_store("ledger-store", "payments")
     adoption = request_adoption(world.portal.actor("payments-editor"), [row.id])
     return {"secret_id": row.id, "adoption_id": adoption.id}
@@ -39,7 +40,7 @@ ACCESS = {
     "web:unmanaged-secret": {"GET": Access(READERS)},
     "web:unmanaged-stores": {"GET": Access(SIGNED_IN)},
     "web:adopt": {
-        "GET": Access(EDITORS, query=_chosen),
+        "GET": Access(EDITORS, query={"object": _ID}),
         "POST": Access(EDITORS, body=lambda world: _chosen(world) | {"action": "save"}),
     },
     "web:adoptions": {"GET": Access(SIGNED_IN)},
