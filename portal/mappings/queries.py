@@ -78,7 +78,7 @@ def tallies_for(actor: Actor) -> QuerySet[Any]:
 
 def exposures_for(actor: Actor) -> QuerySet[Exposure]:
     exposures = Exposure.objects.select_related(
-        "backend", "delivery__tenant", "delivery__mapping", "delivery__cluster"
+        "backend", "delivery__tenant", "delivery__mapping", "delivery__cluster", "delivery__removal"
     )
     return _within(actor, exposures.order_by("id"), "delivery__tenant")
 
