@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Callable
 
-from portal.accounts.models import User
 from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN
 from portal.audit.models import AuditEvent
 from portal.changes.models import Change
@@ -39,6 +38,7 @@ def _about(change: Change, event: AuditEvent, kind: str, headline: str) -> Notic
         "summary": change.summary,
         "author": change.author_name,
         "reason": change.reason,
+        "ticket": change.ticket,
         "actor": event.actor_name,
         "note": note,
     }
@@ -46,6 +46,7 @@ def _about(change: Change, event: AuditEvent, kind: str, headline: str) -> Notic
         ("Change", change.summary),
         ("Author", change.author_name),
         ("Reason", change.reason),
+        ("Ticket", change.ticket),
         ("By", "" if is_request else event.actor_name),
         ("Note", note),
     ]
@@ -68,15 +69,11 @@ def _review_wanted(event: AuditEvent) -> None:
 
 def _decided(event: AuditEvent) -> None:
     change, topic = _change_of(event), topics.DECIDED
-    forced = AuditEvent.objects.filter(
-        change_id=change.id, action="change.break-glass", outcome="success"
-    )
-    if event.action == "change.commit" and (not change.approvals_needed or forced.exists()):
+    if event.action == "change.commit" and (change.break_glass_at or not change.approvals_needed):
         return  # Nobody decided.
-    issuer = User.objects.filter(issued_tokens=change.token_id).first() if change.token_id else None
     authors = [
         user.id
-        for user in (change.author, issuer)
+        for user in (change.author, change.issuer)
         if user and str(user.id) != event.content["actor_id"] and actor_for(user).sees(event.tenant)
     ]
     notice = _about(change, event, *_DECISIONS[event.action])
