@@ -18,10 +18,20 @@ def read_or_generate(path: Path, *, unless_exists: Path) -> str:
             raise ImproperlyConfigured(
                 f"{path} is missing, but {unless_exists} exists. Restore the key from a backup."
             )
-        # The link appears whole or not at all, so processes that start together agree.
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(base64.urlsafe_b64encode(secrets.token_bytes(32)) + b"\n")
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
+        # Never replaced, so processes that start together agree.
+        key = base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
+        write_whole(path, f"{key}\n", replace=False)
     return path.read_text().strip()
+
+
+def write_whole(path: Path, text: str, *, replace: bool = True) -> None:
+    """Write a file that only its owner reads, and that appears whole or not at all."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.touch(mode=0o600)
+        with draft.open("w") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileExistsError):
+            (os.replace if replace else os.link)(draft, path)

@@ -18,6 +18,18 @@ def may_read_log(actor: Actor) -> bool:
     return actor.reads_everything or bool(actor.tenants_where("owner"))
 
 
+def require_log_reader(actor: Actor) -> None:
+    if not may_read_log(actor):
+        raise Forbidden("The audit log is for auditors, platform admins and tenant owners.")
+
+
+def visible_events(actor: Actor) -> QuerySet[AuditEvent]:
+    """For callers that record the reading themselves."""
+    if actor.reads_everything:
+        return AuditEvent.objects.all()
+    return AuditEvent.objects.filter(tenant__in=actor.tenants_where("owner"))
+
+
 def _require_uuid(change_id: str) -> None:
     try:
         uuid.UUID(change_id)
@@ -29,14 +41,10 @@ def _require_uuid(change_id: str) -> None:
 def read_events(actor: Actor, filters: Mapping[str, object]) -> QuerySet[AuditEvent]:
     """Return events, newest first, whose columns equal the filters. The reading is recorded."""
     with log.attempt(actor, "audit.read", Ref("AuditLog", "events")) as entry:
-        if not may_read_log(actor):
-            raise Forbidden("The audit log is for auditors, platform admins and tenant owners.")
+        require_log_reader(actor)
         wanted = {name: storable(str(filters[name])) for name in FILTERS if filters.get(name)}
         if "change_id" in wanted:
             _require_uuid(wanted["change_id"])
         entry.detail = {"filtered_by": sorted(wanted)}
         log.record(actor, entry)
-    events = AuditEvent.objects.filter(**wanted).order_by("-sequence")
-    if actor.reads_everything:
-        return events
-    return events.filter(tenant__in=actor.tenants_where("owner"))
+    return visible_events(actor).filter(**wanted).order_by("-sequence")

@@ -18,7 +18,13 @@ from tests.routes.table import SIGNED_IN
 from tests.support.fixtures_portal import SYSTEM
 
 _EVENTS = AuditEvent._meta.db_table
-_BOOKKEEPING = {_EVENTS, ChainHead._meta.db_table, FailureCount._meta.db_table, "django_session"}
+_BOOKKEEPING = {
+    _EVENTS,
+    ChainHead._meta.db_table,
+    FailureCount._meta.db_table,
+    "django_session",
+    "accounts_counter",
+}
 _CSRF_TOKEN = re.compile(r"\b[A-Za-z0-9]{64}\b")
 
 

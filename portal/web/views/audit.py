@@ -1,28 +1,48 @@
 """Reading the audit log."""
 
+import re
+
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from portal.audit.models import AuditEvent
 from portal.audit.queries import read_events
 from portal.changes.queries import changes_for
+from portal.evidence.exporting import read_report
+from portal.evidence.reports import REPORTS
+from portal.evidence.reports.events import newest_first
 from portal.manifests.diffs import unified_diff
-from portal.refusals import NotFound
-from portal.web.filters import AuditFilters
+from portal.refusals import Malformed, NotFound
 from portal.web.paging import PAGE_SIZE, Page, url_with
+from portal.web.reports import ReportForm, report_context
 from portal.web.requests import PageRequest
+
+_EVENTS = REPORTS["events"]
 
 
 @require_safe
 def event_list(request: PageRequest) -> HttpResponse:
-    filters = AuditFilters(request)
-    events = filters.narrow(read_events(request.actor, filters.chosen), before="sequence__lt")
-    # By sequence and not by offset, because the log grows while it is read.
+    form = ReportForm(_EVENTS.parameters, request.GET)
+    try:
+        selection = read_report(request.actor, _EVENTS, form.given)
+    except Malformed as refusal:
+        found: dict[str, object] = {"refusal": refusal}
+    else:
+        found = {"period": selection.period, "page": _page(request, newest_first(selection))}
+    return render(request, "audit/list.html", report_context(request, _EVENTS, form) | found)
+
+
+def _page(request: PageRequest, events: QuerySet[AuditEvent]) -> Page:
+    # By sequence and not by offset: the log grows while it is read, and every page costs the same.
+    if re.fullmatch(r"[0-9]{1,18}", before := request.GET.get("before", "")):
+        events = events.filter(sequence__lt=before)
     found = list(events[: PAGE_SIZE + 1])
     page = Page(found[:PAGE_SIZE])
     if len(found) > PAGE_SIZE:
         page.next_url = url_with(request, "before", page.rows[-1].sequence)
-    return render(request, "audit/list.html", {"page": page, "filters": filters})
+    return page
 
 
 @require_safe

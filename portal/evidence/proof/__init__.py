@@ -1,0 +1,1 @@
+"""Signing and verifying, in plain Python: a reviewer runs this without a portal."""

@@ -1,0 +1,120 @@
+"""Who held which role, in person or through a token."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
+from typing import TypeAlias
+from uuid import UUID
+
+from portal.accounts.holdings import earliest
+from portal.accounts.models import InstallationRole, Token
+from portal.actors import INSTALLATION_ROLES, TENANT_ROLES
+from portal.evidence.periods import stamp
+from portal.evidence.reports.authorities import Granter, behind_rows
+from portal.evidence.reports.base import Report, Selection, in_batches
+from portal.manifests.canonical import Json
+from portal.tenants.models import GroupRole, Membership
+
+Held: TypeAlias = InstallationRole | Membership
+
+
+def _roles(selection: Selection) -> Iterator[Held]:
+    wanted = selection.period.overlaps("valid_from", "valid_to", "expires_at")
+    wanted &= selection.matching(user="user__username", role="role")
+    memberships = Membership.objects.filter(wanted, selection.within("tenant__name"))
+    memberships = memberships.select_related("user", "tenant").defer("tenant__document")
+    roles = InstallationRole.objects.filter(wanted).select_related("user")
+    return chain(
+        roles.order_by("user__username", "id").iterator() if selection.tenants is None else (),
+        memberships.order_by("tenant__name", "user__username", "id").iterator(),
+    )
+
+
+def _rows(selection: Selection) -> Iterator[Json]:
+    period = selection.period
+    tokens = Token.objects.filter(period.overlaps("valid_from", "valid_to", "expires_at"))
+    for batch in in_batches(_roles(selection)):
+        tokens_of: dict[UUID, list[Token]] = defaultdict(list)
+        held_tokens = tokens.filter(user_id__in={held.user_id for held in batch})
+        for token in held_tokens.select_related("issuer").order_by("valid_from"):
+            tokens_of[token.user_id].append(token)
+        admissions = _admissions(batch)
+        granters = behind_rows([*batch, *admissions.values()])
+        for held in batch:
+            row = _role_row(held, granters[held.authorised_by])
+            if admission := admissions.get(held):
+                row["group_admitted_by"] = granters[admission.authorised_by].name
+            yield row
+            for token in tokens_of[held.user_id]:
+                start = max(held.valid_from, token.valid_from)
+                end = earliest(held.valid_to, held.expires_at, token.valid_to, token.expires_at)
+                if end is None or start < end:
+                    yield row | _token_columns(selection, held, token)
+
+
+def _admissions(batch: list[Held]) -> dict[Held, GroupRole]:
+    """Return the entry of a tenant's members through which each role of a group came."""
+    entries = defaultdict(list)
+    for entry in GroupRole.objects.filter(group__in={held.group for held in batch}):
+        entries[entry.tenant_id, entry.group, entry.role].append(entry)
+    return {
+        held: entry
+        for held in batch
+        if isinstance(held, Membership)
+        for entry in entries[held.tenant_id, held.group, held.role]
+        if entry.valid_from <= held.valid_from
+        and (entry.valid_to is None or entry.valid_to > held.valid_from)
+    }
+
+
+def _role_row(held: Held, granter: Granter) -> Json:
+    tenant = held.tenant.name if isinstance(held, Membership) else None
+    return dict.fromkeys(REPORT.columns) | {
+        "user": held.user.username,
+        "user_id": str(held.user_id),
+        "holder": "service-account" if held.user.is_service_account else "person",
+        "scope": "tenant" if tenant else "installation",
+        "tenant": tenant,
+        "role": held.role,
+        "origin": held.source,
+        "granted_by": granter.name,
+        "approvers": granter.approvers,
+        "change_id": granter.change_id,
+        "event_sequence": granter.sequence,
+        "valid_from": stamp(held.valid_from),
+        "valid_to": stamp(held.valid_to),
+        "expires_at": stamp(held.expires_at),
+        "last_used_at": stamp(held.user.last_login),
+    }
+
+
+def _token_columns(selection: Selection, held: Held, token: Token) -> Json:
+    # A person's token serves all their tenants, and its label may speak of another.
+    shows_label = selection.actor.reads_everything or held.user.is_service_account
+    return {
+        "holder": "token",
+        "token_id": str(token.id),
+        "token_label": token.label if shows_label else None,
+        "token_issuer": token.issuer.username if token.issuer else None,
+        "read_only": token.read_only,
+        "valid_from": stamp(max(held.valid_from, token.valid_from)),
+        "valid_to": stamp(earliest(held.valid_to, token.valid_to)),
+        "expires_at": stamp(earliest(held.expires_at, token.expires_at)),
+        "last_used_at": stamp(token.last_used_at),
+    }
+
+
+REPORT = Report(
+    "access",
+    "Access",
+    "Who held which role, in person or through a token, and who granted it.",
+    (
+        *("user", "user_id", "holder", "scope", "tenant", "role", "origin", "granted_by"),
+        *("approvers", "group_admitted_by", "change_id", "event_sequence", "valid_from"),
+        *("valid_to", "expires_at", "last_used_at", "token_id", "token_label", "token_issuer"),
+        "read_only",
+    ),
+    {"user": (), "role": (*INSTALLATION_ROLES, *TENANT_ROLES)},
+    _rows,
+    is_as_of=True,
+)

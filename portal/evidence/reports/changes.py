@@ -1,0 +1,135 @@
+"""Every change that was open at some time in the period, however it ended."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from uuid import UUID
+
+from django.db.models import Count, Q
+
+from portal.audit.models import AuditEvent
+from portal.changes.models import Approval, Change
+from portal.changes.queries import HEAVY_FIELDS
+from portal.evidence.periods import stamp
+from portal.evidence.reports.authorities import behind_changes
+from portal.evidence.reports.base import Report, Selection, in_batches
+from portal.manifests.canonical import Json
+from portal.manifests.fields import Ref
+from portal.mappings.models import Delivery
+from portal.mappings.queries import as_shown
+from portal.mappings.states import State
+
+_MAX_DIFF = 2_000_000
+_CONFIRMATIONS = ("delivery.write", "delivery.adopt", "delivery.remove", "delivery.release")
+
+
+def _rows(selection: Selection) -> Iterator[Json]:
+    period = selection.period
+    changes = Change.objects.filter(
+        Q(decided_at=None) | Q(decided_at__gte=period.start),
+        selection.within("tenant__name"),
+        selection.matching(author="author_name", state="state", ticket="ticket"),
+        created_at__lte=period.end,
+    )
+    light = changes.select_related("tenant", "issuer").defer(*HEAVY_FIELDS)
+    for batch in in_batches(light.order_by("-created_at", "id").iterator(), 200):
+        ids = [change.id for change in batch]
+        approvals = defaultdict(list)
+        for approval in Approval.objects.filter(change_id__in=ids).select_related("approver"):
+            approvals[approval.change_id].append(approval)
+        granters = behind_changes(ids)
+        if selection.is_for_page:
+            yield from (_row(c, approvals[c.id], granters[c.id].approvers) for c in batch)
+            continue
+        results = _results(ids)
+        # One at a time, since a plan can hold thousands of documents.
+        for change in batch:
+            row = _row(change, approvals[change.id], granters[change.id].approvers)
+            yield row | {"diff": _diff(change), "clusters": _clusters(change, results[change.id])}
+
+
+def _row(change: Change, approvals: list[Approval], counted: list[str]) -> Json:
+    return {
+        "change_id": str(change.id),
+        "proposed_at": stamp(change.created_at),
+        "tenant": change.tenant.name if change.tenant else None,
+        "summary": change.summary,
+        "author": change.author_name,
+        "token_id": change.token_id or None,
+        "token_issuer": change.issuer.username if change.issuer else None,
+        "reason": change.reason,
+        "ticket": change.ticket,
+        "state": change.state,
+        "decided_at": stamp(change.decided_at),
+        "decided_by": change.decided_by,
+        "outcome": change.outcome,
+        "rule": change.rule,
+        "approvers": counted,
+        "approvals": [
+            {
+                "approver": approval.approver.username,
+                "time": stamp(approval.created_at),
+                "digest": approval.digest,
+                "is_void": bool(change.revised_at and approval.created_at < change.revised_at),
+            }
+            for approval in approvals
+        ],
+        "break_glass_by": change.break_glass_by or None,
+        "flags": change.flags,
+        "digest": change.digest,
+    }
+
+
+def _diff(change: Change) -> str:
+    text = "\n".join(
+        f"{entry['action']} {Ref(entry['kind'], entry['name'], entry['tenant'])}\n{entry['diff']}"
+        for entry in change.plan.get("documents", ())
+    )
+    cut = "\n[cut here: the change's page has all of it]" if len(text) > _MAX_DIFF else ""
+    return text[:_MAX_DIFF] + cut
+
+
+def _results(ids: list[UUID]) -> dict[UUID, dict[str, Json]]:
+    """For each change and cluster: what workers did for it, and where its deliveries are now."""
+    results: dict[UUID, dict[str, Json]] = {id_: defaultdict(_no_result) for id_ in ids}
+    for event in AuditEvent.objects.filter(change_id__in=ids).order_by("sequence").iterator():
+        if event.change_id and event.action in _CONFIRMATIONS and event.outcome == "success":
+            result = results[event.change_id][event.content["detail"]["cluster"]]
+            result["done"] += 1
+            result["last_done_at"] = event.content["time"]
+    deliveries = as_shown(Delivery.objects.filter(change_id__in=ids), Q(state=State.REMOVED.value))
+    states = deliveries.values_list("change_id", "cluster__name", "shown_state", "shown_cause")
+    for change_id, cluster, state, cause, count in states.annotate(count=Count("*")):
+        results[change_id][cluster]["now"][f"{state}: {cause}" if cause else state] = count
+    return results
+
+
+def _no_result() -> Json:
+    return {"done": 0, "last_done_at": None, "now": {}}
+
+
+def _clusters(change: Change, results: dict[str, Json]) -> list[Json]:
+    planned = Counter(name for e in change.plan.get("deliveries", ()) for name in e["clusters"])
+    return [
+        {"cluster": name, "planned": planned[name]} | results[name]
+        for name in sorted({*planned, *results})
+    ]
+
+
+REPORT = Report(
+    "changes",
+    "Change register",
+    "Every change that was open in the period, with its approvals and however it ended.",
+    (
+        *("change_id", "proposed_at", "tenant", "summary", "author", "token_id", "token_issuer"),
+        *("reason", "ticket", "state", "decided_at", "decided_by", "outcome", "rule", "approvers"),
+        *("approvals", "break_glass_by", "flags", "digest", "diff", "clusters"),
+    ),
+    {
+        "author": (),
+        "ticket": (),
+        "state": tuple(
+            state for state in Change.State.values if state not in ("planned", "unchanged")
+        ),
+    },
+    _rows,
+)

@@ -1,0 +1,99 @@
+"""Reports, exports and evidence packs."""
+
+from datetime import datetime
+from itertools import islice
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from portal.evidence import checkpointing, packs, responses
+from portal.evidence.exporting import export_report, read_report
+from portal.evidence.reports.base import Report, Selection
+from portal.manifests.canonical import Json
+from portal.refusals import Conflict, Malformed, Refusal
+from portal.web.paging import PAGE_SIZE, Page, url_with
+from portal.web.reports import ReportForm, report_context, section_context
+from portal.web.requests import PageRequest, form_page, form_status
+
+_TIMES = ("time", "valid_from", "valid_to")
+_LAST_PAGE = 1_000_000
+
+
+@require_safe
+def report_page(request: PageRequest, report: Report) -> HttpResponse:
+    form = ReportForm(report.parameters, request.GET)
+    try:
+        selection = read_report(request.actor, report, form.given)
+    except Malformed as refusal:
+        found: dict[str, object] = {"refusal": refusal}
+    else:
+        found = {"period": selection.period, "page": _page(request, report, selection)}
+    context = report_context(request, report, form) | found
+    return render(request, f"audit/{report.name}.html", context)
+
+
+def _page(request: PageRequest, report: Report, selection: Selection) -> Page:
+    try:
+        number = min(max(int(request.GET.get("page", "")), 1), _LAST_PAGE)
+    except ValueError:
+        number = 1
+    start = (number - 1) * PAGE_SIZE
+    rows = list(islice(report.rows(selection), start, start + PAGE_SIZE + 1)) if report.rows else []
+    return Page(
+        [_with_times(row) for row in rows[:PAGE_SIZE]],
+        previous_url=url_with(request, "page", number - 1) if number > 1 else "",
+        next_url=url_with(request, "page", number + 1) if len(rows) > PAGE_SIZE else "",
+        label=f"Page {number:,}",
+    )
+
+
+def _with_times(row: Json) -> Json:
+    names = (name for name in row if row[name] and (name in _TIMES or name.endswith("_at")))
+    return row | {name: datetime.fromisoformat(row[name]) for name in names}
+
+
+@require_safe
+def export(request: PageRequest, report: Report, form: str) -> StreamingHttpResponse:
+    given = request.GET.dict()
+    return responses.export_response(export_report(request.actor, report, form, given))
+
+
+@require_safe
+def public_keys(request: PageRequest) -> StreamingHttpResponse:
+    return responses.key_response()
+
+
+@require_POST
+def verify_now(request: PageRequest) -> HttpResponse:
+    checkpointing.request_verification(request.actor)
+    messages.success(request, "A worker is checking the log. Reload this page for its result.")
+    return redirect("web:audit")
+
+
+@form_page
+def pack_list(request: PageRequest) -> HttpResponse:
+    data = request.POST if request.method == "POST" else request.GET
+    form = ReportForm(dict.fromkeys(packs.PARAMETERS, ()), data)
+    refusal: Refusal | None = None
+    if request.method == "POST":
+        try:
+            packs.request_pack(request.actor, form.given)
+            return redirect("web:audit-packs")
+        except (Malformed, Conflict) as error:
+            refusal = error
+    found = list(packs.packs_for(request.actor))
+    context = section_context(request) | {
+        "form": form,
+        "refusal": refusal,
+        "packs": found,
+        "is_building": any(pack.state == "pending" for pack in found),
+    }
+    return render(request, "audit/packs.html", context, status=form_status(request, refusal))
+
+
+@require_safe
+def pack_download(request: PageRequest, pack_id: UUID) -> StreamingHttpResponse:
+    return responses.pack_response(request.actor, pack_id)
