@@ -16,7 +16,7 @@ from portal.manifests.canonical import Json
 from portal.manifests.documents import KINDS
 
 _COMPONENT = "#/components/schemas/{model}"
-_NUMBERS_IN_PATHS = ("delivery_id", "number", "sequence")
+_NUMBERS_IN_PATHS = ("delivery_id", "number", "secret_id", "sequence")
 _SHORTENED_FOR_TENANTS = ("Cluster", "Backend")
 _READING_ERRORS = {
     "400": "A parameter or the body cannot be read.",

@@ -26,6 +26,7 @@ from portal.records import Authority, update_rows
 from portal.refusals import Refusal
 from portal.stores.committing import request_store_passes
 from portal.tenants.history import store_members_and_grants
+from portal.tenants.roles import store_administration
 
 _RECORD_FIELDS = ["revision", "document", "updated_at", "removed_at"]
 _EXTRA_FIELDS = {
@@ -48,8 +49,6 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
     workspace = plan.workspace
     replaced_credentials = [e.record.credential_id for e in plan.edits if _drops_credential(e)]
 
-    if not workspace.proposal.credentials:
-        store_credentials(plan)
     for kind in MODELS:
         _store_records(workspace, kind, authority)
     Revision.objects.bulk_create(
@@ -64,6 +63,9 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
         },
         authority,
     )
+    if workspace.edits_of("Administration"):
+        spec = workspace.estate.administration
+        store_administration(spec.members, spec.groups, authority, two_person=spec.two_person)
     store_steps(plan.steps, plan.held_objects, plan.secret, authority)
     _update_clusters(workspace.edits_of("Cluster"), authority)
     _wake_workers(workspace)
@@ -94,7 +96,7 @@ def _drops_credential(edit: Edit) -> bool:
 
 def store_description(change: Change, plan: Plan) -> None:
     describe(change, plan)
-    change.save(update_fields=["summary", "plan", "warnings", "rule", "expires_at"])
+    change.save(update_fields=["summary", "plan", "warnings", "rule", "flags", "expires_at"])
 
 
 def describe_pending_again() -> None:
@@ -184,6 +186,9 @@ def _events(change: Change, plan: Plan) -> Iterator[log.Entry]:
         yield log.Entry(
             action, edit.ref, "success", reason, edit.before, edit.after, detail, change.id
         )
+    if change.flags and not change.approved_by:
+        flags = {"flags": change.flags}
+        yield log.Entry("change.weaken", change.ref, detail=flags, change_id=change.id)
     # What a platform change does to a tenant's deliveries is in no document of that tenant.
     for step in plan.steps:
         if not step.subject.edited and step.action in ("end", "block"):

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache
 
+from django.utils import timezone
+
+from portal.actors import PLATFORM_ADMIN
 from portal.catalogue.warnings import key_warnings
 from portal.changes.checks import previous_mapping
 from portal.changes.edits import REMOVE, Edit
 from portal.changes.models import Change
 from portal.changes.planning import Plan
-from portal.changes.queries import possible_approvers
+from portal.changes.standing import Standing, omissions
 from portal.manifests.canonical import Json, canonical_json
 from portal.manifests.diffs import unified_diff
 from portal.manifests.durations import seconds
@@ -24,6 +27,7 @@ from portal.mappings.states import EXPLANATIONS, cannot_remove_secret
 from portal.mappings.steps import Step
 from portal.posture.warnings import posture_warnings
 from portal.stores.checks import store_warnings
+from portal.tenants.access import admins_since
 from portal.texts import counted
 
 _ACTIONS_FIRST = ("end", "block", "create", "update")
@@ -33,14 +37,15 @@ def describe(change: Change, plan: Plan) -> None:
     """Fill in what reviewers read. Whatever destroys comes first, where no pager can hide it."""
     # A rule that has been tightened since the proposal applies; one that was relaxed does not.
     requirement = change.requirement & plan.requirement
-    change.rule = requirement.as_json()
+    change.rule, change.flags = requirement.as_json(), plan.flags
     if requirement.quorum and requirement.expires_after:
         lifetime = timedelta(seconds=seconds(requirement.expires_after))
         change.expires_at = change.created_at + lifetime
     change.summary, change.plan = _summary(plan), _plan_entries(plan)
     found = list(_warnings(plan))
     found.sort(key=lambda warning: not warning.message.startswith("Destructive"))
-    change.warnings = [w.as_dict() for w in dict.fromkeys([*_approver_warnings(change), *found])]
+    obstacles = [*Standing(change).shortages(), *omissions(change)]
+    change.warnings = [warning.as_dict() for warning in dict.fromkeys([*obstacles, *found])]
 
 
 def _warnings(plan: Plan) -> Iterator[Problem]:
@@ -49,18 +54,10 @@ def _warnings(plan: Plan) -> Iterator[Problem]:
     yield from _document_warnings(plan)
     yield from _delivery_warnings(plan)
     yield from _rule_gaps(plan)
+    yield from _lone_admin(plan)
     yield from key_warnings(estate, steps)
     yield from store_warnings(estate, [edit.ref for edit in plan.edits], steps)
     yield from posture_warnings(estate, steps, [e.document for e in plan.edits if e.document])
-
-
-def _approver_warnings(change: Change) -> Iterator[Problem]:
-    if change.approvals_needed and len(possible_approvers(change)) < change.approvals_needed:
-        message = (
-            f"This needs {counted(change.approvals_needed, 'approval')}, and the tenant has too "
-            "few other approvers. Have one added, then withdraw this change and propose it again."
-        )
-        yield Problem("", "", "too-few-approvers", message)
 
 
 def _summary(plan: Plan) -> str:
@@ -172,6 +169,15 @@ def _delivery_warnings(plan: Plan) -> Iterator[Problem]:
         if plan.secret == REMOVE and held.creation_policy != "Owner":
             message = cannot_remove_secret(held.creation_policy, held.namespace, held.secret_name)
             yield Problem(f"HeldObject {held}", "", "secret-stays", message)
+
+
+def _lone_admin(plan: Plan) -> Iterator[Problem]:
+    spec = plan.workspace.estate.administration
+    if plan.workspace.edits_of("Administration") and spec.two_person:
+        admins = {user.username for user in admins_since(timezone.now())}
+        if len(admins | {m.who for m in spec.members if m.role == PLATFORM_ADMIN}) < 2:
+            message = "With one platform admin, nothing that widens access can be approved."
+            yield Problem("Administration portal", "spec.twoPerson", "lone-admin", message)
 
 
 def _rule_gaps(plan: Plan) -> Iterator[Problem]:

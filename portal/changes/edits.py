@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from portal.fleet import credentials
-from portal.fleet.models import Backend, Cluster, Credential, Environment
+from portal.fleet.models import Administration, Backend, Cluster, Credential, Environment
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.documents import KINDS, Document
 from portal.manifests.estate import Estate
@@ -21,7 +21,9 @@ from portal.records import Record, batches
 from portal.refusals import Conflict, Malformed, NotFound
 from portal.tenants.models import Tenant
 
-MODELS: dict[str, Any] = {m.kind: m for m in (Environment, Cluster, Backend, Tenant, Mapping)}
+MODELS: dict[str, Any] = {
+    m.kind: m for m in (Administration, Environment, Cluster, Backend, Tenant, Mapping)
+}
 KEEP, REMOVE = "keep", "remove"
 
 _REMOVABLE_NAMES = {
@@ -113,6 +115,7 @@ class Workspace:
         tenants = [tenant] if tenant else Tenant.objects.all()
         self.tenants = {row.name: row for row in tenants}
         self._records: dict[str, dict[str, Any]] = {
+            "Administration": {} if tenant else {r.name: r for r in Administration.objects.all()},
             "Environment": self.environments,
             "Cluster": self.clusters,
             "Backend": self.backends,

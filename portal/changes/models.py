@@ -66,6 +66,11 @@ class Change(models.Model):
         indexes = [
             models.Index(fields=["state", "created_at"], name="changes_by_state"),
             models.Index(fields=["created_at"], name="changes_by_time"),
+            models.Index(
+                fields=["break_glass_at"],
+                condition=models.Q(break_glass_at__isnull=False),
+                name="changes_by_break_glass",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -90,6 +95,14 @@ class Change(models.Model):
     @property
     def author_ids(self) -> set[uuid.UUID]:
         return {user_id for user_id in (self.author_id, self.issuer_id) if user_id}
+
+    @property
+    def latest_approvals(self) -> list["Approval"]:
+        """Each person's since the last edit. Once it is committed, only those that counted."""
+        since = self.revised_at or self.created_at
+        latest = {a.approver.username: a for a in self.approvals.all() if a.created_at >= since}
+        is_committed = self.state == self.State.COMMITTED
+        return [latest[name] for name in (self.approved_by if is_committed else latest)]
 
     @property
     def is_overdue(self) -> bool:

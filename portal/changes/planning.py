@@ -6,6 +6,7 @@ from functools import cached_property
 
 from django.db.models import Q
 
+from portal.accounts.models import AdministrationState
 from portal.changes import checks
 from portal.changes.edits import KEEP, Edit, Proposal, Workspace, backend_base
 from portal.changes.models import Change
@@ -15,6 +16,7 @@ from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.requirements import Requirement, all_of, requirement_in
 from portal.manifests.revocations import revoked_among
+from portal.manifests.widening import widenings
 from portal.mappings.handover import Handover, hand_over
 from portal.mappings.models import Delivery, HeldObject, Mapping
 from portal.mappings.planning import DeliveryPlanner, place_of
@@ -48,11 +50,19 @@ class Plan:
                     yield document
 
     @cached_property
+    def flags(self) -> list[str]:
+        """The ways in which this widens access or weakens a rule."""
+        if self.workspace.tenant:
+            return []
+        return [f"{e.ref} {how}." for e in self.edits for how in widenings(e.previous, e.document)]
+
+    @cached_property
     def requirement(self) -> Requirement:
         """The rules of all environments that mappings touch, before or after."""
         estate, tenant = self.workspace.estate, self.workspace.tenant
         if tenant is None:
-            return Requirement()
+            needs_two = bool(self.flags) and AdministrationState.get().two_person
+            return Requirement(quorum=int(needs_two), second_admin=needs_two)
         touched = {e for document in self._mapping_documents() for e in document.spec.environments}
         touched.update(step.place.environment for step in self.steps if step.subject.edited)
         return all_of(requirement_in(estate, tenant.name, name) for name in touched)

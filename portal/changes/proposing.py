@@ -6,11 +6,12 @@ from dataclasses import replace
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes import describing
-from portal.changes.committing import commit
+from portal.changes.committing import commit, store_credentials
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
 from portal.changes.planning import Plan, build_plan
 from portal.changes.queries import revision_of
+from portal.changes.standing import omissions
 from portal.manifests.documents import Document, parse_document, read_documents
 from portal.manifests.fields import Ref
 from portal.manifests.platform import TenantDocument
@@ -102,16 +103,25 @@ def propose(
             if plan.is_empty:
                 return change
             same = Change.objects.filter(state=Change.State.PENDING, digest=change.digest)
-            if waiting := same.first():
+            if waiting := same.exclude(expires_at__lte=change.created_at).first():
                 return waiting
+            require_complete(change)
             change.state = Change.State.PENDING
             change.save(force_insert=True)
             entry.subject, entry.reason, entry.change_id = change.ref, reason, change.id
             entry.detail = {"summary": change.summary, "digest": change.digest, "rule": change.rule}
+            entry.detail |= {"ticket": ticket} if ticket else {}
+            entry.detail |= {"issuer": str(change.issuer_id)} if change.issuer_id else {}
             log.record(actor, entry)
+            store_credentials(plan)
             if not change.approvals_needed:
                 commit(actor, change, plan)
             return change
+
+
+def require_complete(change: Change) -> None:
+    if omitted := omissions(change):
+        raise Invalid(problems=omitted, code=omitted[0].code)
 
 
 def preview(actor: Actor, proposal: Proposal, *, reason: str = "", ticket: str = "") -> Change:
@@ -169,15 +179,19 @@ def _tenant_of_mappings(actor: Actor, proposal: Proposal) -> Tenant | None:
 
 
 def _authorise_platform(actor: Actor, proposal: Proposal) -> Tenant | None:
-    """Return the tenant if this is an owner's change to its members."""
+    """Return the tenant if this is an owner's change to its members or its rules."""
     if actor.is_platform_admin:
         return None
     match [*proposal.documents, *proposal.removals]:
         case [TenantDocument() as document] if actor.holds("owner", document.metadata.name):
             tenant = tenant_named(actor, document.metadata.name)
-            stored = tenant.parsed.spec.model_copy(update={"members": document.spec.members})
+            own = {name: getattr(document.spec, name) for name in ("members", "approval_rules")}
+            stored = tenant.parsed.spec.model_copy(update=own)
             if stored.normalised() != document.spec.normalised():
-                raise Forbidden("An owner changes only members. Ask a platform admin for the rest.")
+                raise Forbidden(
+                    "An owner changes only members and approval rules. "
+                    "Ask a platform admin for the rest."
+                )
             return tenant
         case [Ref(kind="Delivery", name=name)]:
             delivery_for(actor, int(name))  # Another tenant's delivery answers like a missing one.

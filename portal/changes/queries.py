@@ -4,20 +4,23 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
+from django.utils import timezone
 
-from portal.accounts.models import User
-from portal.actors import Actor, roles_from
-from portal.changes.models import Change, Revision
-from portal.fleet.queries import backends_for, clusters_for, environments_for
+from portal.accounts.models import InstallationRole, User
+from portal.actors import PLATFORM_ADMIN, Actor, roles_from
+from portal.changes.models import Approval, Change, Revision
+from portal.fleet.queries import administrations_for, backends_for, clusters_for, environments_for
 from portal.manifests.fields import Ref
 from portal.manifests.screening import storable
 from portal.mappings.queries import mapping_named, mappings_for
 from portal.refusals import Forbidden, NotFound
-from portal.tenants.access import approvers_since, tenants_for
+from portal.tenants.access import admins_since, approvers_since, tenants_for
 from portal.tenants.models import Membership
 
 RECORDS_FOR: dict[str, Callable[[Actor], QuerySet[Any]]] = {
+    "Administration": administrations_for,
     "Environment": environments_for,
     "Cluster": clusters_for,
     "Backend": backends_for,
@@ -25,7 +28,16 @@ RECORDS_FOR: dict[str, Callable[[Actor], QuerySet[Any]]] = {
     "Mapping": mappings_for,
 }
 # What lists leave out: one change can hold thousands of documents.
-HEAVY_FIELDS = ("documents", "removals", "bases", "plan", "warnings", "tenant__document")
+HEAVY_FIELDS = (
+    "documents",
+    "removals",
+    "bases",
+    "handover",
+    "flags",
+    "plan",
+    "warnings",
+    "tenant__document",
+)
 
 
 def record_for(actor: Actor, ref: Ref) -> Any:
@@ -77,24 +89,41 @@ def change_for(actor: Actor, change_id: uuid.UUID) -> Change:
 
 def possible_approvers(change: Change) -> list[User]:
     """Return whose approval counts, whether or not they have given it."""
-    if change.tenant is None:
+    if change.requirement.second_admin:
+        approvers = admins_since(change.created_at)
+    elif change.tenant:
+        approvers = approvers_since(change.tenant, change.created_at)
+    else:
         return []
-    approvers = approvers_since(change.tenant, change.created_at)
-    return [user for user in approvers if user.id != change.author_id]
+    return [user for user in approvers if user.id not in change.author_ids]
 
 
 def changes_awaiting(actor: Actor) -> QuerySet[Change]:
     """Return the pending changes that this actor can still approve."""
-    held_then = Membership.objects.filter(
-        tenant=OuterRef("tenant"),
-        user_id=actor.user_id,
-        role__in=roles_from("approver"),
-        valid_from__lte=OuterRef("created_at"),
-    ).exclude(valid_to__lte=OuterRef("created_at"))
+    proposed: Any = OuterRef("created_at")
+    mine = {"user_id": actor.user_id}
+    approving = Membership.objects.filter(
+        tenant=OuterRef("tenant"), role__in=roles_from("approver"), **mine
+    )
+    for_admins = Q(rule__has_key="secondAdmin")
+    may_approve = ~for_admins & Q(
+        Exists(approving.as_of(proposed)), tenant__name__in=actor.tenants_where("approver")
+    )
+    if actor.is_platform_admin:
+        administering = InstallationRole.objects.filter(role=PLATFORM_ADMIN, **mine)
+        may_approve |= for_admins & Q(Exists(administering.as_of(proposed)))
+    approved = Approval.objects.filter(
+        change=OuterRef("id"),
+        approver_id=actor.id,
+        created_at__gte=Coalesce(OuterRef("revised_at"), proposed),
+    ).exclude(approver__deactivated_at__gte=F("created_at"))
     return (
         changes_for(actor)
-        .filter(Exists(held_then), state=Change.State.PENDING)
-        .filter(tenant__name__in=actor.tenants_where("approver"))
-        .exclude(author_id=actor.id)
-        .exclude(approvals__approver_id=actor.id)
+        .filter(may_approve, ~Exists(approved), state=Change.State.PENDING)
+        .exclude(Q(author_id=actor.id) | Q(issuer_id=actor.id))
+        .exclude(expires_at__lte=timezone.now())
     )
+
+
+def unreviewed_break_glass(actor: Actor) -> QuerySet[Change]:
+    return changes_for(actor).filter(break_glass_at__isnull=False, reviewed_at=None)

@@ -6,7 +6,12 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from portal.manifests.platform import BackendDocument, ClusterDocument, EnvironmentDocument
+from portal.manifests.platform import (
+    AdministrationDocument,
+    BackendDocument,
+    ClusterDocument,
+    EnvironmentDocument,
+)
 from portal.records import Record
 
 
@@ -29,6 +34,14 @@ class Credential(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+
+class Administration(Record):
+    kind = "Administration"
+
+    @cached_property
+    def parsed(self) -> AdministrationDocument:
+        return AdministrationDocument.model_validate(self.document)
 
 
 class Environment(Record):

@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from portal.actors import Actor
-from portal.fleet.models import Backend, Cluster, Environment
+from portal.fleet.models import Administration, Backend, Cluster, Environment
 from portal.manifests.canonical import Json
 from portal.records import Record
 
@@ -14,6 +14,11 @@ def _granted(actor: Actor, relation: str) -> Q:
     return Q(
         **{f"{relation}__tenant__name__in": list(actor.tenant_roles), f"{relation}__valid_to": None}
     )
+
+
+def administrations_for(actor: Actor) -> QuerySet[Administration]:
+    documents = Administration.objects.live().order_by("name")
+    return documents if actor.reads_everything else documents.none()
 
 
 def environments_for(actor: Actor) -> QuerySet[Environment]:

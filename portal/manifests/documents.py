@@ -11,6 +11,7 @@ from portal.manifests.fields import API_VERSION, Ref, field_names
 from portal.manifests.loading import load
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.platform import (
+    AdministrationDocument,
     BackendDocument,
     ClusterDocument,
     EnvironmentDocument,
@@ -27,11 +28,17 @@ from portal.manifests.rules import document_problems
 from portal.manifests.screening import quotable
 
 Document: TypeAlias = (
-    EnvironmentDocument | ClusterDocument | BackendDocument | TenantDocument | MappingDocument
+    AdministrationDocument
+    | EnvironmentDocument
+    | ClusterDocument
+    | BackendDocument
+    | TenantDocument
+    | MappingDocument
 )
 
 # In the order in which they can refer to each other.
 KINDS: dict[str, type[Document]] = {
+    "Administration": AdministrationDocument,
     "Environment": EnvironmentDocument,
     "Cluster": ClusterDocument,
     "Backend": BackendDocument,

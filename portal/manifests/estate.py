@@ -10,6 +10,8 @@ from portal.manifests.grants import Reach
 from portal.manifests.keys import Place
 from portal.manifests.mapping import Destination, MappingDocument
 from portal.manifests.platform import (
+    AdministrationDocument,
+    AdministrationSpec,
     BackendDocument,
     BackendSpec,
     ClusterDocument,
@@ -28,6 +30,7 @@ class Estate:
     backends: dict[str, BackendSpec] = field(default_factory=dict)
     tenants: dict[str, TenantSpec] = field(default_factory=dict)
     environments: dict[str, EnvironmentSpec] = field(default_factory=dict)
+    administration: AdministrationSpec = field(default_factory=AdministrationSpec)
     _routes: dict[tuple[str, str], Route] = field(default_factory=dict)
 
     @classmethod
@@ -36,6 +39,8 @@ class Estate:
         for document in documents:
             name = document.metadata.name
             match document:
+                case AdministrationDocument():
+                    estate.administration = document.spec
                 case EnvironmentDocument():
                     estate.approvals[name] = document.spec.approvals
                     estate.environments[name] = document.spec

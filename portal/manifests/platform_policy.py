@@ -9,7 +9,7 @@ from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
 from portal.manifests.overlaps import END, PatternIndex, key_patterns, namespace_pattern
 from portal.manifests.platform import BackendGrant, Provider
-from portal.manifests.platform.members import unknown_user_findings
+from portal.manifests.platform.members import Finding, unknown_user_findings
 from portal.manifests.problems import Problem, Violation, did_you_mean, first_problems
 from portal.manifests.requirements import requirement_in
 from portal.manifests.store_policy import store_problems
@@ -72,9 +72,20 @@ def _dangling_references(estate: Estate, removed: Collection[Ref]) -> Iterator[P
 def _unknown_users(
     estate: Estate, edited: Collection[Ref], users: Collection[str]
 ) -> Iterator[Problem]:
-    for ref in sorted(ref for ref in edited if ref.kind == "Tenant"):
-        for finding in unknown_user_findings(users, estate.tenants[ref.name].members):
-            yield Problem(str(ref), *finding)
+    for ref in sorted(edited):
+        yield from (Problem(str(ref), *finding) for finding in _strangers(estate, ref, users))
+
+
+def _strangers(estate: Estate, ref: Ref, users: Collection[str]) -> Iterator[Finding]:
+    if ref.kind == "Tenant":
+        yield from unknown_user_findings(users, estate.tenants[ref.name].members)
+    elif ref.kind == "Administration":
+        spec = estate.administration
+        yield from unknown_user_findings(users, spec.members, spec.groups)
+    elif ref.kind == "Environment":
+        for index, name in enumerate(estate.environments[ref.name].break_glass):
+            if name not in users:
+                yield f"spec.breakGlass[{index}]", "unknown-user", f"There is no user {name}."
 
 
 def _repeated_servers(estate: Estate, edited: Collection[Ref]) -> Iterator[Problem]:

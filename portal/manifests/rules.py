@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator
 
 from portal.manifests.mapping import MappingDocument, MappingSpec
-from portal.manifests.platform import BackendDocument, TenantDocument
+from portal.manifests.platform import AdministrationDocument, BackendDocument, TenantDocument
 from portal.manifests.platform.members import member_findings
 from portal.manifests.problems import Problem, Violation, first_problems
 from portal.manifests.templates import TemplateChecker
@@ -32,6 +32,8 @@ def document_problems(document: object) -> list[Problem]:
             findings = _backend(document)
         case TenantDocument():
             findings = _tenant(document)
+        case AdministrationDocument():
+            findings = member_findings(document.spec.members, document.spec.groups)
         case _:
             return []
     return first_problems(Problem(str(document.ref), *finding) for finding in findings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -21,14 +21,18 @@ HOLD = ""
 
 
 class Submit(Protocol):
-    def __call__(self, *, secret: str, reason: str = "", dry_run: bool = False) -> Change: ...
+    def __call__(
+        self, *, secret: str, reason: str = "", ticket: str = "", dry_run: bool = False
+    ) -> Change: ...
 
 
 def submitter(actor: Actor, build: Callable[[str], Proposal]) -> Submit:
     """`build` makes the proposal for one choice of what happens to the Secrets."""
 
-    def submit(*, secret: str, reason: str = "", dry_run: bool = False) -> Change:
-        return proposing.propose(actor, lambda: build(secret), reason=reason, dry_run=dry_run)
+    def submit(*, secret: str, reason: str = "", ticket: str = "", dry_run: bool = False) -> Change:
+        return proposing.propose(
+            actor, lambda: build(secret), reason=reason, ticket=ticket, dry_run=dry_run
+        )
 
     return submit
 
@@ -86,7 +90,8 @@ def carry_out(
     request: PageRequest, submit: Submit, confirmation: Confirmation, next_url: str
 ) -> HttpResponse:
     """Submit, and go to `next_url`; or to the change, if it waits or there is no such address."""
-    change = submit(secret=confirmation.secret, reason=request.POST.get("reason", ""))
+    typed: dict[str, Any] = {n: request.POST[n] for n in ("reason", "ticket") if n in request.POST}
+    change = submit(secret=confirmation.secret, **typed)
     if change.state == Change.State.PENDING:
         messages.success(request, "Proposed. Nothing changes until it is approved.")
         return redirect("web:change", change.id)

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from portal.actors import Actor
 from portal.audit.queries import may_read_log
-from portal.changes.queries import changes_awaiting
+from portal.changes.queries import changes_awaiting, unreviewed_break_glass
 from portal.fleet.models import Installation
 from portal.fleet.queries import clusters_for
 from portal.manifests.fields import Ref
@@ -53,8 +53,9 @@ class Frame:
                 Link("overview", "Overview", "layout-dashboard"),
                 Link("mappings", "Mappings", "waypoints"),
                 Link("deliveries", "Deliveries", "send"),
+                Link("inventory", "Inventory", "scan-search"),
                 Link("keys", "Keys", "key-square"),
-                Link("inbox", "Review", "inbox", changes_awaiting(actor).count()),
+                Link("inbox", "Review", "inbox", self.reviews_due),
                 Link("changes", "Changes", "git-pull-request"),
             ],
             "Platform": [
@@ -75,10 +76,17 @@ class Frame:
             links["Move"].insert(0, Link("convert", "Import", "import"))
         if actor.reads_everything:
             links["Records"].append(Link("held-objects", "Held objects", "hand"))
-            links["Access"].insert(0, Link("users", "Users", "user"))
+            links["Access"][:0] = [
+                Link("users", "Users", "user"),
+                Link("administrations", "Administration", "shield-user"),
+            ]
         if may_read_log(actor):
             links["Records"].insert(0, Link("audit", "Audit log", "scroll-text"))
         return links
+
+    @property
+    def reviews_due(self) -> int:
+        return changes_awaiting(self.actor).count() + unreviewed_break_glass(self.actor).count()
 
     @cached_property
     def installation_paused(self) -> bool:

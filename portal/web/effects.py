@@ -6,6 +6,7 @@ from django.utils.safestring import SafeString
 from portal.changes.edits import REMOVE
 from portal.manifests.canonical import Json
 from portal.manifests.grants import FIND_SUFFIX
+from portal.manifests.requirements import Requirement
 from portal.texts import counted
 
 
@@ -46,3 +47,14 @@ def in_words(entry: Json) -> SafeString:
         dropped=_keys(entry["droppedKeys"]),
         cause=entry["cause"],
     )
+
+
+def needs(rule: Requirement) -> str:
+    if rule.second_admin:
+        return "a second platform admin"
+    parts = [counted(rule.quorum, "approval") if rule.quorum else ""]
+    if rule.groups:
+        parts[0] += f" (from {' and '.join(sorted(rule.groups))})"
+    parts += ("a reason" * rule.reason, "a ticket" * rule.ticket)
+    *first, last = [part for part in parts if part] or ["no approval"]
+    return " and ".join(filter(None, [", ".join(first), last]))

@@ -1,3 +1,12 @@
-from syncapp.jobs.duty import Duty
+from datetime import timedelta
 
-DUTIES: list[Duty] = []
+from portal.changes.deciding import expire_overdue
+from syncapp.jobs.duty import Duty, always
+
+
+def _expire(_: str) -> timedelta:
+    expire_overdue()
+    return timedelta(seconds=30)
+
+
+DUTIES = [Duty("expire-changes", _expire, always)]

@@ -62,6 +62,7 @@ def _run(sandbox: Sandbox, arguments: Namespace) -> None:
     start_django()
     from portal.cli.serve import running_portal
     from syncapp.sandbox import samples
+    from syncapp.sandbox.unmanaged import add_unmanaged
 
     # In a cluster of the user's own, new namespaces keep clear of whatever is there.
     suffix = f"-demo-{secrets.token_hex(2)}" if arguments.kubeconfig else ""
@@ -73,6 +74,7 @@ def _run(sandbox: Sandbox, arguments: Namespace) -> None:
             cluster.create_vault_store(samples.STORE)
     if vault:
         samples.fill_vault(vault)
+    add_unmanaged(clusters, namespaces, samples.STORE, vault)
     logins = samples.add_users()
     samples.add_platform(clusters, vault.url if vault else "https://vault.example")
     waiting = samples.add_mappings(namespaces)

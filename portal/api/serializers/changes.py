@@ -2,8 +2,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from portal.api.serializers.base import Answer, FindingSerializer, OptionalText, Texts
-from portal.changes.models import Change, Revision
-from portal.changes.queries import possible_approvers
+from portal.changes.models import Approval, Change, Revision
+from portal.changes.standing import Standing
+from portal.manifests.canonical import Json
 
 
 class PlannedDocumentSerializer(Answer):
@@ -46,8 +47,27 @@ class PlanSerializer(Answer):
 
 
 class RuleSerializer(Answer):
+    """What a rule does not ask for is left out."""
+
+    reads_camel_case = True
+
     approvals = serializers.IntegerField(help_text="How many the change needs.")
     environments = serializers.DictField(child=serializers.IntegerField())
+    groups = Texts(required=False, help_text="Each gives one approval, through a different person.")
+    reason = serializers.BooleanField(required=False)
+    ticket = serializers.BooleanField(required=False)
+    expires_after = serializers.CharField(required=False)
+    break_glass = Texts(required=False, help_text="Who may commit it without its approvals.")
+    second_admin = serializers.BooleanField(required=False, help_text="An admin approves it.")
+
+
+class BreakGlassSerializer(Answer):
+    by = serializers.CharField(source="break_glass_by")
+    at = serializers.DateTimeField(source="break_glass_at")
+    reason = serializers.CharField(source="break_glass_reason")
+    reviewed_by = OptionalText()
+    reviewed_at = serializers.DateTimeField(allow_null=True)
+    review_note = OptionalText()
 
 
 class ApprovalSerializer(Answer):
@@ -66,9 +86,12 @@ class ChangeSummarySerializer(Answer):
     author = serializers.CharField(source="author_name")
     tenant = OptionalText(source="tenant.name")
     rule = RuleSerializer()
-    approvals = ApprovalSerializer(many=True)
+    approvals = serializers.SerializerMethodField()
+    break_glass = serializers.SerializerMethodField()
     outcome = OptionalText(help_text="Why it was rejected, withdrawn or found in conflict.")
     created_at = serializers.DateTimeField()
+    revised_at = serializers.DateTimeField(allow_null=True)
+    expires_at = serializers.DateTimeField(allow_null=True)
     decided_at = serializers.DateTimeField(allow_null=True)
     decided_by = OptionalText()
 
@@ -76,18 +99,42 @@ class ChangeSummarySerializer(Answer):
     def get_id(self, change: Change) -> str | None:
         return str(change.id) if change.is_stored else None
 
+    @extend_schema_field(ApprovalSerializer(many=True))
+    def get_approvals(self, change: Change) -> object:
+        return ApprovalSerializer(self._approvals(change), many=True).data
+
+    def _approvals(self, change: Change) -> list[Approval]:
+        return change.latest_approvals
+
+    @extend_schema_field(BreakGlassSerializer(allow_null=True))
+    def get_break_glass(self, change: Change) -> object:
+        return BreakGlassSerializer(change).data if change.break_glass_at else None
+
 
 class ChangeSerializer(ChangeSummarySerializer):
     remaining_approvers = serializers.SerializerMethodField(help_text="Who may still approve.")
+    unmet_groups = serializers.SerializerMethodField(help_text="Whose approval is still needed.")
+    changes_requested_by = serializers.SerializerMethodField()
+    flags = Texts(help_text="How it widens access or weakens a rule.")
     plan = PlanSerializer()
     warnings = FindingSerializer(many=True)
 
-    def get_remaining_approvers(self, change: Change) -> list[str]:
+    def to_representation(self, change: Change) -> Json:
         is_open = change.state in (Change.State.PENDING, Change.State.PLANNED)
-        if not (is_open and change.approvals_needed):
-            return []
-        given = {approval.approver_id for approval in change.approvals.all()}
-        return [user.username for user in possible_approvers(change) if user.id not in given]
+        self._standing = Standing(change) if is_open and change.approvals_needed else None
+        return super().to_representation(change)
+
+    def _approvals(self, change: Change) -> list[Approval]:
+        return self._standing.approvals if self._standing else change.latest_approvals
+
+    def get_remaining_approvers(self, change: Change) -> list[str]:
+        return [user.username for user in self._standing.remaining] if self._standing else []
+
+    def get_unmet_groups(self, change: Change) -> list[str]:
+        return self._standing.unmet_groups if self._standing else []
+
+    def get_changes_requested_by(self, change: Change) -> list[str]:
+        return [user.username for user in self._standing.objectors] if self._standing else []
 
 
 class ReferenceSerializer(Answer):
@@ -106,6 +153,7 @@ class CommentSerializer(Answer):
     id = serializers.IntegerField()
     author = serializers.CharField(source="author.username")
     text = serializers.CharField()
+    requests_changes = serializers.BooleanField()
     created_at = serializers.DateTimeField()
 
 

@@ -38,6 +38,7 @@ class RefreshStatusSerializer(Answer):
 class RemovalSerializer(Answer):
     change_id = serializers.UUIDField()
     secret = serializers.CharField(help_text="keep or remove")
+    releases = serializers.BooleanField(help_text="The ExternalSecret stays too.")
     created_at = serializers.DateTimeField()
 
 

@@ -76,6 +76,10 @@ class DocumentSerializer(Answer):
         return visible_document(self.actor, record) | super().to_representation(record)
 
 
+class AdministrationSerializer(DocumentSerializer):
+    kind = "Administration"
+
+
 class EnvironmentSerializer(DocumentSerializer):
     kind = "Environment"
 

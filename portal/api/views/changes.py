@@ -12,9 +12,10 @@ from portal.api.serializers.changes import (
     ChangeSummarySerializer,
     CommentSerializer,
 )
-from portal.changes import proposing, reviewing
+from portal.changes import break_glass, proposing, reviewing, revising
+from portal.changes.edits import KEEP, REMOVE
 from portal.changes.models import Approval, Change, Comment
-from portal.changes.queries import change_for, changes_awaiting, changes_for
+from portal.changes.queries import change_for, changes_awaiting, changes_for, unreviewed_break_glass
 
 
 class ChangeQuery(OffsetQuery):
@@ -22,6 +23,7 @@ class ChangeQuery(OffsetQuery):
     tenant = match("tenant__name")
     author = match("author_name")
     awaiting_me = Flag(default=False, help_text="Only changes that the caller can still approve.")
+    unreviewed = Flag(default=False, help_text="Only uses of break-glass that await a review.")
 
 
 class ApplyQuery(ProposalQuery):
@@ -40,6 +42,28 @@ class CommentBody(Input):
     text = Text()
 
 
+class RequestBody(CommentBody):
+    digest = Text(required=False, help_text="If given, it must be the change's.")
+
+
+class BreakGlassBody(ApprovalBody):
+    reason = Text(help_text="Why this cannot wait for its approvals.")
+
+
+class ReviewBody(Input):
+    note = Text(help_text="What the review found.")
+
+
+class RevisionBody(Input):
+    documents = Text(
+        source="source", required=False, trim_whitespace=False, help_text="As YAML or JSON text."
+    )
+    reason = Text(required=False, allow_blank=True)
+    ticket = Text(required=False, allow_blank=True)
+    secret = Choice([KEEP, REMOVE], required=False)
+    digest = Text(required=False, help_text="If given, it must be the change's before the edit.")
+
+
 class Apply(Endpoint):
     @Operation(action="change.propose", query=ApplyQuery, body=None, answer=ChangeSerializer)
     def post(self) -> Change:
@@ -52,6 +76,7 @@ class ChangeList(Endpoint):
     def get(self) -> QuerySet[Change]:
         """List changes, newest first."""
         visible = changes_awaiting if self.query.pop("awaiting_me") else changes_for
+        visible = unreviewed_break_glass if self.query.pop("unreviewed") else visible
         approvals = Prefetch("approvals", Approval.objects.select_related("approver"))
         return visible(self.actor).filter(**self.query).prefetch_related(approvals)
 
@@ -75,6 +100,34 @@ class Reject(Endpoint):
     def post(self, change_id: UUID) -> Change:
         """Reject somebody else's pending change."""
         return reviewing.reject(self.actor, change_id, **self.body)
+
+
+class RequestChanges(Endpoint):
+    @Operation(action="change.request-changes", body=RequestBody, answer=ChangeSerializer)
+    def post(self, change_id: UUID) -> Change:
+        """Hold a change back until its author edits it, or you approve it."""
+        return reviewing.request_changes(self.actor, change_id, **self.body)
+
+
+class Revise(Endpoint):
+    @Operation(action="change.revise", body=RevisionBody, answer=ChangeSerializer)
+    def post(self, change_id: UUID) -> Change:
+        """Edit your own pending change. That voids its approvals. What is left out stays."""
+        return revising.revise(self.actor, change_id, **self.body)
+
+
+class BreakGlass(Endpoint):
+    @Operation(action="change.break-glass", body=BreakGlassBody, answer=ChangeSerializer)
+    def post(self, change_id: UUID) -> Change:
+        """Commit a change without its approvals. Somebody else must review that afterwards."""
+        return break_glass.break_glass(self.actor, change_id, **self.body)
+
+
+class ReviewBreakGlass(Endpoint):
+    @Operation(action="change.review-break-glass", body=ReviewBody, answer=ChangeSerializer)
+    def post(self, change_id: UUID) -> Change:
+        """Close somebody else's use of break-glass."""
+        return break_glass.review(self.actor, change_id, **self.body)
 
 
 class Withdraw(Endpoint):

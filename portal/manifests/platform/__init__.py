@@ -1,5 +1,6 @@
 """The documents that platform admins write."""
 
+from portal.manifests.platform.administration import AdministrationDocument, AdministrationSpec
 from portal.manifests.platform.backend import (
     BackendDocument,
     BackendOverride,
@@ -22,6 +23,8 @@ from portal.manifests.platform.services import Provider, VaultConnection
 from portal.manifests.platform.tenant import TenantDocument, TenantSpec
 
 __all__ = [
+    "AdministrationDocument",
+    "AdministrationSpec",
     "BackendDocument",
     "BackendGrant",
     "BackendOverride",

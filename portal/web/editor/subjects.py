@@ -8,6 +8,7 @@ from portal.manifests.canonical import Json
 from portal.manifests.documents import Document, parse_document
 from portal.manifests.fields import API_VERSION, Ref
 from portal.manifests.platform import TenantSpec
+from portal.manifests.platform.administration import ADMINISTRATION_NAME
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.refusals import NotFound
 from portal.tenants.access import tenant_named
@@ -73,5 +74,7 @@ def subject_for(actor: Actor, ref: Ref) -> Subject:
         if not (ref.kind == "Tenant" and actor.holds("owner", ref.name)):
             actor.require_platform_admin()
         sections = PLATFORM_SECTIONS[ref.kind](actor, name)
+        if ref.kind == "Administration":
+            blank["metadata"] = {"name": ADMINISTRATION_NAME}
     document, revision = (record.document, record.revision) if record else (blank, 0)
     return Subject(ref, document, revision, sections, grants)

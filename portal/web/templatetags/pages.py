@@ -16,7 +16,7 @@ from portal.mappings.queries import shown_detail
 from portal.mappings.states import EXPLANATIONS
 from portal.texts import counted
 from portal.web import links
-from portal.web.effects import in_words
+from portal.web.effects import in_words, needs
 from portal.web.paging import page_of
 
 register = template.Library()
@@ -26,6 +26,7 @@ register.filter(links.new_url)
 register.filter(links.may_propose)
 register.filter(links.tabs_of)
 register.filter(in_words)
+register.filter(needs)
 register.filter("yaml", to_yaml)
 register.filter("counted", counted)
 register.filter(shown_detail)
@@ -38,17 +39,17 @@ register.simple_tag(page_of)
 _LOOKS = {
     state: (tone, icon)
     for tone, icon, states in (
-        ("good", "circle-check", "synced committed reachable ready success valid sent"),
+        ("good", "circle-check", "synced committed reachable ready success valid sent reviewed on"),
         ("busy", "clock", "pending"),
         ("busy", "circle-dashed", "applied"),
         ("busy", "trash-2", "removing draining"),
         ("warn", "hourglass", "stale"),
         ("warn", "ban", "blocked block"),
         ("warn", "pause", "paused disabled"),
-        ("warn", "triangle-alert", "conflict"),
+        ("warn", "triangle-alert", "conflict unreviewed"),
         ("bad", "circle-x", "failed rejected refused not-ready missing"),
         ("bad", "unplug", "unreachable"),
-        ("plain", "circle-minus", "removed withdrawn expired"),
+        ("plain", "circle-minus", "removed withdrawn expired off"),
         ("plain", "pencil", "unfinished"),
         ("good", "plus", "create"),
         ("busy", "pencil", "update"),

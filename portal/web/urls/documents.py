@@ -6,6 +6,7 @@ from django.urls import URLPattern, path
 from portal.web.editor import views as editor
 from portal.web.urls.prefixes import CLUSTER, DELIVERY, MAPPING, TENANT
 from portal.web.views import (
+    administration,
     deliveries,
     fleet,
     mappings,
@@ -30,12 +31,12 @@ def _document_routes(kind: str, prefix: str) -> list[URLPattern]:
     ]
 
 
-def _platform_routes(kind: str) -> list[URLPattern]:
+def _platform_routes(kind: str, collection: str = "") -> list[URLPattern]:
     word = kind.lower()
     return [
         # Not below the list's address, where it would hide a document named "new".
         path(f"new/{word}/", editor.create, {"kind": kind}, name=f"{word}-new"),
-        *_document_routes(kind, f"{word}s/<named:name>/"),
+        *_document_routes(kind, f"{collection or word + 's'}/<named:name>/"),
     ]
 
 
@@ -58,6 +59,9 @@ urlpatterns = [
     path("held-objects/", deliveries.held_objects, name="held-objects"),
     path("held-objects/<uuid:held_id>/remove/", removals.remove_held, name="held-object-remove"),
     path("pause/", operations.pause, {"kind": "Installation"}, name="installation-pause"),
+    path("administration/", administration.start, name="administrations"),
+    path("administration/<named:name>/", administration.detail, name="administration"),
+    *_platform_routes("Administration", "administration"),
     path("environments/", fleet.environment_list, name="environments"),
     path("environments/<named:name>/", fleet.environment_detail, name="environment"),
     *_platform_routes("Environment"),

@@ -9,14 +9,17 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.changes import reviewing
+from portal.actors import Actor
+from portal.changes import break_glass, reviewing, revising
 from portal.changes.models import Change
-from portal.changes.queries import change_for, changes_awaiting, changes_for, possible_approvers
+from portal.changes.queries import change_for, changes_awaiting, changes_for, unreviewed_break_glass
+from portal.changes.standing import Standing
+from portal.manifests.diffs import to_yaml
 from portal.mappings.queries import deliveries_for
-from portal.refusals import Conflict, Malformed, Refusal
+from portal.refusals import Conflict, Invalid, Malformed, Refusal
 from portal.web.filters import ChangeFilters
 from portal.web.paging import page_of
-from portal.web.requests import PageRequest, form_status
+from portal.web.requests import PageRequest, form_page, form_status
 from portal.web.spreads import Spread, spreads_of_deliveries
 
 
@@ -27,6 +30,7 @@ def inbox(request: PageRequest) -> HttpResponse:
     pending = changes_for(actor).filter(state=Change.State.PENDING)
     others = pending.exclude(author_id=actor.id).exclude(id__in=awaiting.values("id"))
     context = {
+        "unreviewed": page_of(request, unreviewed_break_glass(actor), "unreviewed"),
         "awaiting": page_of(request, awaiting),
         "mine": page_of(request, pending.filter(author_id=actor.id), "mine"),
         "others": page_of(request, others, "others"),
@@ -54,32 +58,37 @@ def _change_page(
 ) -> HttpResponse:
     actor = request.actor
     change = change_for(actor, change_id)
-    approvals = list(change.approvals.select_related("approver"))
-    approved = {approval.approver_id for approval in approvals}
-    eligible = possible_approvers(change)
-    remaining = [user for user in eligible if user.id not in approved]
-    is_pending = change.state == Change.State.PENDING
-    lapsed = [a for a in approvals if is_pending and a.approver not in eligible]
+    standing = Standing(change) if change.state == Change.State.PENDING else None
     deliveries = deliveries_for(actor, ended_too=True).filter(change_id=change.id)
     rollout = spreads_of_deliveries(deliveries, "cluster__name")
-    is_author = change.author_id == actor.id
     context = {
         "change": change,
         "refusal": refusal,
-        "approvals": [approval for approval in approvals if approval not in lapsed],
-        "lapsed": lapsed,
-        "remaining": remaining,
+        "approvals": standing.approvals if standing else change.latest_approvals,
+        "standing": standing,
         "comments": change.comments.select_related("author"),
         "rollout": sorted(rollout.items()),
         "superseded": _superseded(change, rollout.values()),
-        "is_author": is_author,
-        "may_approve": any(user.id == actor.id for user in remaining),
-        "may_reject": not is_author
-        and change.tenant
-        and actor.holds("approver", change.tenant.name),
+        **(_choices(actor, standing) if standing else {}),
+        "may_review": change.awaits_review and break_glass.may_review(actor, change),
         "may_comment": reviewing.may_comment(actor, change),
     }
     return render(request, "changes/detail.html", context, status=form_status(request, refusal))
+
+
+def _choices(actor: Actor, standing: Standing) -> dict[str, bool]:
+    change = standing.change
+    is_author, is_reviewer = actor.id in change.author_ids, actor.id in standing.eligible
+    has_approved = any(approval.approver_id == actor.id for approval in standing.approvals)
+    return {
+        "is_author": is_author,
+        # Enough, and still pending: a reviewer who held it back has lost the role.
+        "may_approve": is_reviewer and (standing.is_enough or not has_approved),
+        "may_request_changes": is_reviewer and revising.is_revisable(change),
+        "may_reject": not is_author and reviewing.holds_approving_role(actor, change),
+        "may_revise": actor.id == change.author_id and revising.is_revisable(change),
+        "may_break_glass": break_glass.may_break_glass(actor, change),
+    }
 
 
 def _superseded(change: Change, rollout: Iterable[Spread]) -> int:
@@ -123,3 +132,44 @@ def withdraw(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
 def comment(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
     action = partial(reviewing.comment, request.actor, change_id, request.POST.get("text", ""))
     return _act(request, change_id, action, "Your comment is added.")
+
+
+@require_POST
+def request_changes(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
+    text, digest = request.POST.get("request", ""), request.POST.get("digest", "")
+    action = partial(reviewing.request_changes, request.actor, change_id, text, digest=digest)
+    return _act(request, change_id, action, "The change waits for its author now.")
+
+
+@require_POST
+def commit_by_break_glass(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
+    digest, reason = request.POST.get("digest", ""), request.POST.get("emergency", "")
+    action = partial(break_glass.break_glass, request.actor, change_id, digest, reason=reason)
+    return _act(request, change_id, action, "Committed. Somebody else must review this.")
+
+
+@require_POST
+def review_break_glass(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
+    action = partial(
+        break_glass.review, request.actor, change_id, note=request.POST.get("note", "")
+    )
+    return _act(request, change_id, action, "Your review is recorded.")
+
+
+@form_page
+def revise(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
+    change, refusal = change_for(request.actor, change_id), None
+    typed = {name: getattr(change, name) for name in ("digest", "secret", "reason", "ticket")}
+    typed["source"] = "---\n".join(map(to_yaml, change.documents))
+    if request.method == "POST":
+        typed = {name: request.POST.get(name, value) for name, value in typed.items()}
+        try:
+            revising.revise(request.actor, change_id, **typed)
+        except (Conflict, Invalid, Malformed) as obstacle:
+            refusal = obstacle
+        else:
+            return redirect("web:change", change_id)
+    else:
+        revising.require_revisable(request.actor, change, change.digest)
+    context = {"change": change, "typed": typed, "refusal": refusal}
+    return render(request, "changes/revise.html", context, status=form_status(request, refusal))

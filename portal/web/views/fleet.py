@@ -12,6 +12,7 @@ from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import Cluster, Environment
 from portal.fleet.queries import backends_for, clusters_for, environments_for, visible_document
 from portal.manifests.fields import Ref
+from portal.manifests.requirements import Requirement
 from portal.mappings.queries import held_objects_for, tallies_for
 from portal.records import Record
 from portal.web.requests import PageRequest
@@ -54,6 +55,7 @@ def environment_detail(request: PageRequest, name: str) -> HttpResponse:
     environment = record_for(request.actor, Ref("Environment", name))
     health = [h for h in fleet_health(request.actor) if h.environment == environment]
     context = _document_context(request.actor, environment) | {"environments": health}
+    context["rule"] = Requirement.of_rule(environment.parsed.spec)
     return render(request, "fleet/environment.html", context)
 
 

@@ -1,0 +1,68 @@
+"""What every decision about a change begins with: the lock, and a change that can still commit."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.utils import timezone
+
+from portal.actors import Actor
+from portal.audit import log
+from portal.changes.committing import close, store_description
+from portal.changes.models import Change
+from portal.changes.planning import Plan, replan
+from portal.changes.queries import change_for
+from portal.manifests.fields import Ref
+from portal.manifests.problems import InvalidDocuments
+from portal.refusals import Conflict, Refusal
+from portal.tenants.access import with_current_roles
+
+_EXPIRY = Actor.system("expiry")
+
+
+@contextmanager
+def locked(actor: Actor, entry: log.Entry, change_id: uuid.UUID) -> Iterator[tuple[Actor, Change]]:
+    entry.subject = Ref("Change", str(change_id))
+    with log.writing():
+        actor = with_current_roles(actor)
+        change = change_for(actor, change_id)
+        entry.subject, entry.change_id = change.ref, change.id
+        yield actor, change
+
+
+def require_pending(change: Change, digest: str) -> None:
+    if change.state != Change.State.PENDING:
+        message = f"This change is no longer pending: its state is {change.state}. {change.outcome}"
+        raise Conflict(message.strip(), code="not-pending")
+    if digest != change.digest:
+        raise Conflict(
+            "That digest is not this change's. Read the change, and send the digest that it shows.",
+            code="digest-mismatch",
+        )
+
+
+def plan_or_close(actor: Actor, change: Change) -> Plan | None:
+    """Check everything again. The caller refuses after its transaction, so that a closure stays."""
+    try:
+        plan = replan(change)
+    except (Refusal, InvalidDocuments) as obstacle:
+        close(actor, change, Change.State.CONFLICT, f"It can no longer commit. {obstacle}")
+        return None
+    store_description(change, plan)
+    if change.is_overdue:
+        _expire(change)
+        return None
+    return plan
+
+
+def expire_overdue() -> None:
+    overdue = Change.objects.filter(state=Change.State.PENDING, expires_at__lte=timezone.now())
+    if overdue.exists():
+        with log.writing():
+            for change in overdue.select_related("tenant"):
+                _expire(change)
+
+
+def _expire(change: Change) -> None:
+    outcome = f"It was not approved within {change.requirement.expires_after}. Propose it again."
+    close(_EXPIRY, change, Change.State.EXPIRED, outcome)
