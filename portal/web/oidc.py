@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from allauth.socialaccount.models import SocialAccount, SocialApp, SocialLogin
 from allauth.socialaccount.providers.oauth2.client import OAuth2Error
@@ -86,19 +87,24 @@ def start(request: HttpRequest, data: Json) -> str:
 
 
 def finish(request: HttpRequest) -> tuple[Claims, Json]:
+    if "code" not in request.GET:
+        raise Forbidden("The provider did not sign you in.", code="provider-refused")
     provider = _Provider(request)
     try:
         state = provider.unstash_redirect_state(request, request.GET.get("state", ""))
     except PermissionDenied:
         message = "This sign-in has expired, or began in another browser. Start again."
         raise Forbidden(message, code="state-invalid") from None
-    if "code" not in request.GET:
-        raise Forbidden("The provider did not sign you in.", code="provider-refused")
     with _talking():
         flow = provider.get_oauth2_adapter(request)
-        # Not through the adapter, which would then skip the ID token's signature.
-        client = flow.get_client(request, provider.app)
-        answer = client.get_access_token(request.GET["code"], state["pkce_code_verifier"])
+        # TLS to this address is what vouches for the ID token (OpenID Connect Core, 3.1.3.7).
+        if urlsplit(flow.access_token_url).scheme not in (
+            "https",
+            urlsplit(settings.OIDC_ISSUER).scheme,
+        ):
+            raise ValueError(f"The token endpoint {flow.access_token_url} has no TLS")
+        client, verifier = flow.get_client(request, provider.app), state["pkce_code_verifier"]
+        answer = flow.get_access_token_data(request, provider.app, client, verifier)
         provider.app.settings["fetch_userinfo"] = "userinfo_endpoint" in flow.openid_config
         login = flow.complete_login(
             request, provider.app, flow.parse_token(answer), response=answer

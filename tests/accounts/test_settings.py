@@ -1,0 +1,33 @@
+import runpy
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+
+from portal.settings import access
+
+
+def read(monkeypatch, **variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"PORTAL_{name}", value)
+    return runpy.run_path(access.__file__)
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"LOCAL_SIGN_IN": "off"}, "nobody could sign in"),
+        ({"REQUIRE_TOTP": "ture"}, "PORTAL_REQUIRE_TOTP must be true or false"),
+        ({"SESSION_HOURS": "12h"}, "PORTAL_SESSION_HOURS must be a whole number"),
+        ({"OIDC_ISSUER": "http://id.example", "OIDC_CLIENT_ID": "a"}, "https://"),
+        ({"OIDC_ISSUER": "https://id.example"}, "PORTAL_OIDC_CLIENT_ID"),
+    ],
+)
+def test_a_bad_setting_stops_the_start(monkeypatch, variables, cause):
+    with pytest.raises(ImproperlyConfigured, match=cause):
+        read(monkeypatch, **variables)
+
+
+@pytest.mark.parametrize("end", ["", "/\n", "/.well-known/openid-configuration"])
+def test_the_issuer_as_people_paste_it(monkeypatch, end):
+    found = read(monkeypatch, OIDC_ISSUER=f"https://id.example/a{end}", OIDC_CLIENT_ID="$a")
+    assert (found["OIDC_ISSUER"], found["OIDC_CLIENT_ID"]) == ("https://id.example/a", "$a")
