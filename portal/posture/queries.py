@@ -129,7 +129,7 @@ def admission_policy_for(actor: Actor, name: str) -> list[Json]:
 
 
 def _tenant_namespaces() -> dict[str, list[str]]:
-    by_environment = defaultdict(list)
+    by_environment: dict[str, list[str]] = defaultdict(list)
     for tenant in Tenant.objects.live():
         for grant in tenant.parsed.spec.namespaces:
             by_environment[grant.environment] += grant.names

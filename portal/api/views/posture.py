@@ -44,7 +44,7 @@ class RolesQuery(Input):
 
 
 class KubeconfigQuery(ProposalQuery):
-    context = Text(default="", help_text="Needed if the file has several.")
+    context_name = Text(default="", help_text="Needed if the file has several contexts.")
     environment = Text(required=False, help_text="Needed for a new cluster.")
 
 
@@ -100,9 +100,11 @@ class ClusterKubeconfig(Endpoint):
         self.actor.require_platform_admin()
         stored = Cluster.objects.live().filter(name=name).first()
         blank = {"apiVersion": API_VERSION, "kind": "Cluster", "metadata": {"name": name}}
-        document = stored.document if stored else blank
+        document: Json = stored.document if stored else blank
         spec = document.get("spec", {}) | {
-            "connection": Kubeconfig(read_source(self.request)).connection(self.query["context"])
+            "connection": Kubeconfig(read_source(self.request)).connection(
+                self.query["context_name"]
+            )
         }
         spec["environment"] = self.query.get("environment", spec.get("environment"))
         return Proposal(
@@ -118,7 +120,7 @@ class PostureList(Endpoint):
         """List the posture of each cluster."""
         return queries.checked_clusters_for(self.actor).filter(**self.query)
 
-    def paginate_queryset(self, queryset: Any) -> list[Report]:
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
         return queries.reports_on(self.actor, super().paginate_queryset(queryset) or ())
 
 
