@@ -70,7 +70,9 @@ class Roles:
             return
         account = _object("v1", "ServiceAccount", self.name, self.namespace)
         if self.renews_token:
-            yield _object("v1", "Namespace", self.namespace)
+            # Any other may be shared, and `kubectl delete -f` would take it along.
+            if self.namespace == NAME:
+                yield _object("v1", "Namespace", NAME)
             yield account | {"automountServiceAccountToken": False}
             renewing = Right("", "serviceaccounts/token", ("create",), self.name)
             yield from self._grant("-renewal", [renewing], self.namespace)

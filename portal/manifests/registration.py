@@ -66,7 +66,10 @@ class Registration(Schema):
         return "\n".join(self._commands())
 
     def _commands(self) -> Iterator[str]:
-        for name in sorted(set(self.operator_namespaces)) if self.posture else ():
+        needed = set(self.operator_namespaces if self.posture else ())
+        if self.credential == "token" and self.account_namespace != NAME:
+            needed.add(self.account_namespace)
+        for name in sorted(needed):
             yield f"kubectl get namespace {name} || kubectl create namespace {name}"
         yield f"kubectl apply -f {FILE}"
         if self.credential == "token":

@@ -19,7 +19,7 @@ def verdict(spec: ClusterSpec, facts: Facts) -> Verdict:
 
 
 def is_required(cluster: Cluster) -> bool:
-    return bool(cluster.environment.document["spec"].get("requireEncryption"))
+    return cluster.environment.parsed.spec.require_encryption
 
 
 def lacks_required_encryption(cluster: Cluster) -> bool:

@@ -78,6 +78,15 @@ def test_the_policy_waits_until_the_portals_user_is_known(site):
         admission_policy_for(site.portal.actor("admin"), "dev-1")
 
 
+def test_a_policy_for_no_tenant_namespace_is_valid_and_stops_nobody(site):
+    site.register(namespaces=["default"], admissionPolicy={"mode": "deny"})
+    check(site.portal)
+    for obj in admission_policy_for(site.portal.actor("admin"), "dev-1"):
+        site.cluster.api.apply(obj)
+    assert check(site.portal)["admission"].summary == "denies"
+    assert create(site, "mallory", "default").status == 201
+
+
 def test_warn_mode_only_warns(site):
     install(site)
     wait_until(lambda: "Secret Portal" in create(site, "mallory").headers.get("Warning", ""), "it")

@@ -55,7 +55,7 @@ def days_pass(monkeypatch):
 def test_a_token_is_renewed_half_way_through_its_life(site, days_pass):
     site.register()
     submitted, changes = stored_secret(), Change.objects.count()
-    assert check(site.portal)["credential"].summary == "renewed"
+    assert check(site.portal)["credential"].summary == "renews"
     assert stored_secret() == submitted
     assert not Posture.objects.expiring()
 

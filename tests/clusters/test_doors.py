@@ -120,14 +120,14 @@ def test_the_routes_give_lists_for_kubectl(portal):
     auditor = Caller("auditor")
     roles = auditor.get("cluster-roles/", namespaces="a,b", posture="false", account_namespace="p")
     assert (roles["apiVersion"], roles["kind"]) == ("v1", "List")
-    assert {o["metadata"].get("namespace") for o in roles["items"]} == {None, "p", "a", "b"}
+    assert {o["metadata"].get("namespace") for o in roles["items"]} == {"p", "a", "b"}
     assert problem(auditor.request("GET", "cluster-roles/", account="A"), 400)["field"] == "account"
 
     assert problem(auditor.request("GET", "clusters/dev-1/admission-policy/"), 409)
     observe_posture("dev-1", username="system:serviceaccount:infra:portal")
     policy, _ = auditor.get("clusters/dev-1/admission-policy/")["items"]
     assert "system:serviceaccount:infra:portal" in policy["spec"]["variables"][0]["expression"]
-    account = auditor.get("clusters/dev-1/roles/")["items"][1]
+    account = auditor.get("clusters/dev-1/roles/")["items"][0]
     assert account["metadata"] == {"name": "portal", "namespace": "infra"}
 
 

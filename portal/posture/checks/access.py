@@ -49,7 +49,7 @@ def check_credential(seen: Evidence) -> Answer:
             fix += " The roles on the Access tab let a ServiceAccount's token renew itself."
         return Answer("warning", "expires soon", detail, fix)
     if posture.credential_renews:
-        return Answer("ok", "renewed", f"{detail} The portal renews it half-way through its life.")
+        return Answer("ok", "renews", f"{detail} The portal renews it half-way through its life.")
     return Answer("ok", f"until {expires_at:%Y-%m-%d}", f"{detail} The portal cannot renew it.")
 
 

@@ -46,7 +46,7 @@ def check_advisories(seen: Evidence) -> Answer:
         summary = counted(len(applying), "advisory", "advisories")
         return Answer("problem", summary, f"{affected}: {listed}.", upgrade)
     if not releases or None in releases.values():
-        return unknown("The version of an operator is not known.")
+        return unknown("The version of an operator is not known.", f"Check its image. {upgrade}")
     if any(release and release < advisories.PREFERRED for release in releases.values()):
         detail = (
             "No listed advisory applies, but templateFrom.target evades a check of Secret types."
