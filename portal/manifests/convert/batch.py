@@ -130,7 +130,7 @@ class _Batch:
         usable = ([v for v in values if not v.draft.problems] for values in self._values)
         secrets = [vals.joined(values) for values in usable if values]
         vals.name_apart(draft for draft, _ in secrets)
-        work = [(draft, []) for draft in drafts] + secrets
+        work: list[tuple[Draft, list[tuple[str, str]]]] = [*((d, []) for d in drafts), *secrets]
         result.documents = merged([c for draft, _ in work if (c := self._candidate(draft))])
         for draft, replaced in work:
             if draft.problems:

@@ -133,5 +133,5 @@ def share_settings(drafts: list[Draft]) -> None:
         if "," in draft.store:
             described[draft.store.partition(",")[0]].add(draft.store)
     for draft in drafts:
-        if len(stores := described.get(draft.store, ())) == 1:
+        if len(stores := described[draft.store]) == 1:
             (draft.store,) = stores
