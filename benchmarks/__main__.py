@@ -1,10 +1,9 @@
 import argparse
+from importlib import import_module
 
-from benchmarks import delivery, fleet, pages
-
-SUITES = {"delivery": delivery.main, "fleet": fleet.main, "pages": pages.main}
+SUITES = ("delivery", "fleet", "pages", "catalogue", "convert", "audit")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--only", choices=SUITES, action="append")
 for suite in parser.parse_args().only or SUITES:
-    SUITES[suite]()
+    import_module(f"benchmarks.{suite}").main()

@@ -80,14 +80,3 @@ class ChangeFilters(Filters):
     tenant = _one_of("tenant")
     state = _one_of("state", (s for s in Change.State.values if Change(state=s).is_stored))
     author = _text("Author")
-
-
-class AuditFilters(Filters):
-    actor_name = _text("Actor")
-    action = _text("Action")
-    tenant = _text("Tenant")
-    object_kind = _text("Kind")
-    object_name = _text("Name")
-    outcome = _one_of("outcome", ["success", "refused"])
-    change_id = forms.UUIDField(required=False, label="Change", widget=_text("Change id").widget)
-    before = forms.IntegerField(required=False, min_value=1, widget=forms.HiddenInput)

@@ -1,9 +1,24 @@
 """The API's operations, as its own schema lists them."""
 
+import uuid
+
 from portal.api.views.schema import openapi_document
 from tests.routes.world import MAPPING
 
-_NAMES = {"environments": "dev", "clusters": "dev-1", "backends": "vault", "tenants": "payments"}
+_NAMES = {
+    "environments": "dev",
+    "clusters": "dev-1",
+    "backends": "vault",
+    "tenants": "payments",
+    "administration": "portal",
+}
+
+
+class _Parameters(dict):
+    """What the world lacks gets a well-formed value that names nothing."""
+
+    def __missing__(self, name):
+        return {"secret_id": 1, "message_id": 1}.get(name, uuid.UUID(int=0))
 
 
 def operations(world):
@@ -11,7 +26,7 @@ def operations(world):
     for template, methods in openapi_document()["paths"].items():
         template = template.removeprefix("/api/v1/")
         name = MAPPING if "{tenant}" in template else _NAMES.get(template.split("/")[0])
-        path = template.format_map(world.parameters | {"name": name})
+        path = template.format_map(_Parameters(world.parameters, name=name or "unknown"))
         for method, operation in methods.items():
             yield method.upper(), path, operation
 

@@ -61,5 +61,5 @@ def test_answers_match_it(portal, schema, name):
     for method, path, operation in sorted(operations(world), key=lambda o: o[0] == "DELETE"):
         response = caller.request(method, path)
         described = operation["responses"][str(response.status_code)]
-        if response.content:
+        if not response.streaming and response.content:
             check(schema, described["content"][response["Content-Type"]], response.json())

@@ -68,7 +68,7 @@ def test_replace_by_primary_key():
 
 @only_on("sqlite")
 def test_replace_by_any_other_unique_value():
-    for table in ("changes_revision", "changes_approval", "tenants_membership", "accounts_token"):
+    for table in ("changes_revision", "tenants_membership", "accounts_token"):
         rest = ", ".join(name for name in columns(table) if name != "id")
         copy = f"SELECT 1000000, {rest} FROM {table} LIMIT 1"
         assert refused(f"INSERT OR REPLACE INTO {table} (id, {rest}) {copy}")

@@ -22,8 +22,8 @@ def document(kind, name, spec, **metadata):
     }
 
 
-def environment(name, approvals=0):
-    return document("Environment", name, {"approvals": approvals})
+def environment(name, approvals=0, **spec):
+    return document("Environment", name, {"approvals": approvals, **spec})
 
 
 def cluster(name, environment="dev", labels=None, *, live=None, connection=None, **spec):
@@ -69,3 +69,7 @@ def mapping(name="db", tenant="payments", *, to=("dev",), namespace=None, key=No
         "data": [{"secretKey": "password", "remoteRef": reference}],
     }
     return document("Mapping", name, defaults | spec, tenant=tenant)
+
+
+def administration(**spec):
+    return document("Administration", "portal", spec)

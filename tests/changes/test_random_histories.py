@@ -1,0 +1,177 @@
+"""Random proposals, edits, reviews, and changes of roles and rules, against a plain model."""
+
+import json
+import random
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import permutations
+
+import pytest
+
+from portal.changes import break_glass, reviewing, revising
+from portal.changes.models import Change, Revision
+from portal.refusals import Refusal
+from portal.tenants import people
+from tests.support import documents
+
+PEOPLE = [f"payments-{name}" for name in ("viewer", "editor", "approver", "owner")]
+GROUPS = ["team", "security"]
+
+
+@dataclass
+class Waiting:
+    change: Change
+    author: str
+    approvers_then: set
+    groups_then: dict
+    rules_then: list
+    named_then: set
+    approvals: set = field(default_factory=set)
+    objectors: set = field(default_factory=set)
+    broken_by: str = ""
+
+
+class History:
+    """Does each thing to the portal, and to the model only if the portal has accepted it."""
+
+    def __init__(self, portal, seed):
+        self.portal, self.random = portal, random.Random(seed)
+        self.roles = dict.fromkeys(PEOPLE, "approver")
+        self.groups = {"team": set(PEOPLE[:3]), "security": set(PEOPLE[2:])}
+        self.environment_rule, self.tenant_rule = {"approvals": 2}, {}
+        self.named, self.inactive = set(), set()
+        self.waiting, self.commits, self.serial = [], Counter(), 0
+        self.store_platform()
+
+    def store_platform(self):
+        groups = [{"name": name, "users": sorted(users)} for name, users in self.groups.items()]
+        self.portal.apply(
+            "admin",
+            documents.administration(groups=groups),
+            documents.environment("prod", **self.environment_rule, breakGlass=sorted(self.named)),
+            documents.tenant(
+                members=[{"user": user, "role": role} for user, role in self.roles.items()],
+                approvalRules=[{"environment": "prod", **self.tenant_rule}],
+            ),
+        )
+
+    @property
+    def approvers(self):
+        return {user for user, role in self.roles.items() if role == "approver"} - self.inactive
+
+    @property
+    def active_groups(self):
+        return {name: users - self.inactive for name, users in self.groups.items()}
+
+    @property
+    def rules(self):
+        return [self.environment_rule, self.tenant_rule]
+
+    def somebody(self):
+        return self.random.choice(PEOPLE)
+
+    def mapping(self, name):
+        self.serial += 1
+        return documents.mapping(name, to=["prod"], description=f"Version {self.serial}")
+
+    def propose(self):
+        author = self.somebody()
+        change = self.portal.apply(author, self.mapping(f"m-{self.serial}"))
+        state = (self.approvers, self.active_groups, self.rules, set(self.named))
+        self.waiting.append(Waiting(change, author, *state))
+
+    def edit(self, one):
+        source = json.dumps(self.mapping(one.change.documents[0]["metadata"]["name"]))
+        one.change = revising.revise(self.portal.actor(one.author), one.change.id, source)
+        one.rules_then, one.named_then = self.rules, set(self.named)
+        one.approvals, one.objectors = set(), set()
+
+    def approve(self, one):
+        self.portal.approve(user := self.somebody(), one.change)
+        one.approvals.add(user)
+        one.objectors.discard(user)
+
+    def object_to(self, one):
+        reviewing.request_changes(self.portal.actor(user := self.somebody()), one.change.id, "No")
+        one.approvals.discard(user)
+        one.objectors.add(user)
+
+    def break_the_glass(self, one):
+        actor = self.portal.actor(self.somebody())
+        break_glass.break_glass(actor, one.change.id, one.change.digest, reason="Now")
+        one.broken_by = actor.name
+
+    def change_platform(self):
+        pick = self.random
+        rule = {
+            "approvals": pick.randint(0, 2),
+            "requiredGroups": pick.sample(GROUPS, pick.randint(0, 2)),
+        }
+        match pick.randrange(6):
+            case 0 | 1:
+                self.roles[self.somebody()] = pick.choice(["editor", "approver", "approver"])
+            case 2:
+                self.groups[pick.choice(GROUPS)] ^= {self.somebody()}
+            case 3:
+                self.environment_rule = rule
+            case 4:
+                self.tenant_rule = pick.choice([rule, {}])
+            case 5:
+                self.named ^= {self.somebody()}
+        self.store_platform()
+
+    def switch_account(self):
+        user, admin = min(self.inactive, default=self.somebody()), self.portal.actor("admin")
+        (people.reactivate if user in self.inactive else people.deactivate)(admin, user)
+        self.inactive ^= {user}
+        for one in self.waiting:
+            one.approvals.discard(user)
+            one.objectors.discard(user)
+
+    def step(self):
+        pick = self.random
+        on_one = {self.approve: 12, self.edit: 1, self.object_to: 1, self.break_the_glass: 1}
+        others = {
+            self.propose: 12 if len(self.waiting) < 2 else 1,
+            self.change_platform: 5,
+            self.switch_account: 1,
+        }
+        weights = others | (on_one if self.waiting else {})
+        (action,) = pick.choices(list(weights), list(weights.values()))
+        with suppress(Refusal):
+            action(*([pick.choice(self.waiting[-3:])] if action in on_one else []))
+        self.check_commits()
+
+    def check_commits(self):
+        committed = set(Change.objects.filter(state="committed").values_list("id", flat=True))
+        for one in [one for one in self.waiting if one.change.id in committed]:
+            self.waiting.remove(one)
+            if one.broken_by:
+                assert one.broken_by in (one.named_then & self.named) - self.inactive
+            else:
+                self.check_rule(one)
+            self.commits["approved" if one.approvals else "other"] += 1
+        assert Revision.objects.filter(kind="Mapping").count() == self.commits.total()
+
+    def check_rule(self, one):
+        entitled = (one.approvers_then & self.approvers) - {one.author}
+        counted, rules = one.approvals & entitled, [*one.rules_then, *self.rules]
+        groups = sorted({group for rule in rules for group in rule.get("requiredGroups", ())})
+        assert len(counted) >= max(rule.get("approvals", 0) for rule in rules)
+        assert not one.objectors & entitled
+        assert any(
+            all(
+                user in one.groups_then[group] & self.active_groups[group]
+                for user, group in zip(chosen, groups, strict=True)
+            )
+            for chosen in permutations(counted, len(groups))
+        )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_commits_without_the_approvals_that_its_rule_demands(portal_without_clusters, seed):
+    history = History(portal_without_clusters, seed)
+    for _ in range(200):
+        history.step()
+    assert history.commits["approved"] >= 3, "The history is too tame to prove anything"
