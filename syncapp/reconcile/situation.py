@@ -72,20 +72,6 @@ class Situation:
             seen.uid: seen for seen in ours if seen.uid not in self.owners and not seen.tracked_by
         }
 
-    @cached_property
-    def stores_of_unmanaged(self) -> set[tuple[str, str]]:
-        """The namespace and name of each SecretStore that an unmanaged object reads through."""
-        references = (
-            (seen.namespace, seen.spec.get("secretStoreRef") or {})
-            for seen in self.objects
-            if seen.spec and not seen.installation
-        )
-        return {
-            (namespace, store.get("name", ""))
-            for namespace, store in references
-            if store.get("kind", "SecretStore") == "SecretStore"
-        }
-
     def is_leaving(self, seen: Seen) -> bool:
         owner = self.owners.get(seen.uid)
         return seen.uid in self.doomed or bool(owner and owner.removal_id)
