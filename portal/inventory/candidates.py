@@ -16,7 +16,7 @@ from portal.manifests.mapping_policy import mapping_problems
 from portal.manifests.platform import Route
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.manifests.rendering import render_spec
-from portal.manifests.specs import spec_digest
+from portal.manifests.specs import essence, spec_digest
 from portal.mappings.pins import Pin
 
 OTHER_PORTAL = "Another portal"
@@ -99,7 +99,7 @@ def _through(
     target = Target(adoption.tenant.name, backend, place.environment, cluster=place.cluster)
     target = target.on(route)
     stores = {(source.kind, source.name, ""): facts} if (facts := _facts(source, route)) else {}
-    document = draft_eso(reading.manifest, target, stores).document(target)
+    document = draft_eso(_as_written(reading.manifest), target, stores).document(target)
     if problems := mapping_problems(assessor.estate, document, None, ""):
         raise InvalidDocuments(problems)
     pin = Pin(
@@ -116,6 +116,14 @@ def _through(
         same_address=assessor.stores.reads_like(source, route, row.namespace),
     )
     return Candidate(place, document, pin)
+
+
+def _as_written(manifest: Json) -> Json:
+    """Leave out the defaults that the API server has filled in."""
+    spec = essence(manifest["spec"])
+    if "refreshInterval" in spec:
+        spec["refreshInterval"] = manifest["spec"]["refreshInterval"]
+    return manifest | {"spec": spec}
 
 
 def _facts(source: Source, route: Route) -> StoreFacts | None:

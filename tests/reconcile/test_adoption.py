@@ -42,6 +42,7 @@ def test_the_object_keeps_its_uid_and_the_secret_everything(site):
     change = adopt(site).change
     assert (change.state, change.author_name) == ("committed", "payments-editor")
     assert change.summary == f"Adopt {site.namespace}/db on dev-1"
+    assert list(change.documents[0]["spec"]["target"]) == ["template"]
     assert not {"replaces-secret", "store-changes"} & warnings(change).keys()
     site.settle("synced")
 
