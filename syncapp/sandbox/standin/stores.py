@@ -3,7 +3,7 @@
 import base64
 import re
 
-from syncapp.sandbox.api import ESO_GROUP, AdminApi, Json, path_of, resource_path
+from syncapp.sandbox.api import ESO_GROUP, AdminApi, ApiError, Json, path_of, resource_path
 from syncapp.sandbox.standin.errors import SyncError, Unsupported
 from syncapp.sandbox.standin.events import COMPONENT, EventRecorder
 from syncapp.sandbox.standin.formats import duration_seconds, next_conditions, ready_condition
@@ -27,7 +27,7 @@ class Stores:
         problem = "unable to create client"
         try:
             # Without a namespace, a cluster store's token is found beside each ExternalSecret.
-            if namespace := key.namespace or _token_ref(store).get("namespace"):
+            if namespace := key.namespace or _credential_ref(store).get("namespace"):
                 reader = self._reader(store, namespace)
                 problem = "unable to validate store"
                 reader.check_token()
@@ -60,13 +60,20 @@ class Stores:
             )
         if ready_condition(store).get("status") != "True":
             raise SyncError(f'{key.kind} "{key.name}" is not ready')
-        return self._reader(store, key.namespace or _token_ref(store).get("namespace", namespace))
+        return self._reader(
+            store, key.namespace or _credential_ref(store).get("namespace", namespace)
+        )
 
     def _get(self, key: Key) -> Json | None:
         return self._api.get(resource_path(self._api_version, *key)) if key.name else None
 
     def _reader(self, store: Json, token_namespace: str) -> VaultReader:
-        ref = _token_ref(store)
+        provider, ref = store["spec"]["provider"].get("vault"), _credential_ref(store)
+        if log_in := provider["auth"].get("kubernetes"):
+            reader = VaultReader(provider)
+            jwt = self._account_token(ref, token_namespace)
+            reader.log_in(log_in.get("mountPath", "kubernetes"), log_in["role"], jwt)
+            return reader
         secret = self._api.get(resource_path("v1", "Secret", token_namespace, ref["name"]))
         if secret is None:
             raise SyncError(
@@ -75,8 +82,22 @@ class Stores:
             )
         if (token := secret.get("data", {}).get(ref.get("key"))) is None:
             raise SyncError(f'cannot find secret data for key: "{ref.get("key", "")}"')
-        provider = store["spec"]["provider"]["vault"]
         return VaultReader(provider, base64.b64decode(token).decode().strip())
+
+    def _account_token(self, ref: Json, namespace: str) -> str:
+        request = {
+            "apiVersion": "authentication.k8s.io/v1",
+            "kind": "TokenRequest",
+            "spec": {"audiences": ref.get("audiences", []), "expirationSeconds": 600},
+        }
+        account = resource_path("v1", "ServiceAccount", namespace, ref["name"])
+        try:
+            return str(self._api.request("POST", f"{account}/token", request)["status"]["token"])
+        except ApiError as error:
+            raise SyncError(
+                "cannot request Kubernetes service account token for service account "
+                f'"{ref["name"]}": {error.message}'
+            ) from None
 
     def _admits(self, store: Json, namespace: str) -> bool:
         if not (conditions := store["spec"].get("conditions")):
@@ -126,8 +147,15 @@ def _is_of_our_class(store: Json) -> bool:
     return store["spec"].get("controller", "") in ("", CONTROLLER_CLASS)
 
 
-def _token_ref(store: Json) -> dict[str, str]:
-    ref = store["spec"]["provider"].get("vault", {}).get("auth", {}).get("tokenSecretRef", {})
+def _credential_ref(store: Json) -> Json:
+    """The service account that logs in, or else the Secret that has a token."""
+    auth = store["spec"]["provider"].get("vault", {}).get("auth", {})
+    if "kubernetes" in auth:
+        ref = auth["kubernetes"].get("serviceAccountRef", {})
+    else:
+        ref = auth.get("tokenSecretRef", {})
     if "name" not in ref:
-        raise Unsupported("only Vault with auth.tokenSecretRef can be read")
+        raise Unsupported(
+            "only Vault with auth.tokenSecretRef or auth.kubernetes.serviceAccountRef can be read"
+        )
     return dict(ref)

@@ -28,7 +28,7 @@ def resolve_path(key: str, mount: str | None, kv_version: str) -> str:
 
 
 class VaultReader:
-    def __init__(self, provider: Json, token: str) -> None:
+    def __init__(self, provider: Json, token: str = "") -> None:
         if urlsplit(provider["server"]).hostname not in ("127.0.0.1", "localhost"):
             raise Unsupported("only a Vault on loopback can be read")
         self._server = provider["server"].rstrip("/")
@@ -36,28 +36,39 @@ class VaultReader:
         self._kv_version = provider.get("version", "v2")
         self._token = token
 
+    def log_in(self, mount: str, role: str, jwt: str) -> None:
+        """Exchange a service account's token for one of Vault's."""
+        failure = "unable to log in with Kubernetes auth"
+        answer = self._call(
+            "PUT", f"auth/{quote(mount)}/login", failure, {"role": role, "jwt": jwt}
+        )
+        if "auth" not in answer:
+            raise SyncError(f"{failure}: no token in the answer")
+        self._token = answer["auth"]["client_token"]
+
     def check_token(self) -> None:
-        self._get("auth/token/lookup-self", "invalid vault credentials")
+        self._call("GET", "auth/token/lookup-self", "invalid vault credentials")
 
     def read(self, key: str, version: str | None) -> Json:
         """The fields of one secret."""
         path = quote(resolve_path(key, self._mount, self._kv_version))
         query = f"?{urlencode({'version': version})}" if version else ""
-        fields = self._get(path + query, "cannot read secret data from Vault").get("data")
+        fields = self._call("GET", path + query, "cannot read secret data from Vault").get("data")
         if fields is not None and self._kv_version == "v2":
             fields = fields.get("data")
         if fields is None:
             raise KeyMissing
         return dict(fields)
 
-    def _get(self, path: str, failure: str) -> Json:
+    def _call(self, method: str, path: str, failure: str, body: Json | None = None) -> Json:
         url = f"{self._server}/v1/{path}"
         try:
-            response = _pool.request("GET", url, headers={"X-Vault-Token": self._token})
+            response = _pool.request(method, url, json=body, headers={"X-Vault-Token": self._token})
         except urllib3.exceptions.HTTPError:
             address = urlsplit(url).netloc
             raise SyncError(
-                f'{failure}: Get "{url}": dial tcp {address}: connect: connection refused'
+                f'{failure}: {method.title()} "{url}": dial tcp {address}: '
+                "connect: connection refused"
             ) from None
         if response.status == 404:
             return {}
@@ -69,6 +80,6 @@ class VaultReader:
             errors = "".join(f"* {error}" for error in answer.get("errors", []))
             raise SyncError(
                 f"{failure}: Error making API request.\n\n"
-                f"URL: GET {url}\nCode: {response.status}. Errors:\n\n{errors}"
+                f"URL: {method} {url}\nCode: {response.status}. Errors:\n\n{errors}"
             )
         return answer
