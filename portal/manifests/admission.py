@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.cluster_roles import ADMISSION_GROUP, ESO_GROUP, NAME
-from portal.manifests.grants import _SYSTEM_NAMESPACES, _SYSTEM_PREFIXES, namespace_matches
+from portal.manifests.grants import SYSTEM_NAMESPACES, SYSTEM_PREFIXES, namespace_matches
 from portal.manifests.platform import ClusterSpec
 
 _ACTIONS = {"warn": ["Warn", "Audit"], "deny": ["Deny", "Audit"]}
@@ -68,8 +68,8 @@ def _in_namespaces(patterns: Collection[str]) -> str:
     starts = ".exists(prefix, request.namespace.startsWith(prefix))"
     return (
         f"request.namespace in {names} || ({prefixes}{starts} && "
-        f"!{_listed(_SYSTEM_PREFIXES)}{starts} && "
-        f"!(request.namespace in {_listed(_SYSTEM_NAMESPACES)}))"
+        f"!{_listed(SYSTEM_PREFIXES)}{starts} && "
+        f"!(request.namespace in {_listed(SYSTEM_NAMESPACES)}))"
     )
 
 

@@ -19,15 +19,21 @@ from portal.manifests.problems import Problem, Violation
 # No key holds a '*', so `PATH*` can stand for everything that a find matches below PATH.
 FIND_SUFFIX = "*"
 
-_SYSTEM_PREFIXES = ("kube-", "openshift-", "external-secrets-")
-_SYSTEM_NAMESPACES = ("openshift", "external-secrets")
+SYSTEM_PREFIXES = ("kube-", "openshift-", "external-secrets-")
+SYSTEM_NAMESPACES = ("openshift", "external-secrets")
 
 
 def namespace_matches(pattern: str, namespace: str) -> bool:
     if not pattern.endswith("*"):
         return pattern == namespace
-    is_system = namespace.startswith(_SYSTEM_PREFIXES) or namespace in _SYSTEM_NAMESPACES
+    is_system = namespace.startswith(SYSTEM_PREFIXES) or namespace in SYSTEM_NAMESPACES
     return not is_system and namespace.startswith(pattern[:-1])
+
+
+def spares_system_namespaces(pattern: str) -> bool:
+    """Tell whether a pattern means the same to a backend, which excepts no namespace from it."""
+    start = pattern.removesuffix("*")
+    return not any(name.startswith(start) or start.startswith(name) for name in SYSTEM_PREFIXES)
 
 
 def namespace_patterns(tenant: TenantSpec, environment: str) -> list[str]:

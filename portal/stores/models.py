@@ -43,8 +43,9 @@ class ManagedStore(models.Model):
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
-    def ref(self, tenant: str) -> Ref:
-        return Ref("SecretStore", str(self), tenant)
+    @property
+    def ref(self) -> Ref:
+        return Ref("SecretStore", str(self), self.tenant.name)
 
     @property
     def awaits_overwrite(self) -> bool:

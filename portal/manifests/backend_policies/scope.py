@@ -1,0 +1,148 @@
+"""What a tenant's grants of one backend come to in one environment, with no variable left."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice, product
+
+from portal.manifests.estate import Estate
+from portal.manifests.grants import (
+    grants_in,
+    namespace_matches,
+    namespace_patterns,
+    spares_system_namespaces,
+)
+from portal.manifests.keys import WHOLE_STORE, Place
+from portal.manifests.store_cautions import Identities, Use, store_of
+from portal.manifests.stores import TenantStore
+
+MAX_NAMES = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyFile:
+    name: str
+    purpose: str
+    content: str
+
+    @classmethod
+    def of_json(cls, name: str, purpose: str, value: object) -> "PolicyFile":
+        return cls(name, purpose, json.dumps(value, indent=2) + "\n")
+
+
+@dataclass
+class Policy:
+    tenant: str
+    backend: str
+    environment: str
+    provider: str
+    files: list[PolicyFile] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)  # To run where the files are.
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """The stores of one use that have an identity, and where they can be."""
+
+    policy: str
+    store: TenantStore
+    environment: str
+    clusters: list[str]
+    namespaces: list[str]  # Names, or prefixes with a trailing *.
+
+
+class Scope:
+    def __init__(
+        self,
+        estate: Estate,
+        identities: Identities,
+        use: Use,
+        namespaces_in_use: Mapping[str, Collection[str]],
+    ) -> None:
+        """`namespaces_in_use` are those of the tenant's deliveries, by environment."""
+        self.use, self.name = use, _policy_name(use)
+        self.route = estate.route(use.backend, use.environment)
+        self.store = store_of(estate, use)
+        self._estate, self._identities, self._in_use = estate, identities, namespaces_in_use
+        self._tenant = estate.tenants[use.tenant]
+        self._grants = grants_in(self._tenant, use.backend, use.environment)
+        self._is_cut_short = False
+
+        # The empty prefix is the whole store.
+        self.prefixes = self._expanded(p for g in self._grants for p in g.prefixes)
+        self.keys = self._expanded(key for grant in self._grants for key in grant.keys)
+        self.find_prefixes = self._expanded(
+            prefix
+            for grant in self._grants
+            for prefix in grant.prefixes
+            if grant.allow_find and (self.route.managed or prefix == WHOLE_STORE)
+        )
+
+    def holders(self) -> list[Holder]:
+        """A role has one definition, which must serve all the tenant's uses of it."""
+        uses = (use for use in self._identities.sharing(self.use) if use.tenant == self.use.tenant)
+        return [
+            Holder(
+                _policy_name(use),
+                store,
+                use.environment,
+                self._clusters(use.environment),
+                self._namespaces(use.environment, keep_patterns=True),
+            )
+            for use in uses
+            if (store := store_of(self._estate, use))
+        ]
+
+    def notes(self) -> Iterator[str]:
+        granted = "".join(text for g in self._grants for text in (*g.prefixes, *g.keys))
+        for variable in ("cluster", "namespace"):
+            if f"${{{variable}}}" in granted:
+                yield (
+                    f"${{{variable}}} is written out for each {variable} known today, and each can "
+                    f"read the others' keys. Apply the policy again after adding a {variable}."
+                )
+        if self._is_cut_short:
+            yield f"Only the first {MAX_NAMES:,} names are listed. Grant fewer, shorter prefixes."
+        if self.route.managed is None:
+            yield (
+                "The store is an existing one. Give this policy to its identity only if no other "
+                "tenant uses that store."
+            )
+        yield from (message for _, message in self._identities.cautions(self.use))
+
+    def _clusters(self, environment: str) -> list[str]:
+        clusters = self._estate.clusters.items()
+        return sorted(name for name, c in clusters if c.spec.environment == environment)
+
+    def _namespaces(self, environment: str, *, keep_patterns: bool) -> list[str]:
+        found = set()
+        for pattern in namespace_patterns(self._tenant, environment):
+            if not pattern.endswith("*") or (keep_patterns and spares_system_namespaces(pattern)):
+                found.add(pattern)
+            else:
+                used = self._in_use.get(environment, ())
+                found.update(name for name in used if namespace_matches(pattern, name))
+        return sorted(found)
+
+    def _expanded(self, granted: Iterable[str]) -> list[str]:
+        """A wildcard in a variable's place would reach further than the grant does."""
+        environment = self.use.environment
+        clusters = self._clusters(environment)
+        namespaces = self._namespaces(environment, keep_patterns=False)
+        names = (
+            "" if text == WHOLE_STORE else Place(environment, cluster, namespace).expand(text)
+            for text in dict.fromkeys(granted)
+            for cluster, namespace in product(
+                clusters if "${cluster}" in text else [""],
+                namespaces if "${namespace}" in text else [""],
+            )
+        )
+        found = list(islice(names, MAX_NAMES + 1))
+        self._is_cut_short |= len(found) > MAX_NAMES
+        return sorted(set(found[:MAX_NAMES]))
+
+
+def _policy_name(use: Use) -> str:
+    """None of the three names holds a dot, so no two uses share this."""
+    return f"{use.tenant}.{use.backend}.{use.environment}"
