@@ -1,6 +1,6 @@
 """The health of the ESO stores that deliveries use. Their specs are read and not kept."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from portal.manifests.canonical import Json
@@ -30,19 +30,29 @@ def read_store(raw: Json) -> tuple[StoreName, Json]:
     else:
         # ValidationUnknown comes with Ready=True, and proves nothing.
         health = "ready" if ready.get("reason") == "Valid" else "unproven"
-    is_open = name.kind == CLUSTER_STORE and not (raw.get("spec") or {}).get("conditions")
-    return name, {"health": health, "openToAll": is_open}
+    spec = raw.get("spec") or {}
+    is_open = name.kind == CLUSTER_STORE and not spec.get("conditions")
+    controller = str(spec.get("controller") or "")[:253]
+    return name, {"health": health, "openToAll": is_open, "controller": controller}
 
 
 async def read_stores(
-    kube: KubeClient, prefix: str, namespaces: list[str], used: Collection[StoreName]
+    kube: KubeClient,
+    prefix: str,
+    namespaces: list[str],
+    used: Collection[StoreName],
+    listed: Mapping[StoreName, Json] | None = None,
 ) -> list[Json]:
+    """`listed` has the SecretStores, if the pass has read them already."""
     report = []
     for kind in sorted({store.kind for store in used}):
         paths = scoped_paths(
             prefix, f"{kind.lower()}s", [] if kind == CLUSTER_STORE else namespaces
         )
-        found = await kube.list_if_allowed(paths, read_store)
+        if listed is not None and kind != CLUSTER_STORE:
+            found: list[tuple[StoreName, Json]] | None = list(listed.items())
+        else:
+            found = await kube.list_if_allowed(paths, read_store)
         absent = {"health": "unknown" if found is None else "missing", "openToAll": False}
         known = dict(found or ())
         report += [s._asdict() | known.get(s, absent) for s in sorted(used) if s.kind == kind]

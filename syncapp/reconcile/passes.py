@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -30,6 +30,7 @@ from syncapp.reconcile.loading import (
     Work,
     load_work,
 )
+from syncapp.reconcile.stores.upkeep import StoreUpkeep
 from syncapp.reconcile.writing import Writer
 
 _SOONEST_FOLLOW_UP = 0.3
@@ -73,25 +74,26 @@ async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
     async with address.connect() as kube:
         started = time.monotonic()
         observation = await _observe(kube, address.namespaces)
-        work, decisions = await _decide(lease, address, observation)
+        work, stores, decisions = await _decide(kube, lease, address, observation)
         situation = work.situation
         cost = time.monotonic() - started
 
+        await stores.act()
         api = ExternalSecrets(kube, situation.api_version)
         writer = Writer(api, situation)
         record = sync_to_async(partial(recording.record, lease, work))
         await writer.run([decision for decision in decisions if decision.action], record)
         if not situation.paused:
             await writer.delete_held(work.held_objects)
-        if writer.left_work:
+        if writer.left_work or stores.left_work:
             return work.requests, timedelta(seconds=max(_SOONEST_FOLLOW_UP, cost))
 
         if situation.api_version:
             used = {StoreName.used_by(d.spec, d.namespace) for d in situation.deliveries}
             readable = [name for name in address.namespaces if name not in situation.forbidden]
-            stores = await read_stores(kube, api.prefix, readable, used)
-            await sync_to_async(lease.row.update)(stores=stores)
-    return work.requests, _next_pass(work, cost)
+            health = await read_stores(kube, api.prefix, readable, used, stores.reports)
+            await sync_to_async(lease.row.update)(stores=health)
+    return work.requests, _next_pass(work, cost, stores.due_times())
 
 
 async def _observe(kube: KubeClient, namespaces: list[str]) -> Observation:
@@ -112,25 +114,27 @@ async def _observe(kube: KubeClient, namespaces: list[str]) -> Observation:
 
 
 async def _decide(
-    lease: Lease, address: Address, observation: Observation
-) -> tuple[Work, list[Decision]]:
+    kube: KubeClient, lease: Lease, address: Address, observation: Observation
+) -> tuple[Work, StoreUpkeep, list[Decision]]:
     """Decide again if a commit came meanwhile, but not for ever: commits may never stop."""
     for _ in range(3):
         work = await sync_to_async(load_work)(lease, address, observation)
-        decisions = [decide(delivery, work.situation) for delivery in work.situation.deliveries]
+        stores = StoreUpkeep(kube, lease, work)
+        await stores.look()
+        decisions = stores.hold_back([decide(d, work.situation) for d in work.situation.deliveries])
         found = [outcomes.of_decision(decision, work.situation) for decision in decisions]
         # Drift is on the record before its repair wipes out the evidence.
         if not await sync_to_async(recording.record_observation)(lease, work, found):
             break
-    return work, decisions
+    return work, stores, decisions
 
 
-def _next_pass(work: Work, cost: float) -> timedelta:
+def _next_pass(work: Work, cost: float, also_due: Iterable[datetime] = ()) -> timedelta:
     """Look again soon while an answer from ESO is due, and less often the longer it takes."""
     now = timezone.now()
     waits = [(now - since).total_seconds() / 2 for since in _awaiting_since(work)]
     retries = (d.retry_at for d in work.situation.deliveries if d.retry_at)
-    waits += ((retry_at - now).total_seconds() for retry_at in retries)
+    waits += ((retry_at - now).total_seconds() for retry_at in (*retries, *also_due))
     interval = settings.SYNC_INTERVAL * random.uniform(0.9, 1)  # noqa: S311
     follow_up = max(min(waits, default=interval), _SOONEST_FOLLOW_UP, 2 * cost)
     return timedelta(seconds=min(interval, follow_up))

@@ -1,0 +1,131 @@
+"""Lists, writes and deletes the SecretStores of one cluster."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from portal.manifests.canonical import Json
+from portal.manifests.platform.backend import MANAGED_STORE_PREFIX
+from portal.manifests.rendering import DIGEST_ANNOTATION, GROUP
+from portal.mappings.states import Cause
+from syncapp.kube.client import KubeClient, scoped_paths
+from syncapp.kube.external_secrets import WriteRefused, accepted
+from syncapp.kube.seen import FIELD_MANAGER, parse_time, tracker_of
+from syncapp.kube.stores import StoreName, read_store
+
+# Without Strict, a field that the cluster's CRD lacks would be dropped in silence.
+_WRITING = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
+
+
+@dataclass(slots=True)
+class SeenStore:
+    name: StoreName
+    report: Json
+    uid: str
+    resource_version: str
+    generation: int
+    created_at: datetime | None
+    is_judged: bool  # An operator has written its status.
+    deleting_since: datetime | None
+    tracked_by: str
+    stamp: str  # The digest that the portal put on it, unless somebody else has changed that.
+    editors: list[str]
+    labels: Json = field(repr=False)
+    annotations: Json = field(repr=False)
+    spec: Json = field(repr=False)  # Empty unless it has a name that the portal gives.
+
+
+def read_seen_store(raw: Json) -> SeenStore:
+    metadata, (name, report) = raw["metadata"], read_store(raw)
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    others = [
+        manager
+        for manager in metadata.get("managedFields") or ()
+        if manager.get("manager") != FIELD_MANAGER and not manager.get("subresource")
+    ]
+    is_restamped = any(f"f:{DIGEST_ANNOTATION}" in _annotations_of(m) for m in others)
+    spec = raw.get("spec") or {} if name.name.startswith(MANAGED_STORE_PREFIX) else {}
+    # The one default that a CRD adds to what the portal writes.
+    if (aws := spec.get("provider", {}).get("aws", {})).get("sessionTagsPolicy") == "None":
+        del aws["sessionTagsPolicy"]
+    return SeenStore(
+        name=name,
+        report=report,
+        uid=metadata["uid"],
+        resource_version=metadata["resourceVersion"],
+        generation=metadata.get("generation", 1),
+        created_at=parse_time(metadata.get("creationTimestamp")),
+        is_judged=bool(raw.get("status")),
+        deleting_since=parse_time(metadata.get("deletionTimestamp")),
+        tracked_by=tracker_of(annotations | labels),
+        stamp="" if is_restamped else annotations.get(DIGEST_ANNOTATION, ""),
+        editors=sorted({ascii(m.get("manager", "unnamed")[:128])[1:-1] for m in others}),
+        labels=labels,
+        annotations=annotations,
+        spec=spec,
+    )
+
+
+def _annotations_of(manager: Json) -> Json:
+    fields: Json = (manager.get("fieldsV1") or {}).get("f:metadata", {}).get("f:annotations", {})
+    return fields
+
+
+def _stores_named(external_secret: Json) -> set[str]:
+    spec = external_secret.get("spec") or {}
+    entries = (*(spec.get("data") or ()), *(spec.get("dataFrom") or ()))
+    references = [(entry.get("sourceRef") or {}).get("storeRef") for entry in entries]
+    return {
+        reference.get("name", "")
+        for reference in filter(None, [spec.get("secretStoreRef"), *references])
+        if reference.get("kind") != "ClusterSecretStore"
+    }
+
+
+class SecretStores:
+    def __init__(self, kube: KubeClient, version: str) -> None:
+        self._kube = kube
+        self.version = version
+        self._prefix = f"/apis/{GROUP}/{version}"
+
+    def _path(self, namespace: str, name: str) -> str:
+        return f"{self._prefix}/namespaces/{namespace}/secretstores/{name}"
+
+    async def list_all(self, namespaces: list[str]) -> dict[StoreName, SeenStore] | None:
+        """Return None if the server will not give them."""
+        paths = scoped_paths(self._prefix, "secretstores", namespaces)
+        found = await self._kube.list_if_allowed(paths, read_seen_store)
+        return None if found is None else {seen.name: seen for seen in found}
+
+    async def is_in_use(self, name: StoreName) -> bool:
+        """Tell whether any ExternalSecret, whoever wrote it, names the store at this moment."""
+        paths = scoped_paths(self._prefix, "externalsecrets", [name.namespace])
+        named = await self._kube.list_if_allowed(paths, _stores_named)
+        if named is None:
+            raise WriteRefused(Cause.WRITE_FAILED, "Its ExternalSecrets could not be listed.")
+        return any(name.name in names for names in named)
+
+    async def write(self, manifest: Json, over: SeenStore | None) -> SeenStore:
+        """Create it, or replace the whole spec of what was seen: an apply leaves added fields."""
+        metadata = manifest["metadata"]
+        path = self._path(metadata["namespace"], metadata["name"])
+        if over is None:
+            # No object has this resourceVersion, so the apply creates, and never takes over.
+            absent = manifest | {"metadata": metadata | {"resourceVersion": "1"}}
+            return await self._patch(path, absent, "application/apply-patch+yaml")
+        fields = {
+            "/metadata/resourceVersion": over.resource_version,
+            "/metadata/labels": over.labels | metadata["labels"],
+            "/metadata/annotations": over.annotations | metadata["annotations"],
+            "/spec": manifest["spec"],
+        }
+        patch = [{"op": "add", "path": at, "value": value} for at, value in fields.items()]
+        return await self._patch(path, patch, "application/json-patch+json")
+
+    async def _patch(self, path: str, body: object, content_type: str) -> SeenStore:
+        reply = await self._kube.request("PATCH", path, _WRITING, body, content_type)
+        return read_seen_store(accepted(reply))
+
+    async def delete(self, seen: SeenStore) -> None:
+        options = {"preconditions": {"uid": seen.uid, "resourceVersion": seen.resource_version}}
+        path = self._path(seen.name.namespace, seen.name.name)
+        accepted(await self._kube.request("DELETE", path, body=options))

@@ -1,0 +1,1 @@
+"""The SecretStores that the portal keeps: written before their ExternalSecrets, removed after."""

@@ -1,0 +1,207 @@
+"""What to do about each managed store: a pure function of what is wanted and what was seen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+
+from portal.manifests.canonical import digest_of
+from portal.manifests.rendering import DIGEST_ANNOTATION, INSTALLATION_LABEL, TENANT_LABEL
+from portal.manifests.specs import spec_digest
+from portal.mappings.states import Cause, State
+from portal.stores.models import ManagedStore
+from portal.texts import some_of
+from syncapp.kube.secret_stores import SeenStore
+from syncapp.kube.stores import StoreName
+from syncapp.reconcile.decisions import REFUSALS, Decision
+from syncapp.reconcile.diagnosis import Verdict
+from syncapp.reconcile.divergence import Divergence, spec_differences, spell
+from syncapp.reconcile.situation import Situation
+from syncapp.reconcile.stores.cases import Case, Wanted
+
+# ESO fails an ExternalSecret whose store it has not validated yet, so a new store gets this long.
+_VALIDATION_TIME = timedelta(seconds=5)
+_MOST_FIELDS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class StoreDecision:
+    case: Case
+    seen: SeenStore | None = None  # Only ever the portal's own object.
+    # None if the store is as it should be. Otherwise its state, and that of its dependants.
+    obstacle: Verdict | None = None
+    action: Literal["write", "delete", "forget"] | None = None
+    drift: Divergence | None = None
+    delays_writes: Verdict | None = None  # Holds up a write, and says nothing of what was written.
+    is_unseen: bool = False
+
+
+def content_of(row: ManagedStore, seen: SeenStore) -> str:
+    """Return the digest of the content that the portal wrote, or "" if it has been edited."""
+    if (seen.uid, seen.generation) == (row.uid, row.generation):
+        return row.written_digest  # An upgraded CRD may show defaults, which move no generation.
+    return seen.stamp if seen.stamp == spec_digest(seen.spec) else ""
+
+
+def decide_store(
+    case: Case,
+    listed: Mapping[StoreName, SeenStore] | None,
+    situation: Situation,
+    *,
+    draining: bool,
+) -> StoreDecision:
+    row = case.row
+    if case.is_handed_over:
+        return StoreDecision(case, action="forget", is_unseen=True)
+    if listed is None or situation.blind_spot(row.namespace):
+        if draining and not case.deliveries and situation.blind_spot(row.namespace):
+            return StoreDecision(case, action="forget", is_unseen=True)
+        detail = f"It waits for the store {row.name}, and the cluster's stores cannot be listed."
+        wait = Verdict(State.PENDING, Cause.WRITE_FAILED, detail)
+        return StoreDecision(case, delays_writes=wait, is_unseen=True)
+
+    occupant = listed.get(case.name)
+    is_ours = occupant is not None and (
+        occupant.uid == row.uid or occupant.labels.get(INSTALLATION_LABEL) == situation.installation
+    )
+    seen = occupant if is_ours else None
+    if not case.deliveries:
+        return _unused(case, seen, situation)
+    if case.wanted is None:
+        return StoreDecision(case, seen, _not_wanted(case))
+    if rival := _rival(case, case.wanted, occupant, seen):
+        detail = f"The SecretStore {row.name}, {rival}, is in the way."
+        return StoreDecision(case, seen, Verdict(State.BLOCKED, Cause.NAME_TAKEN, detail))
+    return _wanted(case, case.wanted, seen, situation)
+
+
+def _unused(case: Case, seen: SeenStore | None, situation: Situation) -> StoreDecision:
+    if seen is None or seen.tracked_by:
+        return StoreDecision(case, seen, action="forget")
+    if seen.deleting_since:
+        return StoreDecision(case, seen, Verdict(State.REMOVING))
+    if case.is_paused:
+        return StoreDecision(case, seen, Verdict(State.REMOVING, Cause.PAUSED))
+    row = case.row
+    has_tried = row.attempted == "delete"
+    last = Verdict(State.REMOVING, Cause(row.cause), row.detail) if has_tried else None
+    is_resting = has_tried and _is_resting(row, situation)
+    action: Literal["delete"] | None = None if is_resting else "delete"
+    return StoreDecision(case, seen, last or Verdict(State.REMOVING), action)
+
+
+def _not_wanted(case: Case) -> Verdict:
+    """The store stays as it is, since ExternalSecrets may still read through it."""
+    if case.dependants:
+        detail = (
+            f"The store {case.row.name} keeps the identity that it had." if case.row.uid else ""
+        )
+        return Verdict(State.BLOCKED, Cause.NO_IDENTITY, detail)
+    return Verdict(State.REMOVING, Cause.NONE, "It stays until its last delivery has ended.")
+
+
+def _rival(case: Case, wanted: Wanted, occupant: SeenStore | None, seen: SeenStore | None) -> str:
+    if occupant and occupant.tracked_by:
+        return f"which {occupant.tracked_by} tracks"
+    if occupant and not seen:
+        is_stamped = INSTALLATION_LABEL in occupant.labels
+        return "of another portal" if is_stamped else "which the portal does not manage"
+    # Under either identity, one tenant's ExternalSecrets would read as the other tenant.
+    if any(d.uid and d.tenant_id != wanted.tenant.id for d in case.deliveries):
+        return "which deliveries of the namespace's former tenant still use"
+    return ""
+
+
+def _wanted(
+    case: Case, wanted: Wanted, seen: SeenStore | None, situation: Situation
+) -> StoreDecision:
+    row = case.row
+    drift = _drift(case, wanted, seen, situation)
+    is_theirs = seen is not None and seen.labels.get(TENANT_LABEL) == wanted.tenant.name
+    if seen and is_theirs and not drift and content_of(row, seen) == wanted.digest:
+        age = situation.cluster_time - (seen.created_at or situation.cluster_time)
+        is_new = not seen.is_judged and age < _VALIDATION_TIME
+        return StoreDecision(case, seen, delays_writes=_waiting(row) if is_new else None)
+
+    is_needed = any(not (d.block or d.id in situation.ungranted) for d in case.dependants)
+    found = drift.detail if drift else ""
+    is_only_repair = drift is not None and row.written_digest == wanted.digest
+    may_write = False
+    if not (seen or is_needed):
+        obstacle = Verdict(State.BLOCKED, Cause.STORE_MISSING, "All its deliveries are blocked.")
+    elif case.is_paused:
+        obstacle = Verdict(State.BLOCKED, Cause.PAUSED, found)
+    elif drift and is_only_repair and not situation.repairs_drift and row.overwrite != drift.key:
+        detail = f"{found} Overwrite it on the tenant's Stores page."
+        obstacle = Verdict(State.BLOCKED, Cause.DRIFTED, detail)
+    elif seen and seen.deleting_since:
+        obstacle = Verdict(
+            State.PENDING, Cause.DRIFTED, f"{found} It is restored once it has gone."
+        )
+    elif row.attempted == wanted.digest and row.cause in REFUSALS:
+        obstacle = Verdict(State(row.state), Cause(row.cause), row.detail)
+        may_write = not _is_resting(row, situation)
+    else:
+        obstacle = Verdict(State.PENDING, Cause.DRIFTED, found) if drift else _waiting(row)
+        may_write = not (row.attempted == wanted.digest and _is_resting(row, situation))
+    return StoreDecision(case, seen, obstacle, "write" if may_write else None, drift)
+
+
+def _waiting(row: ManagedStore) -> Verdict:
+    return Verdict(State.PENDING, Cause.NONE, f"It waits for the store {row.name}.")
+
+
+def _is_resting(row: ManagedStore, situation: Situation) -> bool:
+    return row.retry_at is not None and row.retry_at > situation.now
+
+
+def _drift(
+    case: Case, wanted: Wanted, seen: SeenStore | None, situation: Situation
+) -> Divergence | None:
+    row = case.row
+    if seen is None or seen.deleting_since:
+        uid = seen.uid if seen else row.uid
+        detail = f"The store {row.name} was deleted."
+        return Divergence("drift", f"drift:{uid}:deleted", detail) if uid else None
+    content = content_of(row, seen)
+    labels = wanted.labels(situation.installation) | {TENANT_LABEL: row.tenant.name}
+    if seen.stamp != row.written_digest and seen.labels.get(TENANT_LABEL) == wanted.tenant.name:
+        labels[TENANT_LABEL] = wanted.tenant.name  # A hand-over whose worker died.
+    fields = [f"metadata.labels.{k}" for k, value in labels.items() if seen.labels.get(k) != value]
+    if not content:
+        fields += [spell(d.path) for d in spec_differences(wanted.spec, seen.spec)] or ["spec"]
+    elif seen.stamp != content:
+        fields.append(f"metadata.annotations.{DIGEST_ANNOTATION}")
+    if not fields:
+        return None
+    editors = f" by {some_of(seen.editors)}" if seen.editors else ""
+    return Divergence(
+        "drift",
+        f"drift:{seen.uid}:{digest_of([spec_digest(seen.spec), fields])[:16]}",
+        f"The store {row.name} was edited{editors}: {some_of(fields)}.",
+        tuple(fields[:_MOST_FIELDS]),
+        tuple(seen.editors),
+    )
+
+
+def held_back(decisions: list[Decision], stores: list[StoreDecision]) -> list[Decision]:
+    """Keep deliveries from being written, or called healthy, while their store is not in place."""
+    by_delivery = {
+        delivery.id: store
+        for store in stores
+        if store.obstacle or store.delays_writes
+        for delivery in store.case.dependants
+    }
+    return [
+        _behind(decision, store) if (store := by_delivery.get(decision.delivery.id)) else decision
+        for decision in decisions
+    ]
+
+
+def _behind(decision: Decision, store: StoreDecision) -> Decision:
+    state, cause, _ = decision.verdict
+    # A refusal stands only until the next write, and may have been the store's.
+    if state == State.BLOCKED and cause not in REFUSALS:
+        return decision
+    verdict = store.obstacle or (store.delays_writes if decision.action else None)
+    return replace(decision, verdict=verdict, action=None) if verdict else decision
