@@ -3,6 +3,7 @@
 from portal.accounts.users import users_for
 from portal.actors import TENANT_ROLES, Actor
 from portal.fleet.queries import backends_for
+from portal.manifests.platform import Provider
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice
 from portal.web.editor.controls import (
     CHOICE,
@@ -12,6 +13,20 @@ from portal.web.editor.controls import (
     Rows,
     Section,
 )
+
+
+def _identity(providers: set[Provider]) -> list[Control]:
+    """Offer only what a provider of this installation takes."""
+    aws, ibm = {"aws-secrets-manager", "aws-parameter-store"}, {"ibm-secrets-manager"}
+    controls = [
+        ({"vault", *aws}, Control("identity.role", "Store's role", blank="If managed")),
+        ({"vault", *aws}, Control("identity.serviceAccount", "Service account")),
+        (aws, Control("identity.externalId", "External id")),
+        (ibm, Control("identity.apiKeySecret.name", "API key's Secret")),
+        (ibm, Control("identity.trustedProfile", "Or trusted profile")),
+        ({"vault", *aws, *ibm}, Control("controllerClass", "Controller class")),
+    ]
+    return [control for takers, control in controls if takers & providers]
 
 
 def tenant_sections(actor: Actor, name: Control) -> list[Section]:
@@ -34,13 +49,15 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
         environment_choice(actor, "environment"),
         Control("names", "Namespaces", WORDS, blank="team, team-*"),
     ]
+    backends = list(backends_for(actor))
     keys = [
-        Control("name", "Backend", CHOICE, [backend.name for backend in backends_for(actor)]),
+        Control("name", "Backend", CHOICE, [backend.name for backend in backends]),
         Control("prefixes", "Key prefixes", WORDS, blank="team/${environment}/"),
         Control("keys", "Exact keys", WORDS),
         Control("environments", "Environments", WORDS, blank="All"),
         Control("shared", "Shared", SWITCH),
         Control("allowFind", "Allow find", SWITCH),
+        *_identity({backend.parsed.spec.provider for backend in backends}),
     ]
     return [
         Section("Tenant", [name, DESCRIPTION]),
@@ -54,6 +71,7 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
             "Backend grants",
             rows=[Rows("spec.backends", "backend grant", keys)],
             help="Put ${environment} in a prefix to keep production keys out of other clusters. "
-            "The prefix * grants the whole store.",
+            "The prefix * grants the whole store. A managed store needs an identity, whose role "
+            "or profile may hold ${environment} too.",
         ),
     ]
