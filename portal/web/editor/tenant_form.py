@@ -13,6 +13,7 @@ from portal.web.editor.controls import (
     Rows,
     Section,
 )
+from portal.web.editor.rule_form import tenant_rules_section
 
 
 def _identity(providers: set[Provider]) -> list[Control]:
@@ -44,7 +45,7 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
         "approves, and an owner also manages members.",
     )
     if not actor.is_platform_admin:
-        return [members]
+        return [members, tenant_rules_section(actor)]
     namespaces = [
         environment_choice(actor, "environment"),
         Control("names", "Namespaces", WORDS, blank="team, team-*"),
@@ -62,6 +63,7 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
     return [
         Section("Tenant", [name, DESCRIPTION]),
         members,
+        tenant_rules_section(actor),
         Section(
             "Namespace grants",
             rows=[Rows("spec.namespaces", "namespace grant", namespaces)],
