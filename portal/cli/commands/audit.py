@@ -43,7 +43,7 @@ def add_to(commands: Commands) -> None:
         help="any other filter of the report, such as key=payments/prod/db; repeatable",
     )
     export.add_argument("-o", "--output", metavar="FILE", help="instead of standard output")
-    runs(export, "portal.client.evidence:run")
+    runs(export, "portal.cli.evidence:run")
 
     rotate = actions.add_parser("rotate-key", help="sign with a new key; old exports still verify")
     runs(rotate, "portal.cli.signing:rotate", database=True)

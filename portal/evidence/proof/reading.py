@@ -25,7 +25,7 @@ class Record(NamedTuple):
 
 def as_text(stream: IO[bytes]) -> io.TextIOWrapper:
     # Windows PowerShell saves redirected output as UTF-16.
-    buffered: Any = io.BufferedReader(stream)  # type: ignore[type-var]
+    buffered: Any = io.BufferedReader(stream)
     if buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return io.TextIOWrapper(buffered, "utf-16", "replace")
     return io.TextIOWrapper(buffered, "utf-8-sig", "surrogateescape")

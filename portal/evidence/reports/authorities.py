@@ -32,7 +32,7 @@ def behind_changes(ids: Iterable[UUID]) -> defaultdict[UUID, Granter]:
         action__in=["change.commit", "change.break-glass"],
     )
     for event in decisions:
-        if event.outcome != "success" or event.change_id not in found:
+        if event.outcome != "success" or not event.change_id or event.change_id not in found:
             continue
         if event.action == "change.commit":
             found[event.change_id].approvers.extend(event.content["detail"].get("approvers", ()))
