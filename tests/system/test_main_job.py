@@ -2,8 +2,6 @@
 
 import json
 import secrets
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -15,6 +13,7 @@ from portal.processes import wait_until
 from syncapp.sandbox import AdminApi, ApiError
 from tests.support import documents
 from tests.support.processes import ApiClient
+from tests.support.racing import at_once
 
 USERS = {
     "admin": ["platform-admin"],
@@ -168,17 +167,6 @@ def quote_value_in_status(cluster, value):
     failed = {"type": "Ready", "status": "False", "reason": "SecretSyncedError", "message": value}
     path = cluster.external_secret_path("payments", "db") + "/status"
     cluster.api.patch(path, {"status": {"conditions": [failed]}})
-
-
-def at_once(*calls):
-    start = threading.Barrier(len(calls))
-
-    def run(call):
-        start.wait()
-        return call()
-
-    with ThreadPoolExecutor(len(calls)) as threads:
-        return list(threads.map(run, calls))
 
 
 def test_simultaneous_requests_commit_once(installation):
