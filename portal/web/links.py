@@ -32,6 +32,10 @@ def tabs_of(actor: Actor, ref: Ref) -> list[tuple[str, str]]:
         tabs.append(("Posture", url_of(ref, "posture")))
         if actor.reads_everything:
             tabs.append(("Access", url_of(ref, "access")))
+    if ref.kind == "Tenant":
+        tabs.append(("Stores", url_of(ref, "stores")))
+        if actor.reads_everything:
+            tabs.append(("Policies", url_of(ref, "policies")))
     if actor.reads_everything or ref.kind in ("Mapping", "Tenant"):
         tabs.append(("Revisions", url_of(ref, "revisions")))
     return tabs

@@ -76,7 +76,9 @@ def _run(sandbox: Sandbox, arguments: Namespace) -> None:
         samples.fill_vault(vault)
     add_unmanaged(clusters, namespaces, samples.STORE, vault)
     logins = samples.add_users()
-    samples.add_platform(clusters, vault.url if vault else "https://vault.example")
+    samples.add_platform(clusters, vault)
+    if vault and not arguments.kubeconfig:
+        samples.add_managed_store(clusters, vault)
     waiting = samples.add_mappings(namespaces)
     kubeconfig = sandbox.write_kubeconfig(sandbox.directory / "kubeconfig")
 

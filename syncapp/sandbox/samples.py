@@ -6,14 +6,18 @@ from collections.abc import Mapping
 from portal.accounts import users
 from portal.accounts.models import User
 from portal.actors import Actor
+from portal.catalogue.policies import policy_of
 from portal.changes import proposing, reviewing
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
 from portal.manifests.canonical import Json
 from portal.manifests.documents import parse_documents
 from portal.manifests.fields import API_VERSION
+from portal.manifests.platform import BackendSpec
+from portal.stores.queries import prerequisites_for, scopes_of
 from portal.tenants.access import actor_for
-from syncapp.sandbox import Cluster, Vault
+from portal.tenants.models import Tenant
+from syncapp.sandbox import Cluster, Vault, vault_login
 
 TENANTS = ("payments", "search")
 STORE = "sandbox-vault"
@@ -26,6 +30,8 @@ _VAULT_FIELDS = {
     "payments/{}/db": ("username", "password"),
     "payments/{}/gateway": ("api-key", "webhook-key"),
     "payments/{}/ledger": ("token",),
+    "payments/{}/old-gateway": ("api-key",),
+    "search/{}/crawler": ("token",),
     "search/{}/index": ("username", "password"),
 }
 
@@ -62,18 +68,22 @@ def _propose(user: str, reason: str, *documents: Json) -> Change:
     return proposing.propose(_actor(user), Proposal(parse_documents(documents)), reason=reason)
 
 
-def add_platform(clusters: Mapping[str, Cluster], vault_url: str) -> None:
+def add_platform(clusters: Mapping[str, Cluster], vault: Vault | None) -> None:
     """Each cluster is named after its environment."""
-    backend = {
+    backend: Json = {
         "provider": "vault",
-        "vault": {"server": vault_url, "mount": "secret"},
+        "vault": {"server": vault.url if vault else "https://vault.example", "mount": "secret"},
         "store": {"existing": {"kind": "ClusterSecretStore", "name": STORE}},
     }
+    if vault:
+        policy = policy_of(BackendSpec.model_validate(backend).route(""))
+        login = {"method": "token", "credential": vault.create_token(policy.text)}
+        backend["catalogue"] = {"interval": "30s", "login": login}
     _propose(
         "admin",
         "Set up the demo",
         _document("Environment", "dev", {"approvals": 0}),
-        _document("Environment", "prod", {"approvals": 1}),
+        _document("Environment", "prod", {"approvals": 1, "breakGlass": ["payments-owner"]}),
         _document("Backend", "vault", backend),
         *(_cluster(name, cluster) for name, cluster in clusters.items()),
         *map(_tenant, TENANTS),
@@ -139,3 +149,28 @@ def add_mappings(namespaces: Mapping[str, str]) -> Change:
     _propose("payments-editor", "Its key is not in Vault yet, so this one fails", absent)
     ledger = mapping("payments", "ledger", data=fields("payments/${environment}/ledger", "token"))
     return _propose("payments-editor", "The ledger service goes live", ledger)
+
+
+def add_managed_store(clusters: Mapping[str, Cluster], vault: Vault) -> None:
+    """Let one tenant read Vault under its own identity, through stores that the portal writes."""
+    managed = {"authMount": "kubernetes-${cluster}", "audience": "vault"}
+    connection = {"server": vault.url, "mount": "secret"}
+    backend = {"provider": "vault", "vault": connection, "store": {"managed": managed}}
+    tenant = _tenant("search")
+    identity = {"role": "search-${environment}", "serviceAccount": "secret-reader"}
+    grant = {"name": "vault-own", "prefixes": ["search/${environment}/"], "identity": identity}
+    tenant["spec"]["backends"].append(grant)
+    _propose("admin", "A store of its own", _document("Backend", "vault-own", backend), tenant)
+
+    for name, cluster in clusters.items():
+        vault_login.trust_cluster(vault, cluster, f"kubernetes-{name}")
+    for scope in scopes_of(Tenant.objects.get(name="search")):
+        vault_login.admit(vault, scope)
+    for needed in prerequisites_for(_actor("admin"), "search"):
+        clusters[needed.environment].api.apply(needed.manifest)
+    crawler = {
+        "backend": "vault-own",
+        "destinations": [{"environment": "dev", "namespace": "search"}],
+        "dataFrom": [{"extract": {"key": "search/${environment}/crawler"}}],
+    }
+    _propose("search-editor", "", _document("Mapping", "spider", crawler, tenant="search"))
