@@ -84,7 +84,7 @@ class Listing:
 
     def entries_named(self, keys: Collection[str]) -> dict[str, Entry]:
         """Look keys up as mappings spell them."""
-        provider, found = self.source.route.provider, {}
+        provider, found = self.source.route.provider, dict[str, Entry]()
         for batch in batches(keys, 500):
             names = {key: identity(provider, key) for key in batch}
             ids = [name for key, name in names.items() if is_opaque_id(provider, key)]
@@ -111,7 +111,9 @@ def listings_of(backends: Iterable[Backend]) -> list[Listing]:
         assert settings is not None  # noqa: S101
         for source in sources_of(backend.parsed.spec, environments):
             key_space = source.route.key_space
-            row = Catalogue(uuid.uuid5(backend.id, key_space), backend.id, key_space)
+            row = Catalogue(
+                id=uuid.uuid5(backend.id, key_space), backend=backend, key_space=key_space
+            )
             listings.append(Listing(backend, settings, source, stored.get(row.id, row)))
     return listings
 

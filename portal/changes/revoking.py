@@ -77,10 +77,11 @@ def _without(key: Key, old: RevokedKey, lifted: RevokedKey) -> Iterator[RevokedK
 
 
 def _deliveries(key: Key) -> Iterator[Ref]:
+    """One whose mapping has dropped the key, or moved to another backend, is losing it already."""
     for exposure in key.exposures:
         delivery = exposure.delivery
         is_wanted = exposure.valid_to is None and not delivery.removal_id
-        if is_wanted and exposure.key in delivery.keys:
+        if is_wanted and exposure.key_space == delivery.key_space and exposure.key in delivery.keys:
             yield Ref("Delivery", str(delivery.id))
 
 
