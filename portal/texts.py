@@ -1,5 +1,6 @@
 """Free text from users, and counted nouns for them."""
 
+import re
 from collections.abc import Iterable
 
 from portal.manifests.problems import Violation
@@ -21,6 +22,11 @@ def accepted_text(text: str, field: str, *, limit: int = 2000, required: bool = 
 
 def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def noun(kind: str) -> str:
+    """OperatorProfile is "operator profile"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower()
 
 
 def some_of(names: Iterable[object], most: int = 5) -> str:

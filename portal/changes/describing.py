@@ -28,7 +28,7 @@ from portal.mappings.steps import Step
 from portal.posture.warnings import posture_warnings
 from portal.stores.checks import store_warnings
 from portal.tenants.access import admins_since
-from portal.texts import counted
+from portal.texts import counted, noun
 
 _ACTIONS_FIRST = ("end", "block", "create", "update")
 
@@ -65,8 +65,8 @@ def _summary(plan: Plan) -> str:
         return summary
     if len(plan.edits) == 1:
         edit = plan.edits[0]
-        return f"{edit.action.capitalize()} {edit.ref.kind.lower()} {edit.ref.name}"
-    counts = Counter((edit.action, edit.ref.kind.lower()) for edit in plan.edits)
+        return f"{edit.action.capitalize()} {noun(edit.ref.kind)} {edit.ref.name}"
+    counts = Counter((edit.action, noun(edit.ref.kind)) for edit in plan.edits)
     parts = [f"{action} {counted(count, kind)}" for (action, kind), count in counts.items()]
     if not plan.edits:
         ended = (step for step in plan.steps if step.ends)

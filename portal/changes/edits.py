@@ -8,7 +8,14 @@ from functools import cached_property
 from typing import Any
 
 from portal.fleet import credentials
-from portal.fleet.models import Administration, Backend, Cluster, Credential, Environment
+from portal.fleet.models import (
+    Administration,
+    Backend,
+    Cluster,
+    Credential,
+    Environment,
+    OperatorProfile,
+)
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.documents import KINDS, Document
 from portal.manifests.estate import Estate
@@ -20,9 +27,11 @@ from portal.mappings.models import Mapping
 from portal.records import Record, batches
 from portal.refusals import Conflict, Malformed, NotFound
 from portal.tenants.models import Tenant
+from portal.texts import noun
 
 MODELS: dict[str, Any] = {
-    m.kind: m for m in (Administration, Environment, Cluster, Backend, Tenant, Mapping)
+    m.kind: m
+    for m in (Administration, Environment, OperatorProfile, Cluster, Backend, Tenant, Mapping)
 }
 KEEP, REMOVE = "keep", "remove"
 
@@ -117,6 +126,7 @@ class Workspace:
         self._records: dict[str, dict[str, Any]] = {
             "Administration": {} if tenant else {r.name: r for r in Administration.objects.all()},
             "Environment": self.environments,
+            "OperatorProfile": {row.name: row for row in OperatorProfile.objects.all()},
             "Cluster": self.clusters,
             "Backend": self.backends,
             "Tenant": self.tenants,
@@ -170,7 +180,7 @@ class Workspace:
                 continue
             record = self._record(ref)
             if not _is_live(record):
-                raise NotFound(ref.kind.lower())
+                raise NotFound(noun(ref.kind))
             yield Edit(record, None)
             if isinstance(record, Tenant):
                 yield from (Edit(m, None) for m in record.mappings.filter(removed_at=None))

@@ -11,17 +11,25 @@ from django.utils import timezone
 from portal.accounts.models import InstallationRole, User
 from portal.actors import PLATFORM_ADMIN, Actor, roles_from
 from portal.changes.models import Approval, Change, Revision
-from portal.fleet.queries import administrations_for, backends_for, clusters_for, environments_for
+from portal.fleet.queries import (
+    administrations_for,
+    backends_for,
+    clusters_for,
+    environments_for,
+    profiles_for,
+)
 from portal.manifests.fields import Ref
 from portal.manifests.screening import storable
 from portal.mappings.queries import mapping_named, mappings_for
 from portal.refusals import Forbidden, NotFound
 from portal.tenants.access import admins_since, approvers_since, tenants_for
 from portal.tenants.models import Membership
+from portal.texts import noun
 
 RECORDS_FOR: dict[str, Callable[[Actor], QuerySet[Any]]] = {
     "Administration": administrations_for,
     "Environment": environments_for,
+    "OperatorProfile": profiles_for,
     "Cluster": clusters_for,
     "Backend": backends_for,
     "Tenant": tenants_for,
@@ -45,7 +53,7 @@ def record_for(actor: Actor, ref: Ref) -> Any:
         return mapping_named(actor, ref.tenant, ref.name)
     if record := RECORDS_FOR[ref.kind](actor).filter(name=storable(ref.name)).first():
         return record
-    raise NotFound(ref.kind.lower())
+    raise NotFound(noun(ref.kind))
 
 
 def revisions_for(actor: Actor, ref: Ref) -> QuerySet[Revision]:

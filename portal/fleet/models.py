@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from portal.manifests.operators import OperatorProfileDocument
 from portal.manifests.platform import (
     AdministrationDocument,
     BackendDocument,
@@ -60,6 +61,14 @@ class Backend(Record):
     @cached_property
     def parsed(self) -> BackendDocument:
         return BackendDocument.model_validate(self.document)
+
+
+class OperatorProfile(Record):
+    kind = "OperatorProfile"
+
+    @cached_property
+    def parsed(self) -> OperatorProfileDocument:
+        return OperatorProfileDocument.model_validate(self.document)
 
 
 class Cluster(Record):

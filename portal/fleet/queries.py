@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from portal.actors import Actor
-from portal.fleet.models import Administration, Backend, Cluster, Environment
+from portal.fleet.models import Administration, Backend, Cluster, Environment, OperatorProfile
 from portal.manifests.canonical import Json
 from portal.records import Record
 
@@ -19,6 +19,11 @@ def _granted(actor: Actor, relation: str) -> Q:
 def administrations_for(actor: Actor) -> QuerySet[Administration]:
     documents = Administration.objects.live().order_by("name")
     return documents if actor.reads_everything else documents.none()
+
+
+def profiles_for(actor: Actor) -> QuerySet[OperatorProfile]:
+    profiles = OperatorProfile.objects.live().order_by("name")
+    return profiles if actor.reads_everything else profiles.none()
 
 
 def environments_for(actor: Actor) -> QuerySet[Environment]:

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 from portal.manifests.fields import API_VERSION, Ref, field_names
 from portal.manifests.loading import load
 from portal.manifests.mapping import MappingDocument
+from portal.manifests.operators import OperatorProfileDocument
 from portal.manifests.platform import (
     AdministrationDocument,
     BackendDocument,
@@ -30,6 +31,7 @@ from portal.manifests.screening import quotable
 Document: TypeAlias = (
     AdministrationDocument
     | EnvironmentDocument
+    | OperatorProfileDocument
     | ClusterDocument
     | BackendDocument
     | TenantDocument
@@ -40,6 +42,7 @@ Document: TypeAlias = (
 KINDS: dict[str, type[Document]] = {
     "Administration": AdministrationDocument,
     "Environment": EnvironmentDocument,
+    "OperatorProfile": OperatorProfileDocument,
     "Cluster": ClusterDocument,
     "Backend": BackendDocument,
     "Tenant": TenantDocument,

@@ -9,6 +9,7 @@ from portal.manifests.documents import Document
 from portal.manifests.grants import Reach
 from portal.manifests.keys import Place
 from portal.manifests.mapping import Destination, MappingDocument
+from portal.manifests.operators import OperatorProfileDocument
 from portal.manifests.platform import (
     AdministrationDocument,
     AdministrationSpec,
@@ -30,6 +31,7 @@ class Estate:
     backends: dict[str, BackendSpec] = field(default_factory=dict)
     tenants: dict[str, TenantSpec] = field(default_factory=dict)
     environments: dict[str, EnvironmentSpec] = field(default_factory=dict)
+    profiles: dict[str, OperatorProfileDocument] = field(default_factory=dict)
     administration: AdministrationSpec = field(default_factory=AdministrationSpec)
     _routes: dict[tuple[str, str], Route] = field(default_factory=dict)
 
@@ -44,6 +46,8 @@ class Estate:
                 case EnvironmentDocument():
                     estate.approvals[name] = document.spec.approvals
                     estate.environments[name] = document.spec
+                case OperatorProfileDocument():
+                    estate.profiles[name] = document
                 case ClusterDocument():
                     estate.clusters[name] = document
                 case BackendDocument():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from portal.manifests import keys
 from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
+from portal.manifests.operators import profile_problems
 from portal.manifests.overlaps import END, PatternIndex, key_patterns, namespace_pattern
 from portal.manifests.platform import BackendGrant, Provider
 from portal.manifests.platform.members import Finding, unknown_user_findings
@@ -26,6 +27,7 @@ def platform_problems(
             _dangling_references(estate, removed),
             _unknown_users(estate, edited, users),
             _repeated_servers(estate, edited),
+            profile_problems(estate.profiles, estate.clusters, edited, removed),
         )
         or first_problems(_misspelt_grants(estate), store_problems(estate))
         or first_problems(_namespace_overlaps(estate, tenants), _key_overlaps(estate, tenants))

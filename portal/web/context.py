@@ -37,6 +37,8 @@ class Frame:
     def section(self) -> str:
         """The address of the list to which this page belongs."""
         match self.path.strip("/").split("/"):
+            case ["new", "operatorprofile" | "administration" as kind, *_]:
+                return reverse(f"web:{kind}s")
             case ["new", kind, *_]:
                 return f"/{kind}s/"
             case ["tenants", _, "mappings", *_]:

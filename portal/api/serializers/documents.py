@@ -84,6 +84,10 @@ class EnvironmentSerializer(DocumentSerializer):
     kind = "Environment"
 
 
+class OperatorProfileSerializer(DocumentSerializer):
+    kind = "OperatorProfile"
+
+
 class BackendSerializer(DocumentSerializer):
     kind = "Backend"
 

@@ -43,6 +43,7 @@ def _pause_routes(kind: str, target: str) -> list[URLPattern]:
 urlpatterns = [
     *_platform_routes("Administration", "administration/"),
     *_platform_routes("Environment", "environments/"),
+    *_platform_routes("OperatorProfile", "operator-profiles/"),
     *_platform_routes("Backend", "backends/"),
     *_platform_routes("Cluster", "clusters/"),
     *_pause_routes("Cluster", CLUSTER),

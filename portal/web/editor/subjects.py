@@ -12,6 +12,7 @@ from portal.manifests.platform.administration import ADMINISTRATION_NAME
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.refusals import NotFound
 from portal.tenants.access import tenant_named
+from portal.texts import noun
 from portal.web.editor.controls import Control, Section
 from portal.web.editor.mapping_form import blank_mapping, mapping_sections
 from portal.web.editor.platform_forms import PLATFORM_SECTIONS
@@ -32,7 +33,7 @@ class Subject:
 
     @property
     def title(self) -> str:
-        kind = self.ref.kind.lower()
+        kind = noun(self.ref.kind)
         return f"New {kind}" if self.is_new else f"Edit {kind} {self.ref.name}"
 
     @property

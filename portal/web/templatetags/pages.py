@@ -14,7 +14,7 @@ from portal.manifests.fields import Ref
 from portal.mappings.operations import can_overwrite
 from portal.mappings.queries import shown_detail
 from portal.mappings.states import EXPLANATIONS
-from portal.texts import counted
+from portal.texts import counted, noun
 from portal.web import links
 from portal.web.effects import in_words, needs
 from portal.web.paging import page_of
@@ -27,6 +27,7 @@ register.filter(links.may_propose)
 register.filter(links.tabs_of)
 register.filter(in_words)
 register.filter(needs)
+register.filter(noun)
 register.filter("yaml", to_yaml)
 register.filter("counted", counted)
 register.filter(shown_detail)

@@ -71,6 +71,7 @@ urlpatterns = [
     path(f"{CLUSTER}pause/", operations.pause, {"kind": "Cluster"}, name="cluster-pause"),
     path(f"{CLUSTER}abandon/", operations.abandon_cluster, name="cluster-abandon"),
     *_platform_routes("Cluster"),
+    *_platform_routes("OperatorProfile", "operator-profiles"),
     path("backends/", fleet.backend_list, name="backends"),
     path("backends/<named:name>/", fleet.backend_detail, name="backend"),
     *_platform_routes("Backend"),
