@@ -1,6 +1,6 @@
 """Whether a tenant's grants reach a namespace or a key. Used at proposal, commit and push."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from portal.manifests.keys import (
     WHOLE_STORE,
@@ -23,11 +23,12 @@ SYSTEM_PREFIXES = ("kube-", "openshift-", "external-secrets-")
 SYSTEM_NAMESPACES = ("openshift", "external-secrets")
 
 
-def namespace_matches(pattern: str, namespace: str) -> bool:
+def namespace_matches(pattern: str, namespace: str, reserved: Container[str] = ()) -> bool:
+    """`reserved` holds the namespaces of operator profiles, which only their own name grants."""
     if not pattern.endswith("*"):
         return pattern == namespace
     is_system = namespace.startswith(SYSTEM_PREFIXES) or namespace in SYSTEM_NAMESPACES
-    return not is_system and namespace.startswith(pattern[:-1])
+    return not is_system and namespace not in reserved and namespace.startswith(pattern[:-1])
 
 
 def spares_system_namespaces(pattern: str) -> bool:
@@ -76,10 +77,12 @@ class Reach:
         place: Place,
         *,
         managed: bool = False,
+        reserved: Container[str] = (),
     ) -> None:
         """`managed` tells that the portal writes the store, under the tenant's own identity."""
         self._tenant = tenant
         self._managed = managed
+        self._reserved = reserved
         self._place = place
         self._backend = backend
         self._provider = provider
@@ -88,7 +91,8 @@ class Reach:
 
     @property
     def has_namespace(self) -> bool:
-        return any(namespace_matches(name, self._place.namespace) for name in self._namespaces)
+        namespace = self._place.namespace
+        return any(namespace_matches(name, namespace, self._reserved) for name in self._namespaces)
 
     def check_namespace(self) -> None:
         place = self._place

@@ -136,6 +136,7 @@ def _identity(identity: Identity, block: str, field: str) -> Iterator[Finding]:
 
 def _agreement(estate: Estate, tenant: TenantSpec) -> Iterator[Finding]:
     first: dict[tuple[str, str, str], tuple[int, object]] = {}
+    reported = set()
     for index, grant in enumerate(tenant.backends):
         for environment in filter(grant.applies_in, estate.approvals):
             identity = grant.identity and grant.identity.in_environment(environment)
@@ -146,7 +147,8 @@ def _agreement(estate: Estate, tenant: TenantSpec) -> Iterator[Finding]:
                 if value is None:
                     continue
                 earlier, other = first.setdefault((grant.name, environment, name), (index, value))
-                if other != value:
+                if other != value and (index, name) not in reported:
+                    reported.add((index, name))
                     yield (
                         f"spec.backends[{index}].{name}",
                         "conflicting-grants",
