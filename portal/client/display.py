@@ -1,6 +1,8 @@
 """Changes and errors for people. What the portal sends is printed as text, never as markup."""
 
+import sys
 from collections.abc import Iterable
+from io import TextIOWrapper
 
 from rich.console import Console
 from rich.text import Text
@@ -21,6 +23,9 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 class Display:
     def __init__(self, *, quiet: bool) -> None:
         """With `quiet`, standard output is left for data."""
+        if isinstance(sys.stdout, TextIOWrapper):
+            # A locale that lacks a character must not fail a job whose change has been made.
+            sys.stdout.reconfigure(errors="backslashreplace")
         self._out = Console(soft_wrap=True, quiet=quiet)
         self.errors = Console(soft_wrap=True, stderr=True)
 

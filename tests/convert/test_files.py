@@ -47,6 +47,11 @@ def test_unquoted_numbers_stay_as_written():
     assert (document.metadata.name, document.spec.data[0].remote_ref.version) == ("1e3", "010")
 
 
+def test_a_misspelt_kind_is_not_taken_for_an_unrelated_one():
+    conversion = converted(MANIFEST | {"kind": "externalsecret"}, MANIFEST | {"kind": "PushSecret"})
+    assert [problem.code for problem in conversion.problems] == ["unknown-kind"]
+
+
 def test_a_secret_is_skipped_and_never_echoed():
     conversion = converted(SECRET, MANIFEST)
     assert conversion.summary == "Converted 1 of 1, into 1 mapping. Skipped: 1 Secret."

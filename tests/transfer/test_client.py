@@ -61,11 +61,13 @@ def ci(tmp_path_factory, live_cluster, sandbox):
 def test_plan_and_apply_a_repository_of_several_tenants(ci, tmp_path):
     (tmp_path / "search").mkdir()
     (tmp_path / "search" / "a.yml").write_bytes(yaml.dump(mapping("a", "search")).encode("utf-16"))
-    (tmp_path / "b.json").write_text(json.dumps(mapping("b", description="[red]text")))
+    (tmp_path / "b.json").write_text(json.dumps(mapping("b", description="[red]tëxt")))
     (tmp_path / "other.yaml").write_text("apiVersion: v1\nkind: Secret\ndata: {a: hunter2}\n")
-    plan = ci.run("plan", tmp_path, FORCE_COLOR="1", TERM="xterm", NO_COLOR="")
+    plan = ci.run(
+        "plan", tmp_path, FORCE_COLOR="1", TERM="xterm", NO_COLOR="", PYTHONIOENCODING="ascii"
+    )
     assert plan.returncode == 2, plan.stderr
-    assert "\x1b[32m  +  description: '[red]text'" in plan.stdout
+    assert "\x1b[32m  +  description: '[red]t\\xebxt'" in plan.stdout
     assert "1 Secret" in plan.stderr
     code, report = ci.report("apply", tmp_path)
     assert code == 0

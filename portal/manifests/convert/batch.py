@@ -23,6 +23,7 @@ from portal.manifests.rendering import GROUP
 Files: TypeAlias = Iterable[tuple[str, bytes | str]]  # Names and contents.
 Policy: TypeAlias = Callable[[MappingDocument], Iterable[Problem]]
 
+_PUSHING_KINDS = ("PushSecret", "ClusterPushSecret")
 CUT_OVER = (
     "KES owns these Secrets, and an ordinary delete would remove them. Delete each KES object "
     "with kubectl delete externalsecrets.kubernetes-client.io NAME -n NAMESPACE --cascade=orphan, "
@@ -74,26 +75,34 @@ class _Batch:
         self._values: list[list[vals.Value]] = []  # By document.
 
     def read(self, file: str, content: bytes | str) -> None:
-        for document in documents_in(file, content):
+        for position, document in enumerate(documents_in(file, content), start=1):
             if isinstance(document, Problem):
                 self._refuse([document])
             else:
-                self._sort(file, document)
+                self._sort(file, position, document)
 
     def _refuse(self, problems: list[Problem], count: int = 1) -> None:
         self._result.problems += problems
         self._result.refused += count
 
-    def _sort(self, file: str, document: Any) -> None:
+    def _sort(self, file: str, position: int, document: Any) -> None:
         kind, version = fields(document).get("kind"), str(fields(document).get("apiVersion"))
         if kind in ("ExternalSecret", "ClusterExternalSecret"):
-            self._manifests.append((file, document))
+            name = fields(document.get("metadata")).get("name")
+            place = file if shown(name) == name else f"{file}, document {position}"
+            self._manifests.append((place, document))
             return
         if kind in STORE_KINDS and version.startswith(f"{GROUP}/"):
             key, facts = read_store(document)
             if self._stores.setdefault(key, facts) != facts:
                 refusal = "The input defines this store twice, and differently. Convert them apart."
                 self._stores[key] = replace(facts, refusal=refusal)
+        elif version.startswith((f"{GROUP}/", f"{kes.GROUP}/")) and kind not in _PUSHING_KINDS:
+            message = "Expected ExternalSecret, ClusterExternalSecret or a kind of store."
+            self._refuse(
+                [Problem(f"{file}: {label_of(document)}", "kind", "unknown-kind", message)]
+            )
+            return
         elif kind != "Secret" and (values := list(vals.values_in(document, file, self._target))):
             self._values.append(values)
             return

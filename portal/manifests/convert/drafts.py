@@ -149,5 +149,5 @@ def shown(name: Any) -> str:
 
 def label_of(manifest: Json) -> str:
     metadata = fields(manifest.get("metadata"))
-    names = [shown(metadata[part]) for part in ("namespace", "name") if metadata.get(part)]
-    return f"{shown(manifest.get('kind'))} {'/'.join(names)}".rstrip()
+    namespace = f"{shown(metadata['namespace'])}/" if metadata.get("namespace") else ""
+    return f"{shown(manifest.get('kind'))} {namespace}{shown(metadata.get('name'))}"

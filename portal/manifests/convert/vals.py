@@ -20,7 +20,7 @@ from portal.manifests.convert.vault_keys import below_mount
 from portal.manifests.problems import Problem, Violation
 from portal.manifests.screening import screened
 
-_GENERIC_NAMES = ("values", "fleet", "secrets", "stdin", "")
+_GENERIC_NAMES = ("values", "fleet", "secrets", "stdin", "body", "pasted", "")
 
 
 @dataclass(frozen=True, slots=True)
