@@ -40,7 +40,7 @@ class _Fleet:
     @cached_property
     def _classes(self) -> dict[tuple[str, ...], str | None]:
         return {
-            (cluster, store["namespace"], store["name"]): store.get("controller")
+            (cluster, store.get("namespace", ""), store["name"]): store.get("controller")
             for cluster, stores in ClusterStatus.objects.values_list("cluster__name", "stores")
             for store in stores
         }
