@@ -131,6 +131,7 @@ class MappingSpec(Schema):
     data: list[DataEntry] = Field(default=[], max_length=500)
     data_from: list[DataFromEntry] = Field(default=[], max_length=50)
     description: Description = ""
+    restart_on_rotation: bool = False
 
     @property
     def environments(self) -> set[str]:

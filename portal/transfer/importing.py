@@ -15,6 +15,8 @@ from portal.refusals import Invalid
 from portal.tenants.access import tenant_named
 from portal.transfer.estates import stored_estate
 
+_NOT_IN_MANIFESTS = ("destinations", "description", "restart_on_rotation")
+
 
 def convert_for(actor: Actor, files: Files, target: Target) -> Conversion:
     """Convert, and propose nothing. Of the input, only counts are recorded."""
@@ -55,7 +57,7 @@ def _meet_stored_mappings(conversion: Conversion, tenant: str) -> None:
         if not (before := stored.get(document.metadata.name)):
             continue
         places = before.spec.destinations
-        kept = {"destinations": places, "description": before.spec.description}
+        kept = {name: getattr(before.spec, name) for name in _NOT_IN_MANIFESTS}
         if document.spec.model_copy(update=kept) == before.spec:
             added = [place for place in document.spec.destinations if place not in places]
             spec = before.spec.model_copy(update={"destinations": places + added})
