@@ -43,7 +43,9 @@ class Holder(Schema):
 
     @property
     def ends_at(self) -> datetime | None:
-        return self.until and datetime.combine(self.until + timedelta(days=1), time(), UTC)
+        if self.until is None:
+            return None
+        return datetime.combine(self.until + timedelta(days=1), time(), UTC)
 
     @property
     def who(self) -> str:

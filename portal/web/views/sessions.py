@@ -117,7 +117,9 @@ def set_password(request: PageRequest, uidb64: str, token: str) -> HttpResponse:
     provider = settings.OIDC_NAME if settings.OIDC_ISSUER and not user.has_second_factor else ""
     if provider and "link" in request.POST:
         return sign_on.start_linking(request, user)
-    if request.POST or not provider:
+    if (request.POST or not provider) and not settings.LOCAL_SIGN_IN:
+        entry = log.Entry("user.set-password", user.ref, "refused", "local-sign-in-off")
+        log.record_anonymous_failure(request.actor, entry)
         passwords.require_local_sign_in()
     form = SetPasswordForm(user, request.POST or None)
     if form.is_valid():
