@@ -18,6 +18,8 @@ from portal.manifests.screening import screened_as_new
 MAX_VALUES = 2_000
 MAX_CHARACTERS = 20_000
 
+_TEXT_TAGS = (":timestamp", ":value")
+_NO_NUMBER = re.compile(r"(?i):|\.(inf|nan)|e\+[0-9]{3}|.{30}")
 _CREDENTIAL_NAME = re.compile(
     r"(?i)(password|passwd|token|api[-_]?key|(secret|access|private)[-_]?key|client[-_]?secret"
     r"|secret[-_]?id|webhook[-_]?url)$"
@@ -25,11 +27,11 @@ _CREDENTIAL_NAME = re.compile(
 
 
 class _HelmLoader(yaml.SafeLoader):
-    """Helm reads a date, a time and `=` as text, where PyYAML does not."""
+    """Keeps as text what JSON, and so Helm, has no type for: dates, times and infinities."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
-        if kind is yaml.ScalarNode and (":" in value or tag.endswith((":timestamp", ":value"))):
+        if kind is yaml.ScalarNode and (_NO_NUMBER.search(value) or tag.endswith(_TEXT_TAGS)):
             return self.DEFAULT_SCALAR_TAG
         return tag
 
@@ -90,7 +92,7 @@ def _checked(overlay: str) -> str:
         values = _parsed(overlay)
     except InvalidDocuments as error:
         raise Violation(error.problems[0].code, f"In the overlay, {error.problems[0]}") from None
-    except (yaml.YAMLError, ValueError, LookupError):
+    except (yaml.YAMLError, ValueError, LookupError, TypeError):
         raise Violation("syntax", "Give the overlay as one YAML document, with no tags.") from None
     if not isinstance(values, dict | None):
         raise Violation("invalid-value", "Give Helm values, such as 'replicaCount: 2'.")

@@ -1,5 +1,6 @@
 """What a profile says about either chart: where it is, its image, and where its pods run."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -48,6 +49,10 @@ ImageTag = Annotated[
 Digest = Annotated[
     Trimmed, matching(r"sha256:[0-9a-f]{64}", "Use 'sha256:' and 64 lower-case hex digits.")
 ]
+
+
+def release_number(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", version)[:3]))
 
 
 class Chart(Schema):

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from portal.manifests.cluster_roles import OPERATOR_NAMESPACE
 from portal.manifests.fields import Labels, Name, ObjectName, Schema, Screened, Trimmed, matching
 from portal.manifests.instances import DEFAULT_CLASS, Instance
-from portal.manifests.operators.overlay import Overlay
+from portal.manifests.operators.overlay import Overlay, overlaid
 from portal.manifests.operators.parts import (
     MAX_RELEASE_NAME,
     Annotations,
@@ -15,6 +15,7 @@ from portal.manifests.operators.parts import (
     Image,
     ReleaseName,
     Toleration,
+    release_number,
 )
 from portal.manifests.platform.base import Description, PlatformDocument
 from portal.manifests.platform.managed import ControllerClass
@@ -22,6 +23,15 @@ from portal.manifests.problems import Violation
 
 ESO = "external-secrets"
 RELOADER = "reloader"
+
+_SELECTOR_LABELS = {"app.kubernetes.io/name", "app.kubernetes.io/instance"}
+# The rules for several operators rest on these, so an overlay may not change them unseen.
+_FIELDS_FOR_VALUES = {
+    "controllerClass": "controllerClass",
+    "scopedNamespace": "scopedNamespace",
+    "scopedRBAC": "scopedNamespace",
+    "namespaceOverride": "namespace",
+}
 
 _KEY = r"[A-Za-z0-9][-A-Za-z0-9_./]*"
 _VALUE = r"[-A-Za-z0-9_.]*"
@@ -70,6 +80,8 @@ class Reloader(Schema):
             message = "ignoreNamespaces and namespaceSelector need watchGlobally: true."
         elif self.sync_after_restart and not self.reload_on_create:
             message = "syncAfterRestart needs reloadOnCreate: true."
+        elif self.chart.version and release_number(self.chart.version) < (2, 0, 0):
+            message = "Use version 2.0.0 or later of Reloader's chart: older ones read other keys."
         else:
             return self
         raise Violation("invalid-value", message)
@@ -99,6 +111,32 @@ class OperatorProfileSpec(Schema):
     tolerations: list[Toleration] = Field(default=[], max_length=20)
     overlay: Overlay = ""
     reloader: Reloader = Reloader()
+
+    @field_validator("pod_labels")
+    @classmethod
+    def _selectors_still_match(cls, labels: dict[str, str]) -> dict[str, str]:
+        if taken := _SELECTOR_LABELS & labels.keys():
+            message = f"The chart finds its pods by {min(taken)}. Choose another label."
+            raise Violation("reserved-metadata", message)
+        return labels
+
+    @field_validator("overlay")
+    @classmethod
+    def _overlay_is_the_same_instance(cls, overlay: str, info: ValidationInfo) -> str:
+        values = overlaid({}, overlay)
+        for key, field in _FIELDS_FOR_VALUES.items():
+            if key in values:
+                raise Violation("invalid-value", f"Set spec.{field} instead of {key} here.")
+        parts = (values.get(name, {}) for name in ("webhook", "certController"))
+        creates = any(
+            not isinstance(part, dict) or part.get("create", False) is not False for part in parts
+        )
+        if info.data.get("primary") is False and (
+            creates or values.get("installCRDs", False) is not False
+        ):
+            message = "Only the primary instance has the CRDs and the webhook. Set primary: true."
+            raise Violation("second-primary", message)
+        return overlay
 
 
 class OperatorProfileDocument(PlatformDocument):
