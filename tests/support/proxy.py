@@ -24,7 +24,8 @@ class Request:
 
     @property
     def is_write(self):
-        return self.method != "GET"
+        # A review is a question, though it is asked with POST.
+        return self.method != "GET" and "/selfsubject" not in self.path
 
     @property
     def lists_objects(self):
