@@ -104,6 +104,12 @@ _SECRET = Section(
         Control("spec.target.name", "Secret name", blank="The mapping's name"),
         Control("spec.target.template.type", "Type", CHOICE, get_args(SecretType), "Default"),
         Control("spec.refreshInterval", "Refresh interval", blank="1h"),
+        Control(
+            "spec.restartOnRotation",
+            "Restart on rotation",
+            SWITCH,
+            help="Marks the Secret for Reloader. The mapping's page shows what the workload needs.",
+        ),
     ],
 )
 _TEMPLATES = Section(
