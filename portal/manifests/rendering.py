@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from portal.manifests.canonical import Json
 from portal.manifests.keys import Place, remote_key
 from portal.manifests.mapping import MappingDocument
+from portal.manifests.operators.restart import mark_for_restart
 from portal.manifests.platform import Route
 
 GROUP = "external-secrets.io"
@@ -29,7 +30,9 @@ def render_spec(document: MappingDocument, route: Route, place: Place) -> Json:
     target = spec.setdefault("target", {})
     target["name"] = document.secret_name
     # Without a template, ESO copies the portal's own labels onto the Secret.
-    target.setdefault("template", {})
+    template = target.setdefault("template", {})
+    if document.spec.restart_on_rotation:
+        mark_for_restart(template)
     for entry in (*spec.get("data", ()), *spec.get("dataFrom", ())):
         if reference := entry.get("remoteRef") or entry.get("extract"):
             key, fetch = place.expand(reference["key"]), reference.get("metadataPolicy") == "Fetch"

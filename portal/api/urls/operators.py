@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from portal.api.views import operators
+
+urlpatterns = [
+    path(
+        "operator-profiles/<str:name>/installation/",
+        operators.ProfileInstallation.as_view(),
+        name="operatorprofile-installation",
+    ),
+]

@@ -11,11 +11,13 @@ from portal.web.editor.controls import (
     Section,
 )
 from portal.web.editor.environment_form import environment_sections
+from portal.web.editor.profile_form import profile_sections
 from portal.web.editor.tenant_form import tenant_sections
 
 PLATFORM_SECTIONS: dict[str, Callable[[Actor, Control], list[Section]]] = {
     "Administration": administration_sections,
     "Environment": environment_sections,
+    "OperatorProfile": profile_sections,
     "Cluster": cluster_sections,
     "Backend": backend_sections,
     "Tenant": tenant_sections,

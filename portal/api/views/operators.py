@@ -1,0 +1,14 @@
+"""What installs an operator profile."""
+
+from portal.api.endpoints import Endpoint, Operation
+from portal.api.serializers.operators import OperatorInstallationSerializer
+from portal.changes.queries import record_for
+from portal.manifests.fields import Ref
+from portal.manifests.operators.installation import Installation
+
+
+class ProfileInstallation(Endpoint):
+    @Operation(answer=OperatorInstallationSerializer)
+    def get(self, name: str) -> Installation:
+        """Give a profile's Helm values, install commands and Terraform file."""
+        return Installation(record_for(self.actor, Ref("OperatorProfile", name)).parsed)

@@ -1,0 +1,17 @@
+"""The stored operator profiles, for the rules that depend on them."""
+
+from portal.fleet.models import Cluster, OperatorProfile
+from portal.manifests.operators import known
+from portal.manifests.platform import ClusterSpec
+
+
+def live_profiles() -> known.Profiles:
+    return {row.name: row.parsed for row in OperatorProfile.objects.live()}
+
+
+def reserved_namespaces() -> frozenset[str]:
+    return known.reserved_namespaces(live_profiles())
+
+
+def spec_with_profile_namespaces(cluster: Cluster) -> ClusterSpec:
+    return known.with_profile_namespaces(cluster.parsed.spec, live_profiles())
