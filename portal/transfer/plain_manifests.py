@@ -73,8 +73,9 @@ def _site(actor: Actor, name: str, environment: str, labels: str) -> _Site:
         known = cluster.parsed.metadata.labels
         return _Site(name, cluster.environment.name, known, cluster.status.api_version, True)
     if not environment:
-        message = "No cluster that you can see has this name. For another, give its environment."
-        raise Invalid(problems=[Problem("", "environment", "required", message)])
+        unknown = NotFound("cluster")
+        unknown.message += " For one that is not registered, give its environment."
+        raise unknown
     if not environments_for(actor).filter(name=storable(environment)).exists():
         raise NotFound("environment")
     if not re.fullmatch(DNS_LABEL, name):

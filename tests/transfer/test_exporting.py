@@ -60,7 +60,8 @@ def test_a_cluster_that_is_not_registered_is_described(editor):
     eu = editor.get("export/manifests/", **query, labels="region=eu", api_version="v1beta1")
     assert eu["documents"][1]["apiVersion"] == "external-secrets.io/v1beta1"
     assert eu["documents"][1]["spec"]["data"][0]["remoteRef"]["key"].endswith("/prod/edge")
-    assert problem(editor.request("GET", "export/manifests/", cluster="edge"), 422)["field"]
+    unknown = problem(editor.request("GET", "export/manifests/", cluster="edge"), 404)
+    assert "give its environment" in unknown["message"]
     problem(editor.request("GET", "export/manifests/", **query, labels="region"), 400)
 
 

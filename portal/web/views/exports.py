@@ -6,7 +6,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
 from portal.fleet.queries import clusters_for, environments_for
-from portal.refusals import Invalid, Malformed, Refusal
+from portal.refusals import Invalid, Malformed, NotFound, Refusal
 from portal.tenants.access import tenants_for
 from portal.transfer.exporting import Export, export_documents
 from portal.transfer.plain_manifests import export_manifests
@@ -51,5 +51,5 @@ def manifests(request: PageRequest) -> HttpResponse:
     given = {name: request.GET.get(name, "").strip() for name in fields}
     try:
         return _download(export_manifests(request.actor, **given), given["cluster"])
-    except (Invalid, Malformed) as refusal:
+    except (Invalid, Malformed, NotFound) as refusal:
         return _page(request, refusal)
