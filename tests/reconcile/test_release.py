@@ -1,10 +1,16 @@
+from datetime import timedelta
+
+from portal.inventory.findings import Assessor
 from portal.inventory.releasing import release
 from portal.inventory.wakeups import SURVEY
 from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Exposure, HeldObject
 from portal.processes import wait_until
+from syncapp.reconcile.stores import deciding
+from syncapp.sandbox.api import resource_path
 from tests.inventory.live import ARGO, adopt, as_workloads_see, plant, present, survey, warnings
+from tests.stores.support import managed_vault, payments
 from tests.support.jobs import run_due_jobs
 
 
@@ -76,3 +82,20 @@ def test_releasing_what_was_never_written_exposes_nothing(bare_site):
     assert bare_site.writes_in_passes() == []
     assert bare_site.state() == ("removed", "")
     assert not Exposure.objects.get().retained_copy
+
+
+def test_a_managed_store_comes_with_an_adoption_and_outlasts_the_release(bare_site, monkeypatch):
+    site = bare_site
+    monkeypatch.setattr(deciding, "_VALIDATION_TIME", timedelta())  # No operator runs here.
+    site.portal.apply("admin", managed_vault(), payments())
+    uid = plant(site)["metadata"]["uid"]
+    assert "store-changes" in warnings(adopt(site, backend="vault").change)
+    assert site.settle("applied").uid == uid
+    store = site.object()["spec"]["secretStoreRef"]["name"]
+
+    release_db(site)
+    site.settle("removed")
+    assert site.writes_in_passes(2) == []
+    path = resource_path(site.cluster.eso_api_version, "SecretStore", site.namespace, store)
+    assert site.cluster.api.get(path)
+    assert Assessor().findings(survey(site)["db"]) == []

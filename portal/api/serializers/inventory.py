@@ -30,7 +30,7 @@ class UnmanagedSerializer(Answer):
     ending = OptionalText(help_text="deleted, adopted or out-of-sight")
 
 
-class ReferenceSerializer(Answer):
+class KeyReferenceSerializer(Answer):
     store_kind = serializers.CharField(source="kind")
     store = serializers.CharField()
     key = serializers.CharField(help_text="As the object spells it.")
@@ -39,7 +39,7 @@ class ReferenceSerializer(Answer):
 
 class UnmanagedSecretSerializer(UnmanagedSerializer):
     secret_name = serializers.CharField()
-    references = ReferenceSerializer(many=True)
+    references = KeyReferenceSerializer(many=True)
     state = serializers.CharField(source="shown_state")
     cause = OptionalText(source="shown_cause")
     detail = OptionalText()
