@@ -11,6 +11,7 @@ from portal.manifests.platform import BackendSpec, Provider, Route, TenantSpec
 from portal.manifests.platform.managed import IAM_ROLE_ARN, Identity, ManagedStore
 from portal.manifests.problems import Problem
 from portal.manifests.rules import Finding
+from portal.manifests.stores import role_arn
 
 # The providers whose stores can be managed, each with the block that says where it is.
 _BLOCKS: dict[Provider, str] = {
@@ -41,7 +42,13 @@ def store_problems(estate: Estate) -> Iterator[Problem]:
         for finding in dict.fromkeys([*_backend(backend), *_reserved_stores(estate, name)]):
             yield Problem(f"Backend {name}", *finding)
     for name, tenant in estate.tenants.items():
-        for finding in dict.fromkeys([*_identities(estate, tenant), *_agreement(estate, tenant)]):
+        for finding in dict.fromkeys(
+            [
+                *_identities(estate, tenant),
+                *_agreement(estate, tenant),
+                *_irsa_accounts(estate, tenant),
+            ]
+        ):
             yield Problem(f"Tenant {name}", *finding)
 
 
@@ -132,6 +139,24 @@ def _identity(identity: Identity, block: str, field: str) -> Iterator[Finding]:
     elif block == "aws" and identity.external_id and identity.service_account:
         message = "An external id is for an assumed role. Remove it, or the service account."
         yield f"{field}.externalId", "not-applicable", message
+
+
+def _irsa_accounts(estate: Estate, tenant: TenantSpec) -> Iterator[Finding]:
+    roles: dict[tuple[str, str], str] = {}
+    for index, grant in enumerate(tenant.backends):
+        if grant.identity is None or not (account := grant.identity.service_account):
+            continue
+        for environment in filter(grant.applies_in, estate.approvals):
+            route = estate.route(grant.name, environment)
+            role = grant.identity.in_environment(environment).role
+            if role and route.aws and _BLOCKS.get(route.provider) == "aws":
+                arn = role_arn(route.aws, role)
+                if roles.setdefault((environment, account), arn) != arn:
+                    yield (
+                        f"spec.backends[{index}].identity.serviceAccount",
+                        "conflicting-grants",
+                        "An earlier grant gives this account another IAM role. Rename either.",
+                    )
 
 
 def _agreement(estate: Estate, tenant: TenantSpec) -> Iterator[Finding]:

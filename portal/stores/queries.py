@@ -1,7 +1,7 @@
 """Managed stores, what their namespaces need, and backend policies, as an actor may see them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -59,7 +59,21 @@ def prerequisites_for(actor: Actor, tenant_name: str) -> list[Prerequisite]:
                 if any(namespace_matches(pattern, namespace) for pattern in patterns)
                 and (manifest := store.prerequisite(namespace))
             ]
-    return found
+    return _merge_shared(found)
+
+
+def _merge_shared(needs: list[Prerequisite]) -> list[Prerequisite]:
+    """Stores may share an object, and applying one store's version must not undo another's."""
+    merged: dict[tuple[str, ...], Json] = {}
+    result = []
+    for need in needs:
+        manifest = need.manifest
+        key = need.environment, need.namespace, manifest["kind"], manifest["metadata"]["name"]
+        whole = merged.setdefault(key, manifest)
+        for part in manifest.keys() & {"metadata", "stringData"}:
+            whole[part] |= manifest[part]
+        result.append(replace(need, manifest=whole))
+    return result
 
 
 def policies_for(

@@ -97,6 +97,12 @@ def test_grants_that_apply_together_have_one_identity_and_class(portal):
     assert portal.apply("admin", apart).state == "committed"
 
 
+def test_a_service_account_has_one_iam_role(portal):
+    tenant = payments(grant("aws"), grant("other", READER | {"role": "other"}))
+    found = refusal(portal, "admin", managed_aws(), managed_aws("other"), tenant)
+    assert found == [("spec.backends[1].identity.serviceAccount", "conflicting-grants")]
+
+
 def test_only_a_platform_admin_sets_an_identity(portal):
     with pytest.raises(Refusal) as raised:
         portal.apply("payments-owner", payments())
