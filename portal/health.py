@@ -1,10 +1,25 @@
 """Probes. They need no token, and say nothing about the installation."""
 
 from django.db import DatabaseError
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import resolve
 from django.views.decorators.http import require_safe
 
 from portal.audit.models import ChainHead
+from portal.requests import Handler
+
+_BY_ADDRESS = ("/healthz", "/readyz", "/metrics")
+
+
+def probe_middleware(get_response: Handler) -> Handler:
+    """A kubelet and Prometheus call a pod by its address, over HTTP, so no host is checked."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        view = resolve(request.path_info).func if request.path_info in _BY_ADDRESS else get_response
+        response: HttpResponse = view(request)
+        return response
+
+    return middleware
 
 
 @require_safe

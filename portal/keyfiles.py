@@ -6,22 +6,36 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from django.core.exceptions import ImproperlyConfigured
 
 
-def read_or_generate(path: Path, *, unless_exists: Path) -> str:
+def new_key(size: int = 32) -> str:
+    return base64.urlsafe_b64encode(secrets.token_bytes(size)).decode()
+
+
+def split_keys(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+class Data(Protocol):
+    def exists(self) -> bool: ...
+
+
+def read_or_generate(path: Path, *, unless_exists: Data, size: int = 32) -> str:
     """Return the key, generating it unless there is data that the lost one may have encrypted."""
-    data_exists = unless_exists.exists()
-    if not path.exists():
-        if data_exists:
-            raise ImproperlyConfigured(
-                f"{path} is missing, but {unless_exists} exists. Restore the key from a backup."
-            )
+    if not path.exists() and not unless_exists.exists():
         # Never replaced, so processes that start together agree.
-        key = base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
-        write_whole(path, f"{key}\n", replace=False)
-    return path.read_text().strip()
+        write_whole(path, f"{new_key(size)}\n", replace=False)
+    if not path.exists():
+        raise ImproperlyConfigured(
+            f"{path} is missing, but {unless_exists} exists. Restore the key from a backup, "
+            "or give it in the environment."
+        )
+    if not (text := path.read_text(errors="replace").strip()):
+        raise ImproperlyConfigured(f"{path} is empty. Restore the key from a backup.")
+    return text
 
 
 def write_whole(path: Path, text: str, *, replace: bool = True) -> None:

@@ -2,10 +2,12 @@ from django.urls import include, path, re_path
 
 from portal import health
 from portal.api.errors import unknown_route
+from portal.operations import scraping
 
 urlpatterns = [
     path("healthz", health.alive, name="healthz"),
     path("readyz", health.ready, name="readyz"),
+    path("metrics", scraping.metrics, name="metrics"),
     path("api/v1/", include("portal.api.urls")),
     re_path(r"^api(?:/|$)", unknown_route, name="api-unknown"),
     path("", include("portal.web.urls")),

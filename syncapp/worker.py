@@ -4,11 +4,11 @@ import os
 import warnings
 from typing import TYPE_CHECKING
 
-import django
 from celery import signals
 from django.conf import settings
 
 from portal.broker import WAKE_TASK, celery_app
+from portal.cli.startup import start_process
 
 if TYPE_CHECKING:
     from syncapp.jobs.runner import JobRunner
@@ -19,7 +19,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 # The warning is about pickled tasks run as root. Only JSON is accepted here.
 warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
-django.setup()
+start_process()
 
 app = celery_app()
 app.conf.update(
@@ -45,6 +45,11 @@ def wake() -> None:
         _loops[os.getpid()] = Dispatcher(), JobRunner(DUTIES)
     for loop in _loops[os.getpid()]:
         loop.wake()
+
+
+@signals.setup_logging.connect
+def _keep_djangos_logging(**_: object) -> None:
+    """With a receiver here, Celery sets up none of its own."""
 
 
 @signals.worker_process_init.connect

@@ -7,10 +7,9 @@ import re
 import secrets
 from uuid import UUID
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import InvalidToken
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
-from django.conf import settings
 from django.utils import timezone
 
 from portal.accounts.models import SecondFactor, User
@@ -18,6 +17,7 @@ from portal.accounts.safeguards import flag_widening, refuse_if_two_person, requ
 from portal.accounts.users import user_named
 from portal.actors import Actor
 from portal.audit import log
+from portal.encryption import fernet
 from portal.refusals import Conflict, Forbidden
 
 STEP_SECONDS = 30
@@ -26,11 +26,11 @@ RECOVERY_CODES = 10
 
 def new_secret() -> str:
     """Return a secret, encrypted. Only the page that sets it up sees it in the clear."""
-    return Fernet(settings.ENCRYPTION_KEY).encrypt(secrets.token_bytes(20)).decode()
+    return fernet().encrypt(secrets.token_bytes(20)).decode()
 
 
 def reveal(ciphertext: str) -> bytes:
-    return Fernet(settings.ENCRYPTION_KEY).decrypt(ciphertext)
+    return fernet().decrypt(ciphertext)
 
 
 def generator(ciphertext: str) -> TOTP:

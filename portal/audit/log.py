@@ -14,6 +14,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from portal.actors import Actor
+from portal.audit import journal
 from portal.audit.chain import FORMAT_VERSION, TIME_FORMAT, link
 from portal.audit.models import AuditEvent, ChainHead, FailureCount
 from portal.manifests.canonical import Json, canonical_json
@@ -67,6 +68,7 @@ def record_all(actor: Actor, entries: Iterable[Entry]) -> datetime:
         if events:
             AuditEvent.objects.bulk_create(events, batch_size=1000)
             head.save()
+            journal.announce(events)
     return now
 
 

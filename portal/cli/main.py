@@ -32,7 +32,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     if argv and argv[0] not in (*parser.get_default("own_commands"), "-h", "--help"):
         from django.core.management import execute_from_command_line
 
-        execute_from_command_line(["secret-portal", *argv])
+        from portal.cli.startup import plain_errors
+
+        with plain_errors():
+            resolve_name("django.conf:settings.DATA_DIR")  # Or Django would hide a bad setting.
+            execute_from_command_line(["secret-portal", *argv])
         return
 
     try:

@@ -11,12 +11,11 @@ from contextlib import closing, contextmanager, suppress
 from django.conf import settings
 from django.db import connection
 
+from portal.cli import running
 from portal.cli.commands.serving import DEFAULT_PORT
 from portal.processes import Children, supervise, until_interrupted, wait_until
 
 _ADDRESS_FILE = settings.DATA_DIR / "address"
-_PYTHON = [sys.executable, "-P", "-m"]
-_CELERY = [*_PYTHON, "celery", "--quiet", "--app", "syncapp.worker"]
 
 
 def portal_address() -> str:
@@ -35,11 +34,10 @@ def serve(port: int) -> None:
 def running_portal(port: int) -> Iterator[Children]:
     with Children() as children:
         with _listen(port) as listener:
-            web = children.start(
-                "the web server", _gunicorn(listener), pass_fds=[listener.fileno()]
-            )
-        worker = children.start("the worker", [*_CELERY, "worker"])
-        scheduler = children.start("the scheduler", [*_CELERY, "beat"])
+            argv = running.web_server(f"fd://{listener.fileno()}", grace=3)
+            web = children.start("the web server", argv, pass_fds=[listener.fileno()])
+        worker = children.start("the worker", running.WORKER)
+        scheduler = children.start("the scheduler", running.SCHEDULER)
         _ADDRESS_FILE.write_text(f"http://127.0.0.1:{port}")
         connection.close()
         try:
@@ -57,15 +55,6 @@ def _listen(port: int) -> socket.socket:
         sys.exit(
             f"secret-portal: port {port} cannot be used ({error.strerror}). Pass another --port."
         )
-
-
-def _gunicorn(listener: socket.socket) -> list[str]:
-    return [
-        *(*_PYTHON, "gunicorn", "portal.wsgi", "--preload", "--no-control-socket"),
-        *("--bind", f"fd://{listener.fileno()}", "--workers", "2", "--threads", "8"),
-        *("--timeout", "300", "--graceful-timeout", "3", "--log-level", "warning"),
-        *("--limit-request-line", "8190"),
-    ]
 
 
 def _is_ready(port: int) -> bool:

@@ -11,6 +11,7 @@ from django.conf import settings
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.encryption import current_keys
 from portal.evidence.proof.keys import SigningKey, encoded, public_key
 from portal.keyfiles import write_whole
 from portal.manifests.fields import Ref
@@ -33,12 +34,12 @@ def _is_set_by_environment() -> bool:
     return bool(settings.SIGNING_KEYS or os.environ.get("PORTAL_ENCRYPTION_KEY"))
 
 
-def _stored() -> str:
+def stored_keys() -> str:
     if settings.SIGNING_KEYS:
         return str(settings.SIGNING_KEYS)
     if not _file().exists():
         # Derived, so that processes which share only the older keys sign with the same one.
-        first = encoded(hmac.digest(settings.ENCRYPTION_KEY.encode(), b"signing key", "sha256"))
+        first = encoded(hmac.digest(current_keys()[-1].encode(), b"signing key", "sha256"))
         if _is_set_by_environment():
             return first
         write_whole(_file(), f"{first}\n", replace=False)
@@ -48,7 +49,7 @@ def _stored() -> str:
 def load_keyring() -> Keyring:
     """Read at each use, so that a rotation needs no restart."""
     try:
-        seed, *retired = _stored().replace(",", " ").split()
+        seed, *retired = stored_keys().replace(",", " ").split()
         signing = SigningKey(base64.urlsafe_b64decode(seed + "=="))
         public = [signing.public, *(key.removeprefix(_RETIRED) for key in retired)]
         for key in public:

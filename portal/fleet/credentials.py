@@ -4,9 +4,9 @@ import hashlib
 import hmac
 import uuid
 
-from cryptography.fernet import Fernet, InvalidToken
-from django.conf import settings
+from cryptography.fernet import InvalidToken
 
+from portal.encryption import fernet
 from portal.fleet.models import Credential
 
 # A renewed secret is stored behind the digest of the one that was submitted.
@@ -44,13 +44,13 @@ def erase(credential_id: uuid.UUID | None) -> None:
 
 
 def _encrypt(text: str) -> str:
-    return Fernet(settings.ENCRYPTION_KEY).encrypt(text.encode()).decode()
+    return fernet().encrypt(text.encode()).decode()
 
 
 def _open(credential: Credential) -> tuple[str, str] | None:
     """Return the digest of what was submitted, and the secret that is in use."""
     try:
-        text = Fernet(settings.ENCRYPTION_KEY).decrypt(credential.ciphertext).decode()
+        text = fernet().decrypt(credential.ciphertext).decode()
     except InvalidToken:
         return None
     if not text.startswith(_RENEWED):

@@ -19,3 +19,14 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.subject}".strip()
+
+
+class Heartbeat(models.Model):
+    """One for each worker process, while it runs."""
+
+    worker = models.CharField(primary_key=True, max_length=255)
+    seen_at = models.DateTimeField()  # By the database's clock.
+    own_time = models.DateTimeField()  # The same moment, by the worker's.
+
+    def __str__(self) -> str:
+        return self.worker

@@ -7,11 +7,13 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from portal.keyfiles import read_or_generate
 from portal.settings.access import *  # noqa: F403
+from portal.settings.access import PROXY_COUNT
 from portal.settings.catalogue import VAULT_JWT_FILE  # noqa: F401
-from portal.settings.evidence import SIGNING_KEYS  # noqa: F401
+from portal.settings.evidence import SIGNING_KEYS
+from portal.settings.keys import encryption_keys, key_text
 from portal.settings.mail import *  # noqa: F403
+from portal.settings.observing import LOGGING, METRICS_TOKEN  # noqa: F401
 
 env = environ.Env()
 
@@ -24,12 +26,6 @@ DATA_DIR = Path(env.str("PORTAL_DATA_DIR", "") or _data_home / "secret-portal").
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 _embedded_database = DATA_DIR / "portal.sqlite3"
 
-SECRET_KEY = env.str("PORTAL_SECRET_KEY", "") or read_or_generate(
-    DATA_DIR / "session.key", unless_exists=_embedded_database
-)
-ENCRYPTION_KEY = env.str("PORTAL_ENCRYPTION_KEY", "") or read_or_generate(
-    DATA_DIR / "encryption.key", unless_exists=_embedded_database
-)
 PUBLIC_URL = env.str("PORTAL_PUBLIC_URL", "").rstrip("/")
 BROKER_URL = env.str("BROKER_URL", "")
 
@@ -59,12 +55,33 @@ else:
 DATABASES = {"default": {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True, **_database}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+SECRET_KEY = key_text("PORTAL_SECRET_KEY", DATA_DIR / "session.key", _database, size=48)
+_key_file = DATA_DIR / "encryption.key"
+ENCRYPTION_KEY_FILE = None if env.str("PORTAL_ENCRYPTION_KEY", "").strip() else _key_file
+ENCRYPTION_KEYS = encryption_keys(
+    key_text("PORTAL_ENCRYPTION_KEY", _key_file, _database),
+    source=ENCRYPTION_KEY_FILE or "PORTAL_ENCRYPTION_KEY",
+)
+ENCRYPTION_KEY = ENCRYPTION_KEYS[0]
+if len(ENCRYPTION_KEYS) > 1 and not (ENCRYPTION_KEY_FILE or SIGNING_KEYS):
+    raise ImproperlyConfigured(
+        "The signing key comes from the encryption key, and would change with it. Go back to "
+        "one key, and follow the steps of: secret-portal keys rotate"
+    )
+
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+if PROXY_COUNT:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    # Only here is the scheme known. Elsewhere a redirect could never end.
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE
+SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60 if SESSION_COOKIE_SECURE else 0
+# HSTS for subdomains, and the browsers' preload list, are for the domain's owner to choose.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -92,13 +109,15 @@ INSTALLED_APPS = [
     "portal.inventory",
     "portal.evidence",
     "portal.notifications",
+    "portal.operations",
     "portal.web",
 ]
 MIDDLEWARE = [
+    "portal.requests.request_id_middleware",
+    "portal.health.probe_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "portal.proxies.forwarded_address_middleware",
-    "portal.requests.request_id_middleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -185,16 +204,3 @@ SPECTACULAR_SETTINGS = {
 USE_TZ = True
 TIME_ZONE = "UTC"
 USE_I18N = False
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {
-        "django": {"handlers": [], "level": "WARNING"},
-        # Refusals are in the audit log already.
-        "django.request": {"level": "ERROR"},
-    },
-}

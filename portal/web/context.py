@@ -11,6 +11,7 @@ from portal.audit.queries import may_read_log
 from portal.changes.queries import changes_awaiting, unreviewed_break_glass
 from portal.fleet.models import Installation
 from portal.fleet.queries import clusters_for
+from portal.jobs.heartbeats import live_workers
 from portal.manifests.fields import Ref
 from portal.tenants.access import tenants_for
 from portal.web.requests import identify
@@ -89,6 +90,10 @@ class Frame:
     @property
     def reviews_due(self) -> int:
         return changes_awaiting(self.actor).count() + unreviewed_break_glass(self.actor).count()
+
+    @property
+    def has_worker(self) -> bool:
+        return live_workers().exists()
 
     @cached_property
     def installation_paused(self) -> bool:

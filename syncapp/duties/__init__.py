@@ -1,6 +1,15 @@
 """The background work of each part of the portal."""
 
-from syncapp.duties import accounts, catalogue, changes, evidence, inventory, notifications, posture
+from syncapp.duties import (
+    accounts,
+    catalogue,
+    changes,
+    evidence,
+    inventory,
+    notifications,
+    operations,
+    posture,
+)
 
 DUTIES = [
     *accounts.DUTIES,
@@ -9,5 +18,6 @@ DUTIES = [
     *evidence.DUTIES,
     *inventory.DUTIES,
     *notifications.DUTIES,
+    *operations.DUTIES,
     *posture.DUTIES,
 ]

@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from django.db import DatabaseError, close_old_connections, connections
 
+from portal.jobs import heartbeats
 from syncapp.jobs import claims
 from syncapp.jobs.claims import Claim
 from syncapp.jobs.duty import Duty
@@ -50,11 +51,13 @@ class JobRunner:
             self._woken.wait(_POLL_SECONDS)
         with suppress(DatabaseError):
             claims.extend(self._running.copy(), by=timedelta())
+            heartbeats.sign_off()
         connections.close_all()
 
     def _keep_up(self) -> None:
         if time.monotonic() >= self._next_upkeep:
             self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
+            heartbeats.beat()
             claims.extend(self._running.copy())
             for duty in self._duties.values():
                 claims.add_missing(duty)

@@ -141,7 +141,7 @@ def test_silence_a_closed_port_and_a_strange_certificate_are_told_apart(
 
 def test_another_encryption_key_is_named_as_the_cause(portal, receiver, settings):
     channel, _ = add_channel(portal, receiver.url)
-    settings.ENCRYPTION_KEY = Fernet.generate_key()
+    settings.ENCRYPTION_KEY_FILE, settings.ENCRYPTION_KEYS = None, [Fernet.generate_key()]
     assert results(try_out(portal, channel)) == [("credential-unreadable", None)]
 
 

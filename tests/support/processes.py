@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import urllib3
 
+from portal.cli import running
 from portal.processes import Children, free_port, wait_until
 
 PYTHON = [sys.executable, "-m"]
@@ -77,6 +78,16 @@ class Installation:
             [*COMMAND, *arguments], env=self.env, capture_output=True, text=True, timeout=120
         )
 
+    def succeeds(self, *arguments):
+        done = self.run(*map(str, arguments))
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def fails(self, *arguments):
+        done = self.run(*map(str, arguments))
+        assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+        return done.stderr
+
     def python(self, code):
         """Run code against this installation's database, and return what it prints."""
         setup = "from portal.cli.startup import start_django; start_django()\n"
@@ -110,9 +121,8 @@ class Installation:
     def start_web(self, children):
         """Start the web server alone, as a production installation does."""
         self.python("")  # Migrates.
-        argv = [*PYTHON, "gunicorn", "portal.wsgi", "--no-control-socket", "--threads", "4"]
-        bind = ["--bind", f"127.0.0.1:{self.port}", "--graceful-timeout", "1"]
-        web = children.start("web", argv + bind, env=self.env, log=self.log)
+        argv = running.web_server(f"127.0.0.1:{self.port}", processes=1, grace=1)
+        web = children.start("web", argv, env=self.env, log=self.log)
         wait_until(self._is_ready, "the web server to be ready", child=web)
         return web
 

@@ -1,0 +1,28 @@
+"""The command line of each process, for `serve` and for installations that start them apart."""
+
+import os
+import sys
+from argparse import Namespace
+
+_PYTHON = [sys.executable, "-P", "-m"]
+_CELERY = [*_PYTHON, "celery", "--quiet", "--app", "syncapp.worker"]
+
+WORKER = [*_CELERY, "worker"]
+SCHEDULER = [*_CELERY, "beat"]
+
+
+def web_server(bind: str, *, processes: int = 2, grace: int = 25) -> list[str]:
+    return [
+        *(*_PYTHON, "gunicorn", "portal.wsgi", "--preload", "--no-control-socket"),
+        *("--bind", bind, "--workers", str(processes), "--threads", "8"),
+        *("--timeout", "300", "--graceful-timeout", str(grace), "--log-level", "warning"),
+        *("--limit-request-line", "8190"),
+        # gunicorn would believe any local sender. PORTAL_PROXY_COUNT decides that.
+        *("--forwarded-allow-ips", ""),
+    ]
+
+
+def run(arguments: Namespace) -> None:
+    web = web_server(arguments.bind, processes=arguments.processes)
+    argv = {"web": web, "worker": WORKER, "scheduler": SCHEDULER}[arguments.process]
+    os.execv(argv[0], argv)  # noqa: S606

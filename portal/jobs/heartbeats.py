@@ -1,0 +1,32 @@
+"""Which workers are alive. Times are the database's, so that a wrong clock cannot hide one."""
+
+import os
+import socket
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from portal.jobs.models import Heartbeat
+
+PATIENCE = timedelta(seconds=60)
+
+
+def _own_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def beat() -> None:
+    times = {"seen_at": Now(), "own_time": timezone.now()}
+    if not Heartbeat.objects.filter(worker=_own_name()).update(**times):
+        Heartbeat.objects.create(worker=_own_name(), **times)
+
+
+def sign_off() -> None:
+    """Forget this worker, and any that died without a word."""
+    Heartbeat.objects.filter(Q(worker=_own_name()) | Q(seen_at__lt=Now() - PATIENCE)).delete()
+
+
+def live_workers() -> QuerySet[Heartbeat]:
+    return Heartbeat.objects.filter(seen_at__gte=Now() - PATIENCE)

@@ -1,0 +1,1 @@
+"""Running an installation: its keys, backups, metrics and self-checks."""
