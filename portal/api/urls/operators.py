@@ -4,7 +4,7 @@ from portal.api.views import operators
 
 urlpatterns = [
     path(
-        "operator-profiles/<str:name>/installation/",
+        "operator-profiles/<api_name:name>/installation/",
         operators.ProfileInstallation.as_view(),
         name="operatorprofile-installation",
     ),
