@@ -20,6 +20,8 @@ MAX_CHARACTERS = 20_000
 
 _TEXT_TAGS = (":timestamp", ":value")
 _NO_NUMBER = re.compile(r"(?i):|\.(inf|nan)|e\+[0-9]{3}|.{30}")
+_SECRET_AS_TEXT = re.compile(r"\bkind\W{1,4}Secret\b")
+_DATA_AS_TEXT = re.compile(r"\b(stringData|data)\W?:")
 _CREDENTIAL_NAME = re.compile(
     r"(?i)(password|passwd|token|api[-_]?key|(secret|access|private)[-_]?key|client[-_]?secret"
     r"|secret[-_]?id|webhook[-_]?url)$"
@@ -36,6 +38,9 @@ class _HelmLoader(yaml.SafeLoader):
         return tag
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        """A name is text, whatever it looks like."""
+        if not isinstance(node, yaml.MappingNode):
+            raise yaml.YAMLError
         self.flatten_mapping(node)
         return {key.value: self.construct_object(value, deep) for key, value in node.value}
 
@@ -73,6 +78,8 @@ def _holds_credential(name: str, value: Any) -> bool:
             return bool(variables)
         case {"name": str(variable), "value": inner}:
             return _holds_credential(variable, inner)
+        case str() if _SECRET_AS_TEXT.search(value):  # The charts take whole objects as text too.
+            return bool(_DATA_AS_TEXT.search(value))
         case str() if value.lower() not in ("", "true", "false"):
             return bool(_CREDENTIAL_NAME.search(name))
     return False
@@ -92,7 +99,7 @@ def _checked(overlay: str) -> str:
         values = _parsed(overlay)
     except InvalidDocuments as error:
         raise Violation(error.problems[0].code, f"In the overlay, {error.problems[0]}") from None
-    except (yaml.YAMLError, ValueError, LookupError, TypeError):
+    except (yaml.YAMLError, ValueError, LookupError):
         raise Violation("syntax", "Give the overlay as one YAML document, with no tags.") from None
     if not isinstance(values, dict | None):
         raise Violation("invalid-value", "Give Helm values, such as 'replicaCount: 2'.")
