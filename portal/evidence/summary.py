@@ -8,10 +8,11 @@ from django.template.loader import render_to_string
 
 from portal.evidence.periods import Period
 from portal.manifests.canonical import Json
+from portal.texts import counted
 
 _MAX_BARS = 8
 _MAX_EXCEPTIONS = 100
-_MAX_DAYS = 92
+_MIN_DAYS, _MAX_DAYS = 13, 92
 _CHARTS = {
     "Changes by outcome": ("changes", "state"),
     "Exceptions by kind": ("exceptions", "kind"),
@@ -66,6 +67,8 @@ class Summary:
         if not self._days:
             return []
         first, last = min(self._days)[0], max(self._days)[0]
+        opening = self._period.start.astimezone(self._period.zone).date()
+        first = min(first, max(opening, last - timedelta(days=_MIN_DAYS)))
         form = "%Y-%m-%d" if (last - first).days < _MAX_DAYS else "%Y-%m"
         events: Counter[str] = Counter()
         refused: Counter[str] = Counter()
@@ -88,6 +91,6 @@ class Summary:
 def _bars(counts: Counter[str]) -> list[Bar]:
     shown = counts.most_common(_MAX_BARS)
     if others := counts.total() - sum(count for _, count in shown):
-        shown.append((f"{len(counts) - _MAX_BARS:,} others", others))
+        shown.append((counted(len(counts) - _MAX_BARS, "other"), others))
     longest = max((count for _, count in shown), default=1)
     return [Bar(label, count, round(100 * count / longest, 1)) for label, count in shown]

@@ -27,6 +27,8 @@ _FORMATS = {"csv": "CSV", "jsonl": "JSON Lines", "ocsf": "OCSF"}
 class ReportForm(forms.Form):
     """Only draws the controls. The report itself says which values it takes."""
 
+    time_zones = staticmethod(time_zones)
+
     def __init__(self, parameters: Mapping[str, tuple[str, ...]], data: QueryDict) -> None:
         super().__init__(initial=data.dict(), auto_id="filter-%s")
         self.fields = {name: _control(name, choices) for name, choices in parameters.items()}
@@ -35,14 +37,13 @@ class ReportForm(forms.Form):
 
 def _control(name: str, choices: tuple[str, ...]) -> forms.Field:
     label = _DAYS.get(name) or _LABELS.get(name) or name.replace("_", " ").capitalize()
-    if name == "time_zone":
-        options = [(zone, zone) for zone in time_zones()]
-    elif choices:
+    if choices:
         options = [("", "Any"), *((choice, choice) for choice in choices)]
-    else:
-        widget = forms.TextInput({"type": "date" if name in _DAYS else "search"})
-        return forms.CharField(label=label, required=False, widget=widget)
-    return forms.ChoiceField(label=label, required=False, choices=options)
+        return forms.ChoiceField(label=label, required=False, choices=options)
+    attributes = {"type": "date" if name in _DAYS else "search"}
+    if name == "time_zone":
+        attributes |= {"list": "time-zones", "placeholder": "UTC"}
+    return forms.CharField(label=label, required=False, widget=forms.TextInput(attributes))
 
 
 def section_context(request: PageRequest) -> dict[str, object]:

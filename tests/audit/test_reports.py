@@ -8,7 +8,7 @@ from portal.accounts import tokens, users
 from portal.actors import Actor
 from portal.audit import log
 from portal.audit.chain import first_break
-from portal.changes import reviewing
+from portal.changes import break_glass, reviewing
 from portal.cli.commands import audit as command
 from portal.evidence.exporting import export_report
 from portal.evidence.reports import REPORTS
@@ -19,7 +19,7 @@ from portal.mappings.models import Delivery
 from portal.mappings.operations import where
 from tests.api.client import Caller, problem
 from tests.audit.support import export, rows, table, verify
-from tests.support.documents import mapping
+from tests.support.documents import environment, mapping
 from tests.support.fixtures_portal import SYSTEM
 from tests.web.pages import client_of, visit
 from tests.web.scene import observe
@@ -194,3 +194,24 @@ def test_every_view_and_export_is_on_the_record(portal):
         ("audit.export", "access", "success"),
         ("audit.export", "changes", "refused"),
     ]
+
+
+def test_break_glass_and_a_weakened_rule_are_exceptions(portal):
+    strict = environment("prod", approvals=1)
+    strict["spec"]["breakGlass"] = ["payments-editor"]
+    portal.apply("admin", strict)
+    change = portal.apply("payments-editor", mapping(to=["prod"]))
+    break_glass.break_glass(
+        portal.actor("payments-editor"), change.id, change.digest, reason="Outage"
+    )
+
+    def found(who, kind):
+        told = rows(portal, "exceptions", who, kind=kind)
+        return [(row["who"], row["what"], row["follow_up"]) for row in told]
+
+    assert found("payments-owner", "break-glass") == [("payments-editor", "Outage", "open")]
+    break_glass.review(portal.actor("payments-owner"), change.id, note="Justified")
+    assert found("auditor", "break-glass")[0][2] == "reviewed by payments-owner"
+    assert rows(portal, "exposure")[0]["break_glass_by"] == "payments-editor"
+    portal.apply("admin", environment("prod", approvals=0))
+    assert "approval" in found("auditor", "weakened-rule")[0][1]

@@ -136,8 +136,10 @@ class _Check:
             return f"The manifest (line {link.line}) was edited."
         if is_last and not found:
             return f"The file is cut or edited in its last line, {link.line}: record {expected}."
-        or_heading = ", or the heading was" if expected == 1 and self._reader.heading else ""
-        return f"{where} was edited{or_heading}."
+        if expected == 1:
+            other_cause = "the heading was" if self._reader.heading else "the file was reformatted"
+            return f"{where} was edited, or {other_cause}."
+        return f"{where} was edited."
 
     def _cannot_start(self, found: int | None, has_more: bool) -> str:
         manifest = (self._end and self._reader.manifest_in(self._end)) or {}
@@ -147,7 +149,7 @@ class _Check:
                 "forged, or from another portal, or the key was rotated since you fetched key.pem."
             )
         if not (found or has_more or manifest):
-            return "This is not an export of the portal's, or it is cut at its start."
+            return "This is no export of the portal's, or it is reformatted or cut at its start."
         return ""
 
 

@@ -30,7 +30,8 @@ def _rows(selection: Selection) -> Iterator[Json]:
         selection.matching(author="author_name", state="state", ticket="ticket"),
         created_at__lte=period.end,
     )
-    light = changes.select_related("tenant", "issuer").defer(*HEAVY_FIELDS)
+    unused = (name for name in HEAVY_FIELDS if name not in REPORT.columns)
+    light = changes.select_related("tenant", "issuer").defer(*unused)
     for batch in in_batches(light.order_by("-created_at", "id").iterator(), 200):
         ids = [change.id for change in batch]
         approvals = defaultdict(list)
