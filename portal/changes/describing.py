@@ -19,6 +19,7 @@ from portal.manifests.diffs import unified_diff
 from portal.manifests.durations import seconds
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.mapping_policy import mapping_warnings
+from portal.manifests.operator_cautions import profile_warnings
 from portal.manifests.platform_policy import RuleGaps
 from portal.manifests.problems import Problem
 from portal.manifests.specs import creation_policy
@@ -57,6 +58,7 @@ def _warnings(plan: Plan) -> Iterator[Problem]:
     yield from _lone_admin(plan)
     yield from key_warnings(estate, steps)
     yield from store_warnings(estate, [edit.ref for edit in plan.edits], steps)
+    yield from profile_warnings(estate, {edit.ref for edit in plan.edits})
     yield from posture_warnings(estate, steps, [e.document for e in plan.edits if e.document])
 
 

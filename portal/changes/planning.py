@@ -54,7 +54,12 @@ class Plan:
         """The ways in which this widens access or weakens a rule."""
         if self.workspace.tenant:
             return []
-        return [f"{e.ref} {how}." for e in self.edits for how in widenings(e.previous, e.document)]
+        reserved = self.workspace.estate.reserved_namespaces
+        return [
+            f"{e.ref} {how}."
+            for e in self.edits
+            for how in widenings(e.previous, e.document, reserved)
+        ]
 
     @cached_property
     def requirement(self) -> Requirement:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from portal.fleet.models import Backend, Cluster, Environment
+from portal.fleet.models import Backend, Cluster, Environment, OperatorProfile
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.inventory.stores import Source, StoreIndex
 from portal.manifests.canonical import Json
@@ -42,7 +42,7 @@ def _finding(code: str, subjects: list[str] | None = None) -> Finding:
 
 
 def current_estate() -> Estate:
-    models = (Environment, Cluster, Backend, Tenant)
+    models = (Environment, OperatorProfile, Cluster, Backend, Tenant)
     return Estate.of(record.parsed for model in models for record in model.objects.live())
 
 
@@ -69,7 +69,7 @@ class Assessor:
                 name
                 for name, tenant in self.estate.tenants.items()
                 for pattern in namespace_patterns(tenant, environment)
-                if namespace_matches(pattern, namespace)
+                if namespace_matches(pattern, namespace, self.estate.reserved_namespaces)
             )
             self._owners[key] = next(owners, "")
         return self._owners.get(key, "")

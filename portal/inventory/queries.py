@@ -11,6 +11,7 @@ from django.utils import timezone
 from portal.actors import Actor
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus
+from portal.fleet.profiles import reserved_namespaces
 from portal.fleet.queries import clusters_for
 from portal.inventory.findings import Assessor
 from portal.inventory.models import Adoption, Survey, UnmanagedSecret, UnmanagedStore
@@ -37,9 +38,12 @@ def _within(actor: Actor, rows: QuerySet[Any], tenant: str) -> QuerySet[Any]:
     tenants = [tenant] if tenant else list(actor.tenant_roles)
     grants = NamespaceGrant.objects.current().filter(tenant__name__in=filter(actor.sees, tenants))
     patterns = list(grants.values_list("environment_id", "pattern"))
+    reserved = reserved_namespaces()
     granted: dict[UUID, list[str]] = {}
     for environment, name in rows.values_list("cluster__environment_id", "namespace").distinct():
-        if name and any(e == environment and namespace_matches(p, name) for e, p in patterns):
+        if name and any(
+            e == environment and namespace_matches(p, name, reserved) for e, p in patterns
+        ):
             granted.setdefault(environment, []).append(name)
     places = (Q(cluster__environment_id=e, namespace__in=names) for e, names in granted.items())
     return rows.filter(Q(*places, _connector=Q.OR)) if granted else rows.none()

@@ -6,18 +6,23 @@ from collections.abc import Collection, Iterable
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.cluster_roles import ADMISSION_GROUP, ESO_GROUP, NAME
 from portal.manifests.grants import SYSTEM_NAMESPACES, SYSTEM_PREFIXES, namespace_matches
+from portal.manifests.operators import known
 from portal.manifests.platform import ClusterSpec
 
 _ACTIONS = {"warn": ["Warn", "Audit"], "deny": ["Deny", "Audit"]}
 _MESSAGE = "In this namespace, Secret Portal manages External Secrets. Propose the change there."
 
 
-def admission_objects(spec: ClusterSpec, patterns: Collection[str], portal_user: str) -> list[Json]:
+def admission_objects(
+    spec: ClusterSpec, patterns: Collection[str], portal_user: str, profiles: known.Profiles
+) -> list[Json]:
     """`patterns` are the namespace grants of the cluster's environment."""
+    spec = known.with_profile_namespaces(spec, profiles)
+    reserved = [n for n in known.reserved_namespaces(profiles) if _is_granted(n, patterns, ())]
     if spec.namespaces:
-        patterns = [name for name in spec.namespaces if _is_granted(name, patterns)]
+        patterns = [name for name in spec.namespaces if _is_granted(name, patterns, reserved)]
     # In a tenant's namespace, the group of all its accounts would take in the tenant's own.
-    operators = [name for name in spec.operator_namespaces if not _is_granted(name, patterns)]
+    operators = [n for n in spec.operator_namespaces if not _is_granted(n, patterns, reserved)]
     named = spec.admission_policy
     variables = {
         "isNamed": f"request.userInfo.username in {_listed([portal_user, *named.users])} || "
@@ -39,7 +44,9 @@ def admission_objects(spec: ClusterSpec, patterns: Collection[str], portal_user:
     policy = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": [rule]},
-        "matchConditions": [{"name": "tenant-namespace", "expression": _in_namespaces(patterns)}],
+        "matchConditions": [
+            {"name": "tenant-namespace", "expression": _in_namespaces(patterns, reserved)}
+        ],
         "variables": [{"name": name, "expression": text} for name, text in variables.items()],
         "validations": [{"expression": allowed, "message": _MESSAGE, "reason": "Forbidden"}],
     }
@@ -57,11 +64,11 @@ def policy_digest(policy: Json, binding: Json) -> str:
     return digest_of([{key: value for key, value in spec.items() if value} for spec in specs])
 
 
-def _is_granted(namespace: str, patterns: Iterable[str]) -> bool:
-    return any(namespace_matches(pattern, namespace) for pattern in patterns)
+def _is_granted(namespace: str, patterns: Iterable[str], reserved: Collection[str]) -> bool:
+    return any(namespace_matches(pattern, namespace, reserved) for pattern in patterns)
 
 
-def _in_namespaces(patterns: Collection[str]) -> str:
+def _in_namespaces(patterns: Collection[str], reserved: Collection[str]) -> str:
     """Say in CEL what `namespace_matches` says."""
     names = _listed(p for p in patterns if not p.endswith("*"))
     prefixes = _listed(p[:-1] for p in patterns if p.endswith("*"))
@@ -69,7 +76,7 @@ def _in_namespaces(patterns: Collection[str]) -> str:
     return (
         f"request.namespace in {names} || ({prefixes}{starts} && "
         f"!{_listed(SYSTEM_PREFIXES)}{starts} && "
-        f"!(request.namespace in {_listed(SYSTEM_NAMESPACES)}))"
+        f"!(request.namespace in {_listed([*SYSTEM_NAMESPACES, *reserved])}))"
     )
 
 

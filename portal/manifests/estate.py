@@ -9,7 +9,7 @@ from portal.manifests.documents import Document
 from portal.manifests.grants import Reach
 from portal.manifests.keys import Place
 from portal.manifests.mapping import Destination, MappingDocument
-from portal.manifests.operators import OperatorProfileDocument
+from portal.manifests.operators import OperatorProfileDocument, known
 from portal.manifests.platform import (
     AdministrationDocument,
     AdministrationSpec,
@@ -68,6 +68,10 @@ class Estate:
         """A mapping on one backend could overwrite the credential of another's store."""
         return {name for backend in self.backends.values() for name in backend.protected_secrets}
 
+    @cached_property
+    def reserved_namespaces(self) -> frozenset[str]:
+        return known.reserved_namespaces(self.profiles)
+
     def places(self, destination: Destination) -> Iterator[Place]:
         for name, labels in self._labels_by_environment[destination.environment].items():
             if destination.selects(name, labels):
@@ -79,9 +83,15 @@ class Estate:
         return self._routes[backend, environment]
 
     def reach(self, mapping: MappingDocument, place: Place) -> Reach:
-        backend = mapping.spec.backend
-        tenant = self.tenants[mapping.metadata.tenant]
+        return self.reach_of(mapping.metadata.tenant, mapping.spec.backend, place)
+
+    def reach_of(self, tenant: str, backend: str, place: Place) -> Reach:
         spec = self.backends[backend]
         return Reach(
-            tenant, backend, spec.provider, place, managed=spec.is_managed_in(place.environment)
+            self.tenants[tenant],
+            backend,
+            spec.provider,
+            place,
+            managed=spec.is_managed_in(place.environment),
+            reserved=self.reserved_namespaces,
         )

@@ -4,7 +4,7 @@ Each function lists what is harmless and reports the rest, so a new field counts
 until somebody has decided otherwise.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import date
 from typing import get_args
 
@@ -12,6 +12,7 @@ from portal.manifests.canonical import Json
 from portal.manifests.documents import Document
 from portal.manifests.durations import seconds
 from portal.manifests.grants import namespace_matches, namespace_patterns
+from portal.manifests.operators import OperatorProfileDocument
 from portal.manifests.platform import (
     AdministrationDocument,
     AdministrationSpec,
@@ -33,7 +34,10 @@ _HARMLESS_IN_CLUSTER = ("description", "operatorProfiles")
 _HARMLESS_IN_BACKEND = ("description", "minRefreshInterval", "protectedSecrets", "revokedKeys")
 
 
-def widenings(before: Document | None, after: Document | None) -> list[str]:
+def widenings(
+    before: Document | None, after: Document | None, reserved: Container[str] = ()
+) -> list[str]:
+    """`reserved` holds the namespaces of operator profiles."""
     match before, after:
         case EnvironmentDocument(), EnvironmentDocument():
             found = _environment(before.spec, after.spec)
@@ -41,10 +45,14 @@ def widenings(before: Document | None, after: Document | None) -> list[str]:
             found = iter([f"adds a cluster that receives the Secrets of {after.spec.environment}"])
         case ClusterDocument(), ClusterDocument():
             found = _cluster(before, after)
+        case OperatorProfileDocument(), OperatorProfileDocument() | None if (
+            after is None or after.spec.namespace != before.spec.namespace
+        ):
+            found = iter([f"lets tenants' patterns match the namespace {before.spec.namespace}"])
         case BackendDocument(), BackendDocument():
             found = _backend(before.spec, after.spec)
         case TenantDocument() | None, TenantDocument():
-            found = _tenant(before.spec if before else TenantSpec(), after.spec)
+            found = _tenant(before.spec if before else TenantSpec(), after.spec, reserved)
         case AdministrationDocument() | None, AdministrationDocument():
             found = _administration(before.spec if before else AdministrationSpec(), after.spec)
         case AdministrationDocument(), None:
@@ -114,13 +122,15 @@ def _members(
             yield f"lets {member.who} keep the role {member.role} for longer"
 
 
-def _tenant(before: TenantSpec, after: TenantSpec) -> Iterator[str]:
+def _tenant(before: TenantSpec, after: TenantSpec, reserved: Container[str]) -> Iterator[str]:
     yield from _members(before.members, after.members)
     for environment in dict.fromkeys(grant.environment for grant in after.namespaces):
         held = set(namespace_patterns(before, environment))
         wildcards = [pattern for pattern in held if pattern.endswith("*")]
         for name in namespace_patterns(after, environment):
-            if name not in held and not any(namespace_matches(w, name) for w in wildcards):
+            if name not in held and not any(
+                namespace_matches(w, name, reserved) for w in wildcards
+            ):
                 yield f"grants the namespace {name} in {environment}"
     for grant in after.backends:
         yield from _keys([old for old in before.backends if _is_as_wide(old, grant)], grant)

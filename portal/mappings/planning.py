@@ -7,7 +7,7 @@ from uuid import UUID
 
 from portal.fleet.models import Backend, Cluster
 from portal.manifests.estate import Estate
-from portal.manifests.grants import Reach, keys_at
+from portal.manifests.grants import keys_at
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.rendering import render_spec
@@ -120,10 +120,7 @@ class DeliveryPlanner:
         backend = next(b.name for b in self.backends.values() if b.id == delivery.backend_id)
         if backend not in self.estate.backends:
             return False
-        spec = self.estate.backends[backend]
-        managed = spec.is_managed_in(place.environment)
-        reach = Reach(self.estate.tenants[tenant], backend, spec.provider, place, managed=managed)
-        return reach.permits(delivery.keys)
+        return self.estate.reach_of(tenant, backend, place).permits(delivery.keys)
 
 
 def place_of(delivery: Delivery, cluster: Cluster) -> Place:

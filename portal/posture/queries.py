@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from portal.actors import Actor
 from portal.fleet.models import Cluster
+from portal.fleet.profiles import live_profiles, spec_with_profile_namespaces
 from portal.fleet.queries import clusters_for
 from portal.manifests.admission import admission_objects
 from portal.manifests.canonical import Json
@@ -67,9 +68,10 @@ def checks_for(actor: Actor) -> list[Check]:
 def reports_on(actor: Actor, clusters: Iterable[Cluster]) -> list[Report]:
     """`clusters` come from `checked_clusters_for`."""
     granted = _tenant_namespaces() if actor.reads_everything else defaultdict(list)
+    profiles = live_profiles()
     return [
-        _report(actor, Evidence(cluster, posture_of(cluster), granted[cluster.environment.name]))
-        for cluster in clusters
+        _report(actor, Evidence(c, posture_of(c), granted[c.environment.name], profiles))
+        for c in clusters
     ]
 
 
@@ -97,7 +99,7 @@ def registration_of(actor: Actor, name: str) -> Registration:
     """The roles for a registered cluster as it is now, for whom it says that the portal is."""
     require_staff(actor)
     cluster = cluster_named(actor, name)
-    spec, user = cluster.parsed.spec, posture_of(cluster).facts.username or ""
+    spec, user = spec_with_profile_namespaces(cluster), posture_of(cluster).facts.username or ""
     options: Json = {"namespaces": spec.namespaces, "operatorNamespaces": spec.operator_namespaces}
     match user.split(":"):
         case ["system", "serviceaccount", namespace, account]:
@@ -125,7 +127,7 @@ def admission_policy_for(actor: Actor, name: str) -> list[Json]:
             code="user-unknown",
         )
     granted = _tenant_namespaces()[cluster.environment.name]
-    return admission_objects(cluster.parsed.spec, granted, user)
+    return admission_objects(cluster.parsed.spec, granted, user, live_profiles())
 
 
 def _tenant_namespaces() -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from portal.fleet.models import ClusterStatus
 from portal.manifests.documents import Document
 from portal.manifests.estate import Estate
+from portal.manifests.operators.known import known_instances
 from portal.manifests.platform import ClusterDocument, EnvironmentDocument
 from portal.manifests.problems import Problem
 from portal.manifests.stores import controller_class
@@ -55,12 +56,14 @@ class _Fleet:
         place, facts = step.place, self._facts[step.place.cluster]
         if facts.eso_versions == []:
             return "no-instance"
-        if not facts.instances:
+        cluster = self._estate.clusters[place.cluster].spec
+        instances = known_instances(cluster, self._estate.profiles, facts.instances)
+        if not instances:
             return None
         kind, store_class = step.delivery.spec["secretStoreRef"]["kind"], self._store_class(step)
         serving = sum(
             instance.running and instance.serves(place.namespace, kind, store_class or "")
-            for instance in facts.instances
+            for instance in instances
         )
         if serving > 1 and store_class is not None:
             return "two-instances"

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from portal.actors import Actor
-from portal.fleet.models import Backend, Cluster, Environment
+from portal.fleet.models import Backend, Cluster, Environment, OperatorProfile
 from portal.manifests.backend_policies import Policy, Scope, policy_for
 from portal.manifests.canonical import Json
 from portal.manifests.estate import Estate
@@ -56,7 +56,9 @@ def prerequisites_for(actor: Actor, tenant_name: str) -> list[Prerequisite]:
             found += [
                 Prerequisite(use.backend, use.environment, namespace, manifest)
                 for namespace in sorted(known)
-                if any(namespace_matches(pattern, namespace) for pattern in patterns)
+                if any(
+                    namespace_matches(p, namespace, estate.reserved_namespaces) for p in patterns
+                )
                 and (manifest := store.prerequisite(namespace))
             ]
     return _merge_shared(found)
@@ -97,7 +99,8 @@ def scopes_of(tenant: Tenant) -> list[Scope]:
 
 
 def _estate(tenants: list[Tenant]) -> Estate:
-    platform = (*Environment.objects.live(), *Cluster.objects.live(), *Backend.objects.live())
+    models = (Environment, OperatorProfile, Cluster, Backend)
+    platform = (record for model in models for record in model.objects.live())
     return Estate.of(record.parsed for record in (*platform, *tenants))
 
 

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from portal.audit import log
 from portal.fleet.models import Cluster
+from portal.fleet.profiles import spec_with_profile_namespaces
 from portal.fleet.wakeups import request_pass
 from portal.manifests.canonical import Json
 from portal.manifests.cluster_roles import NAME
@@ -46,7 +47,7 @@ def check_cluster(cluster_id: str) -> timedelta | None:
 class _Visit:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self.spec: ClusterSpec = cluster.parsed.spec
+        self.spec: ClusterSpec = spec_with_profile_namespaces(cluster)
         self.lifetime = Lifetime("")
         self.renews: bool | None = None
         self.facts: Facts | None = None

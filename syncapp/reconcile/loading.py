@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from portal.audit import log
 from portal.fleet.models import Backend, Cluster, ClusterStatus, Installation
+from portal.fleet.profiles import reserved_namespaces
 from portal.manifests.grants import Reach
 from portal.manifests.keys import Place
 from portal.manifests.platform import ClusterSpec
@@ -103,12 +104,20 @@ def _ungranted(
 ) -> Iterator[int]:
     """Check the grants as they are now, whatever was true when the delivery was committed."""
     backends = Backend.objects.in_bulk({delivery.backend_id for delivery in deliveries})
+    reserved = reserved_namespaces()
     for delivery in deliveries:
         tenant, backend = tenants[delivery.tenant_id], backends[delivery.backend_id]
         place = Place(spec.environment, cluster, delivery.namespace)
         settings = backend.parsed.spec
         managed = settings.is_managed_in(spec.environment)
-        reach = Reach(tenant.parsed.spec, backend.name, settings.provider, place, managed=managed)
+        reach = Reach(
+            tenant.parsed.spec,
+            backend.name,
+            settings.provider,
+            place,
+            managed=managed,
+            reserved=reserved,
+        )
         if tenant.removed_at or not reach.permits(delivery.keys):
             yield delivery.id
 

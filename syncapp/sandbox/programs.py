@@ -26,6 +26,7 @@ _PACKAGES: dict[str, tuple[str, str | None]] = {
     "initdb": _POSTGRESQL,
     "postgres": _POSTGRESQL,
     "redis-server": ("redis-server", None),
+    "tofu": ("opentofu", None),
 }
 _COMPLETE_MARKER = ".complete"
 

@@ -116,13 +116,15 @@ class Scope:
         return sorted(name for name, c in clusters if c.spec.environment == environment)
 
     def _namespaces(self, environment: str, *, keep_patterns: bool) -> list[str]:
-        found = set()
+        found, reserved = set(), self._estate.reserved_namespaces
         for pattern in namespace_patterns(self._tenant, environment):
-            if not pattern.endswith("*") or (keep_patterns and spares_system_namespaces(pattern)):
+            spares_operators = not any(namespace_matches(pattern, name) for name in reserved)
+            can_stay = keep_patterns and spares_operators and spares_system_namespaces(pattern)
+            if not pattern.endswith("*") or can_stay:
                 found.add(pattern)
             else:
                 used = self._in_use.get(environment, ())
-                found.update(name for name in used if namespace_matches(pattern, name))
+                found.update(name for name in used if namespace_matches(pattern, name, reserved))
         return sorted(found)
 
     def _expanded(self, granted: Iterable[str]) -> list[str]:

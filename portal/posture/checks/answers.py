@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from portal.fleet.models import Cluster
+from portal.manifests.operators.known import Profiles
 from portal.manifests.platform import ClusterSpec
 from portal.posture.facts import Facts
 from portal.posture.models import Posture
@@ -27,6 +28,7 @@ class Evidence:
     cluster: Cluster
     posture: Posture
     tenant_namespaces: Collection[str]
+    profiles: Profiles
 
     @property
     def spec(self) -> ClusterSpec:

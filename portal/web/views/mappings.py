@@ -16,6 +16,7 @@ from portal.manifests.grants import FIND_SUFFIX
 from portal.manifests.mapping import MappingSpec
 from portal.mappings.models import Mapping
 from portal.mappings.queries import deliveries_for, mapping_named, mappings_for, shown_detail
+from portal.posture.operators import clusters_lacking_reloader
 from portal.web.filters import MappingFilters
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
@@ -89,6 +90,7 @@ def mapping_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse
         "page": page,
         "spread": spreads_of_deliveries(deliveries, "mapping_id")[mapping.id],
         "failures": _failures(page.rows),
+        "lacking_reloader": clusters_lacking_reloader(actor, mapping),
         "waiting": _pending_changes(actor, mapping),
     }
     return render(request, "mappings/detail.html", context)

@@ -6,6 +6,7 @@ from functools import cache
 from uuid import UUID
 
 from portal.fleet.models import Backend
+from portal.fleet.profiles import reserved_namespaces
 from portal.manifests import rendering
 from portal.manifests.canonical import Json
 from portal.manifests.grants import namespace_matches, namespace_patterns
@@ -103,6 +104,7 @@ class _Documents:
             for tenant in tenants.values()
             if not tenant.removed_at
         }
+        self._reserved = reserved_namespaces()
         self._wanted = cache(self._render)
 
     def case(
@@ -144,7 +146,7 @@ class _Documents:
             delivery.removal_id is None
             and route.managed is not None
             and _goes_through(route, name)
-            and any(namespace_matches(pattern, name.namespace) for pattern in patterns or ())
+            and any(namespace_matches(p, name.namespace, self._reserved) for p in patterns or ())
         )
 
     def _render(self, tenant_id: UUID, backend_id: UUID) -> Wanted | None:
