@@ -78,6 +78,7 @@ class Frame:
         if actor.tenants_where("editor"):
             links["Move"].insert(0, Link("convert", "Import", "import"))
         if actor.reads_everything:
+            links["Platform"].append(Link("operatorprofiles", "Operators", "package"))
             links["Records"].append(Link("held-objects", "Held objects", "hand"))
             links["Access"][:0] = [
                 Link("users", "Users", "user"),

@@ -14,23 +14,43 @@ CHECKS = [
     "response_schema_conformance",
 ]
 # Real names, so that requests get past "not found". The caller's own account is never among them.
+NAMES = {
+    "administration": "portal",
+    "backends": "vault",
+    "clusters": "prod-eu-1",
+    "environments": "prod",
+    "tenants/.name./": "search",
+    "tenants/.tenant./mappings": "db",
+}
 CONFIG = """
 [parameters]
 "path.tenant" = "payments"
 "path.username" = "payments-viewer"
+"path.number" = 1
+"path.change_id" = "{change_id}"
+""" + "".join(
+    f"""
+[[operations]]
+include-path-regex = "^/api/v1/{collection}"
+include-method-regex = "(?i)GET|POST|PUT"
+parameters."path.name" = "{name}"
 """
+    for collection, name in NAMES.items()
+)
 
 
 def test_generated_requests_get_the_answers_that_the_schema_describes(tmp_path):
     installation = Installation(tmp_path, PORTAL_RATE_LIMIT="0")
-    add_cast(installation, "build_scene(Portal())")
+    pages = {name: url for name, _, url in add_cast(installation, "build_scene(Portal())")}
     token = installation.python(
         "from portal.accounts import tokens, users\n"
         "from portal.cli.accounts import COMMAND_LINE\n"
         "users.set_roles(COMMAND_LINE, 'payments-owner', ['platform-admin'])\n"
         "print(tokens.create_token(COMMAND_LINE, 'payments-owner')[1])"
     ).strip()
-    (tmp_path / "schemathesis.toml").write_text(CONFIG)
+    (tmp_path / "schemathesis.toml").write_text(
+        CONFIG.format(change_id=pages["review"].split("/")[2])
+    )
 
     with Children() as children:
         installation.start_web(children)
