@@ -18,7 +18,13 @@ from tests.support.fixtures_portal import SYSTEM
 PROD = {"prod-eu-1": "eu", "prod-eu-2": "eu", "prod-us-1": "us"}
 STORES = [
     {"kind": "ClusterSecretStore", "name": "vault", "health": "ready", "openToAll": True},
-    {"kind": "SecretStore", "name": "aws", "namespace": "search", "health": "unproven"},
+    {
+        "kind": "SecretStore",
+        "name": "aws",
+        "namespace": "search",
+        "health": "unproven",
+        "openToAll": False,
+    },
 ]
 
 
