@@ -68,8 +68,9 @@ def _holders_since(rows: HoldingQuerySet[Any], time: datetime) -> QuerySet[User]
 
 def groups_since(user_ids: Collection[UUID], time: datetime) -> dict[UUID, set[str]]:
     """Return, for each user, the groups that they are in now and already were in at that time."""
-    places = GroupMembership.objects.filter(user_id__in=user_ids).values_list("user_id", "group")
+    places = GroupMembership.objects.filter(user_id__in=user_ids)
+    held_now = set(places.current().values_list("user_id", "group"))
     groups: dict[UUID, set[str]] = {user_id: set() for user_id in user_ids}
-    for user_id, group in set(places.current()) & set(places.as_of(time)):
+    for user_id, group in held_now.intersection(places.as_of(time).values_list("user_id", "group")):
         groups[user_id].add(group)
     return groups
