@@ -4,6 +4,7 @@ import os
 import socket
 from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -18,6 +19,8 @@ def _own_name() -> str:
 
 
 def beat() -> None:
+    # For a container's probe. It comes first, so that a database outage restarts no pod.
+    (settings.DATA_DIR / "heartbeat").touch()
     times = {"seen_at": Now(), "own_time": timezone.now()}
     if not Heartbeat.objects.filter(worker=_own_name()).update(**times):
         Heartbeat.objects.create(worker=_own_name(), **times)
