@@ -9,7 +9,7 @@ from portal.changes.models import Change
 from portal.fleet.models import ClusterStatus
 from portal.jobs import heartbeats
 from portal.jobs.models import Heartbeat
-from portal.mappings.models import Transition
+from portal.mappings.models import Delivery, Transition
 from portal.operations.doctor import examine
 from portal.operations.durations import count_new
 from tests.api.client import Caller
@@ -61,7 +61,7 @@ def test_only_the_first_sync_of_a_revision_is_timed(portal):
     portal.commit(mapping())
     Transition.objects.update(time=timezone.now() - timedelta(seconds=100))
     for state in ("synced", "failed", "synced"):
-        observe(state, seen={"state_since": timezone.now()})
+        observe(state)
         found = scrape()
     assert found["sync_duration_seconds_count",] == 1
     assert found["sync_duration_seconds_bucket", "60"] == 0
@@ -75,7 +75,7 @@ def test_waiting_is_measured_while_it_lasts_and_when_it_ends(portal):
 
     Change.objects.filter(id=change.id).update(created_at=change.created_at)
     portal.approve("payments-approver", change)
-    observe("pending", seen={"state_since": timezone.now() - timedelta(minutes=10)})
+    Delivery.objects.update(state_since=timezone.now() - timedelta(minutes=10))
     found = scrape()
     assert (found["pending_changes",], found["approval_duration_seconds_count",]) == (0, 1)
     assert found["oldest_pending_work_seconds", "delivery"] >= 600

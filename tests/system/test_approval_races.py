@@ -32,7 +32,7 @@ def test_whichever_comes_first_the_rule_holds(installation):
         return admin.get(path), statuses[1]
 
     def committed_first(change, action):
-        events = admin.get("audit/events/", limit=20)["results"]  # Newest first.
+        events = [newest["content"] for newest in admin.get("audit/events/", limit=20)["results"]]
         latest = next(event["sequence"] for event in events if event["action"] == action)
         return [
             event["sequence"] < latest

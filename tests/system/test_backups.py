@@ -81,7 +81,7 @@ def test_a_damaged_backup_is_named_before_anything_is_restored(original, tmp_pat
     cut.write_bytes(original.backup.read_bytes()[:-2000])
     with zipfile.ZipFile(original.backup) as source, zipfile.ZipFile(edited, "w") as copy:
         for name in source.namelist():
-            copy.writestr(name, source.read(name).replace(b"user.create", b"user.update", 1))
+            copy.writestr(name, source.read(name).replace(b"user.add", b"user.sub", 1))
 
     assert "is damaged" in empty.fails("restore", cut)
     assert "breaks at 1" in empty.fails("restore", edited)

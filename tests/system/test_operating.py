@@ -40,7 +40,7 @@ def test_a_change_is_followed_through_the_logs_while_the_key_is_rotated(tmp_path
         assert "FAILED" not in installation.succeeds("doctor")
 
     text = installation.log.read_text()
-    lines = [json.loads(line) for line in text.splitlines() if not line.startswith("Secret Portal")]
+    lines = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
     caused = [line for line in lines if line.get("request_id") == answer.headers["X-Request-ID"]]
     by_name = {line.get("action") or line["route"]: line for line in caused}
     assert by_name["api/v1/apply/"]["status"] == 200
@@ -91,7 +91,7 @@ def test_behind_a_proxy_the_checks_are_clean_and_headers_count_only_as_configure
             answer = call("POST", "apply/", **forwarded)
             event = call("GET", "audit/events/?outcome=refused", **forwarded).json()["results"][0]
             is_secure = "Strict-Transport-Security" in answer.headers
-            return call("GET", "me/").status, is_secure, event["source_address"]
+            return call("GET", "me/").status, is_secure, event["content"]["source_address"]
 
     assert seen() == (301, True, "198.51.100.7")
     del installation.env["PORTAL_PROXY_COUNT"]
