@@ -9,12 +9,12 @@ from typing import NoReturn
 from portal.manifests.documents import parse_documents
 from portal.manifests.loading import MAX_BYTES, load
 from portal.manifests.operators import OperatorProfileDocument
-from portal.manifests.operators.installation import Installation
+from portal.manifests.operators.installation import InstallKit
 from portal.manifests.problems import InvalidDocuments
 
 
 def print_values(arguments: Namespace) -> None:
-    installation = Installation(_chosen(_profiles_in(arguments.file), arguments.profile))
+    installation = InstallKit(_chosen(_profiles_in(arguments.file), arguments.profile))
     values = {release.chart: release.values_yaml for release in installation.releases}
     if arguments.commands:
         print(installation.commands, end="")

@@ -1,7 +1,7 @@
 """Operator profiles for tests."""
 
 from portal.manifests.documents import parse_document
-from portal.manifests.operators.installation import Installation
+from portal.manifests.operators.installation import InstallKit
 from tests.support.documents import document
 
 DIGEST = "sha256:" + "ab" * 32
@@ -60,4 +60,4 @@ def profile(name="main", **spec):
 
 
 def installation(**spec):
-    return Installation(parse_document(profile(**spec)))
+    return InstallKit(parse_document(profile(**spec)))

@@ -4,11 +4,11 @@ from portal.api.endpoints import Endpoint, Operation
 from portal.api.serializers.operators import OperatorInstallationSerializer
 from portal.changes.queries import record_for
 from portal.manifests.fields import Ref
-from portal.manifests.operators.installation import Installation
+from portal.manifests.operators.installation import InstallKit
 
 
 class ProfileInstallation(Endpoint):
     @Operation(answer=OperatorInstallationSerializer)
-    def get(self, name: str) -> Installation:
+    def get(self, name: str) -> InstallKit:
         """Give a profile's Helm values, install commands and Terraform file."""
-        return Installation(record_for(self.actor, Ref("OperatorProfile", name)).parsed)
+        return InstallKit(record_for(self.actor, Ref("OperatorProfile", name)).parsed)

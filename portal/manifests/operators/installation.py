@@ -11,7 +11,7 @@ COMMANDS_FILE = "install.sh"
 TERRAFORM_FILE = "main.tf"
 
 
-class Installation:
+class InstallKit:
     def __init__(self, profile: OperatorProfileDocument) -> None:
         self.profile = profile
         self.releases = releases_of(profile)

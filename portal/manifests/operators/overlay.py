@@ -47,7 +47,8 @@ class _HelmLoader(yaml.SafeLoader):
 
 def overlaid(values: Json, overlay: str) -> Json:
     """Merge as Helm merges a second values file: mappings by key, and all else replaced."""
-    return _merged(values, _parsed(overlay) or {})
+    merged: Json = _merged(values, _parsed(overlay) or {})
+    return merged
 
 
 def _parsed(overlay: str) -> Any:

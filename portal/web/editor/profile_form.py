@@ -42,7 +42,7 @@ _SERVING = Section(
         _usually("spec.primary", "Primary", "One instance in a cluster owns the CRDs and webhook."),
         Control("spec.controllerClass", "Controller class", help="A grant or a store names it."),
         Control("spec.scopedNamespace", "Only this namespace", blank="Every namespace"),
-        _usually("spec.keepCrds", "Keep the CRDs on uninstall", "Secrets are deleted with them."),
+        _usually("spec.keepCrds", "Keep the CRDs on uninstall", "Deleting them deletes Secrets."),
         Control("spec.concurrent", "Concurrent reconciles", blank="1"),
     ],
 )

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 from portal.changes.queries import record_for
 from portal.fleet.queries import profiles_for
 from portal.manifests.fields import Ref
-from portal.manifests.operators.installation import Installation
+from portal.manifests.operators.installation import InstallKit
 from portal.posture.operators import attachments_of, clusters_by_profile
 from portal.refusals import Forbidden, NotFound
 from portal.web.requests import PageRequest
@@ -32,7 +32,7 @@ def profile_detail(request: PageRequest, name: str) -> HttpResponse:
     context = {
         "record": record,
         "spec": profile.spec,
-        "installation": Installation(profile),
+        "installation": InstallKit(profile),
         "attachments": attachments_of(request.actor, profile),
     }
     return render(request, "operators/detail.html", context)
@@ -40,7 +40,7 @@ def profile_detail(request: PageRequest, name: str) -> HttpResponse:
 
 @require_safe
 def download(request: PageRequest, name: str, file: str) -> HttpResponse:
-    files = Installation(record_for(request.actor, Ref(_KIND, name)).parsed).files
+    files = InstallKit(record_for(request.actor, Ref(_KIND, name)).parsed).files
     if file not in files:
         raise NotFound("file")
     headers = {"Content-Disposition": content_disposition_header(True, file)}
