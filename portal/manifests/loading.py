@@ -48,20 +48,25 @@ _BARE_VARIABLE = re.compile(r"^[ \t]*+\$\{[A-Z_]", re.MULTILINE)
 _TAG_DIRECTIVE = re.compile(r"%TAG[ \t]+!")
 
 
-def load(source: bytes | str) -> list[Any]:
+@dataclass(slots=True)
+class Expansion:
+    """What aliases have added so far. Inputs that share one share the limits on it."""
+
+    values: int = 0
+    characters: int = 0
+
+
+def load(source: bytes | str, expansion: Expansion | None = None) -> list[Any]:
     """Return the documents of a YAML or JSON file, with lists of documents flattened."""
     text = decoded(source)
     documents: list[Any] = []
-    for value in _json_values(text) or _yaml_values(text):
+    for value in _json_values(text) or _yaml_values(text, expansion or Expansion()):
         if isinstance(value, dict) and value.get("kind") == "List":
             value = value.get("items")
         if value is not None:
             documents.extend(value if isinstance(value, list) else [value])
         if len(documents) > MAX_DOCUMENTS:
-            raise _unreadable(
-                "too-many-documents",
-                f"A request holds at most {MAX_DOCUMENTS:,} documents. Split the input.",
-            )
+            raise too_many_documents()
     return documents
 
 
@@ -87,6 +92,11 @@ def placeholder_problem(source: bytes | str, problem: Problem) -> Problem:
 
 def too_large() -> InvalidDocuments:
     return _unreadable("too-large", f"A request is at most {MAX_BYTES >> 20} MiB. Split the input.")
+
+
+def too_many_documents() -> InvalidDocuments:
+    message = f"A request holds at most {MAX_DOCUMENTS:,} documents. Split the input."
+    return _unreadable("too-many-documents", message)
 
 
 def _unreadable(code: str, message: str, line: int | None = None) -> InvalidDocuments:
@@ -174,12 +184,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return _narrow(mapping)
 
 
-def _yaml_values(text: str) -> Iterator[Any]:
+def _yaml_values(text: str, expansion: Expansion) -> Iterator[Any]:
     # The parser compares each of these directives with every earlier one.
     if _TAG_DIRECTIVE.search(text):
         raise _unreadable("syntax", "YAML tags are not supported. Remove the %TAG line.")
     try:
-        yield from _YamlReader(text).documents()
+        yield from _YamlReader(text, expansion).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         if "nesting depth" in str(error.problem):  # The parser looks ahead, to a limit of its own.
@@ -219,8 +229,9 @@ class _Anchored:
 class _YamlReader:
     """Builds data from parser events, to count depth and aliases before they cost anything."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, expansion: Expansion) -> None:
         self._events = yaml.parse(text, Loader=_Loader)
+        self._expansion = expansion
         self._anchors: dict[str, _Anchored] = {}
         self._values = 0
         self._characters = 0
@@ -296,6 +307,10 @@ class _YamlReader:
                 _line(event),
             )
         self._count(event, anchored.values, anchored.characters, depth + anchored.levels)
+        self._expansion.values += anchored.values
+        self._expansion.characters += anchored.characters
+        if self._expansion.values > MAX_VALUES or self._expansion.characters > MAX_BYTES:
+            raise _too_many_values(_line(event))
         return anchored.value
 
     def _count(self, event: Any, values: int, characters: int, depth: int) -> None:

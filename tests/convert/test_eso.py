@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from portal.manifests.convert.eso import convert_external_secret
+from portal.manifests.convert.eso import draft_eso
 from portal.manifests.convert.target import Target
 from tests.convert.support import (
     converted,
@@ -44,7 +44,8 @@ def test_every_field_is_kept_and_the_input_is_not_changed():
     }
     manifest = external_secret(**spec)
     before = copy.deepcopy(manifest)
-    document = convert_external_secret(manifest, Target("t", "b", "e", cluster="c")).document
+    target = Target("t", "b", "e", cluster="c")
+    document = draft_eso(manifest, target, {}).document(target)
     place = {"environment": "e", "namespace": "payments", "cluster": "c"}
     assert document.normalised()["spec"] == spec | {"backend": "b", "destinations": [place]}
     assert manifest == before
@@ -255,3 +256,30 @@ def test_equal_objects_share_a_mapping_and_others_get_names_of_their_own():
 )
 def test_two_objects_cannot_have_one_name_or_one_secret(rival):
     assert reasons(external_secret(), external_secret(), rival) == [("metadata.name", "duplicate")]
+
+
+def test_namesake_stores_with_other_addresses_are_other_stores():
+    regions = {"a": "eu-west-1", "b": "us-east-1", "c": "eu-west-1"}
+    documents = [external_secret("db", name, secretStoreRef={"name": "aws"}) for name in regions]
+    for name, region in regions.items():
+        place = {"kind": "SecretStore", "metadata": {"name": "aws", "namespace": name}}
+        documents.append(store(aws={"service": "SecretsManager", "region": region}) | place)
+    (problem,) = converted(*documents).problems
+    assert problem.message.endswith("with --store SecretStore/aws@b.")
+    for option, namespaces in ((None, ["a", "c"]), ("SecretStore/aws@b", ["b"])):
+        (mapping,) = converted(*documents, store=option).documents
+        assert [place.namespace for place in mapping.spec.destinations] == namespaces
+
+
+def test_on_kv_v1_without_a_path_data_stays_in_the_key():
+    spec = spec_of(store(vault={"version": "v1"}), external_secret(data=[entry("kv/data/a")]))
+    assert spec["data"][0]["remoteRef"]["key"] == "data/a"
+
+
+@pytest.mark.parametrize(
+    ("find", "field"),
+    [({"name": {"regexp": "a "}}, "name.regexp"), ({"tags": {"a": " b"}}, "tags.a")],
+)
+def test_a_search_is_not_trimmed_into_another(find, field):
+    manifest = external_secret(dataFrom=[{"find": {"path": "a/"} | find}])
+    assert reasons(manifest) == [(f"spec.dataFrom[0].find.{field}", "invalid-value")]

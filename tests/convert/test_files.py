@@ -146,3 +146,15 @@ def test_a_pipeline_of_the_first_engine_converts_only_if_it_gave_text(steps, ope
     template = {"data": {"a": f"<{opening}{' | '.join(['.password', *steps])}}}}}>"}}
     conversion = converted(external_secret(version="v1alpha1", target={"template": template}))
     assert bool(conversion.documents) == (kind == "text")
+
+
+LAUGHS = f"---\na: &a [{'x, ' * 100}]\nb: &b [{'*a, ' * 100}]\nc: [{'*b, ' * 100}]\n"
+
+
+@pytest.mark.parametrize(
+    ("rest", "code"),
+    [(LAUGHS * 3, "too-large"), ("---\n" * 10_001, "too-many-documents")],
+    ids=["aliases", "documents"],
+)
+def test_a_syntax_error_lifts_no_limit(rest, code):
+    assert [problem.code for problem in converted(f"a: [\n{rest}").problems] == [code]

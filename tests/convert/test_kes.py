@@ -143,3 +143,27 @@ def test_a_converted_template_is_valid_and_gives_the_same_text(template):
     actions = r'\{\{ (?:"(\{+)"|index \. "k") \}\}'
     assert "{{" not in re.sub(actions, "_", result)
     assert re.sub(actions, lambda action: action[1] or "VALUE", result) == expected
+
+
+def test_spec_wins_over_the_old_descriptor():
+    both = kes() | kes("vault", root="secretDescriptor")
+    assert spec_of(both) == spec_of(kes())
+    assert "secretDescriptor: Left out" in everything_said(converted(both))
+
+
+def test_a_fetched_value_under_data_was_base64():
+    template = spec_of(kes(template={"data": {"a": "<%= data.k %>"}}))["target"]["template"]
+    assert template["data"] == {"a": '{{ index . "k" | b64dec }}'}
+
+
+@pytest.mark.parametrize("part", ["stringData", "data", "metadata"])
+def test_a_template_of_the_wrong_shape_is_not_dropped(part):
+    assert reasons(kes(template={part: ["a"]})) == [(f"spec.template.{part}", "invalid-value")]
+    assert reasons(kes(template=[{part: {}}])) == [("spec.template", "invalid-value")]
+
+
+def test_the_kv_version_is_the_backends_or_is_noted():
+    manifest = kes("vault", kvVersion=1)
+    assert reasons(manifest, kv_version="v2") == [("spec.kvVersion", "other-mount")]
+    assert reasons(manifest, kv_version="v1") == []
+    assert "spec.kvVersion: This belongs to" in everything_said(converted(manifest))

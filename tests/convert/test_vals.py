@@ -107,3 +107,15 @@ def test_only_one_whole_reference_is_ever_accepted(scheme, pieces):
     with suppress(Violation):
         parse_reference(f"ref+{scheme}://{rest}")
         assert not re.search(r"\s|\+(?!$)", rest)
+
+
+@pytest.mark.parametrize("reference", ["ref+awssecrets://a", "none"])
+def test_values_with_the_names_of_other_formats_are_not_repeated(reference):
+    values = {"kind": "hunter2", "namespace": "hunter2", "helm": {"releaseName": "hunter2"}}
+    conversion = converted(values | {"a": reference}, file="values.yaml", namespace="payments")
+    assert "hunter2" not in everything_said(conversion)
+
+
+def test_references_that_aliases_multiply_are_refused_as_a_whole():
+    text = f"a: &a [{'ref+awssecrets://a, ' * 200}]\nb: [{'*a, ' * 200}]\n"
+    assert reasons(text, namespace="payments") == [("", "too-many-references")]

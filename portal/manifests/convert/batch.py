@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, TypeAlias
 
 from portal.manifests.canonical import Json
@@ -12,10 +13,16 @@ from portal.manifests.convert.eso import draft_eso
 from portal.manifests.convert.merging import Candidate, merged
 from portal.manifests.convert.one_store import keep_one_store
 from portal.manifests.convert.reading import documents_in
-from portal.manifests.convert.stores import STORE_KINDS, StoreFacts, StoreKey, read_store
+from portal.manifests.convert.stores import (
+    STORE_KINDS,
+    StoreFacts,
+    StoreKey,
+    read_store,
+    told_apart,
+)
 from portal.manifests.convert.target import Target
 from portal.manifests.diffs import to_yaml
-from portal.manifests.loading import UNEXPANDED, UNRENDERED
+from portal.manifests.loading import UNEXPANDED, UNRENDERED, Expansion
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.manifests.rendering import GROUP
@@ -23,6 +30,7 @@ from portal.manifests.rendering import GROUP
 Files: TypeAlias = Iterable[tuple[str, bytes | str]]  # Names and contents.
 Policy: TypeAlias = Callable[[MappingDocument], Iterable[Problem]]
 
+MAX_REFERENCES = 10_000
 _PUSHING_KINDS = ("PushSecret", "ClusterPushSecret")
 CUT_OVER = (
     "KES owns these Secrets, and an ordinary delete would remove them. Delete each KES object "
@@ -73,9 +81,12 @@ class _Batch:
         self._stores: dict[StoreKey, StoreFacts] = {}
         self._manifests: list[tuple[str, Json]] = []
         self._values: list[list[vals.Value]] = []  # By document.
+        self._references = 0
+        self._expansion = Expansion()
 
     def read(self, file: str, content: bytes | str) -> None:
-        for position, document in enumerate(documents_in(file, content), start=1):
+        documents = documents_in(file, content, self._expansion)
+        for position, document in enumerate(documents, start=1):
             if isinstance(document, Problem):
                 self._refuse([document])
             else:
@@ -103,10 +114,22 @@ class _Batch:
                 [Problem(f"{file}: {label_of(document)}", "kind", "unknown-kind", message)]
             )
             return
-        elif kind != "Secret" and (values := list(vals.values_in(document, file, self._target))):
-            self._values.append(values)
+        elif kind != "Secret" and self._read_values(file, document):
             return
-        self._result.skipped[shown(kind) if kind else "other"] += 1
+        # Without an apiVersion, `kind` is one of a chart's values.
+        is_object = kind == "Secret" or (kind and "apiVersion" in document)
+        self._result.skipped[shown(kind) if is_object else "other"] += 1
+
+    def _read_values(self, file: str, document: Any) -> bool:
+        room = MAX_REFERENCES - self._references
+        values = list(islice(vals.values_in(document, file, self._target), room + 1))
+        self._references += min(len(values), room)
+        if len(values) > room:
+            message = f"One run takes at most {MAX_REFERENCES:,} references. Split the input."
+            self._refuse([Problem(file, "", "too-many-references", message)])
+        elif values:
+            self._values.append(values)
+        return bool(values)
 
     def _draft(self, file: str, manifest: Json) -> Draft:
         version = str(manifest.get("apiVersion"))
@@ -128,7 +151,7 @@ class _Batch:
         return draft
 
     def finish(self) -> Conversion:
-        result = self._result
+        result, self._stores = self._result, told_apart(self._stores)
         drafts = [self._draft(file, manifest) for file, manifest in self._manifests]
         references = [value.draft for values in self._values for value in values]
         vals.share_settings(references)

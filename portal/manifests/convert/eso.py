@@ -1,7 +1,7 @@
 """ESO's ExternalSecrets and ClusterExternalSecrets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from portal.manifests.canonical import Json
@@ -12,8 +12,7 @@ from portal.manifests.convert.secret_metadata import carry_metadata
 from portal.manifests.convert.stores import StoreFacts, StoreKey, find_store
 from portal.manifests.convert.target import Target
 from portal.manifests.convert.vault_keys import shorten_eso_keys
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.problems import Problem, Violation
+from portal.manifests.problems import Violation
 
 VERSIONS = ("v1alpha1", "v1beta1", "v1")
 _SPEC_FIELDS = ("secretStoreRef", "refreshInterval", "refreshPolicy", "target", "data", "dataFrom")
@@ -23,18 +22,6 @@ _CLUSTER_FIELDS = (
     *("namespaces", "refreshTime", *_SELECTORS),
 )
 _FREE_FORM = ("data", "labels", "annotations", "tags", "regexp")
-
-
-@dataclass(frozen=True, slots=True)
-class Converted:
-    document: MappingDocument
-    notes: list[Problem]
-
-
-def convert_external_secret(manifest: Json, target: Target) -> Converted:
-    """Convert one object, or raise InvalidDocuments. The caller vouches for its store."""
-    draft = draft_eso(manifest, target, {})
-    return Converted(draft.document(target), draft.notes)
 
 
 def draft_eso(manifest: Json, target: Target, stores: Mapping[StoreKey, StoreFacts]) -> Draft:
@@ -146,6 +133,7 @@ def _read_store(draft: Draft, target: Target, stores: Mapping[StoreKey, StoreFac
     draft.store = f"{shown(kind)}/{shown(name)}"
     if facts:
         draft.provider, draft.mount = facts.provider, facts.mount
+        draft.store += f"@{shown(facts.home)}" if facts.home else ""
         if facts.mount and target.mount not in (None, facts.mount):
             message = f"This store reads the mount {facts.mount}, and the backend {target.mount}."
             draft.refuse("spec.secretStoreRef", "other-mount", message)

@@ -26,6 +26,7 @@ _PROVIDERS: dict[str, Provider] = {
     "ibmcloudSecretsManager": "ibm-secrets-manager",
     "akeyless": "other",
 }
+_TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "secretDescriptor", "status")
 _STORE_FIELDS = (
     *("controllerId", "region", "roleArn", "vaultMountPoint", "vaultRole"),
     *("keyVaultName", "projectId"),
@@ -48,12 +49,16 @@ def draft_kes(manifest: Json, target: Target) -> Draft:
     root = "spec" if manifest.get("spec") else "secretDescriptor"
     spec = {name: value for name, value in fields(manifest.get(root)).items() if value is not None}
     draft.origins["spec"] = root
-    draft.refuse_unknown(manifest, "", ("apiVersion", "kind", "metadata", root, "status"))
+    draft.refuse_unknown(manifest, "", _TOP_FIELDS)
+    if root == "spec" and manifest.get("secretDescriptor"):
+        draft.note("secretDescriptor", "not-carried", "Left out: KES read spec instead.")
     draft.refuse_unknown(spec, "spec.", _SPEC_FIELDS)
     draft.spec = spec
     check_placeholders(draft, skip=("spec.template.",))
     draft.spec = {}
     _read_store(draft, spec)
+    if draft.provider == "vault":
+        _check_kv_version(draft, spec, target)
     if not draft.problems:
         _Entries(draft, spec, target).read()
         read_template(draft, spec)
@@ -71,6 +76,19 @@ def _read_store(draft: Draft, spec: Json) -> None:
     draft.name_store(backend_type.replace("secretManager", "secretsManager"), settings)
     for name in settings:
         draft.note(f"spec.{name}", "store-setting", _store_advice(name, settings[name]))
+
+
+def _kv_version(spec: Json) -> str:
+    return "v1" if str(spec.get("kvVersion")) == "1" else "v2"
+
+
+def _check_kv_version(draft: Draft, spec: Json, target: Target) -> None:
+    version = _kv_version(spec)
+    if target.kv_version not in (None, version):
+        message = f"This reads KV {version}, and the backend is KV {target.kv_version}."
+        draft.refuse("spec.kvVersion", "other-mount", message)
+    elif target.kv_version is None and "kvVersion" in spec:
+        draft.note("spec.kvVersion", "store-setting", _store_advice("kvVersion", version))
 
 
 def _store_advice(name: str, value: Any) -> str:
@@ -169,7 +187,7 @@ class _Entries:
     def _reference(self, path: str, entry: Json) -> Json:
         draft, key = self._draft, entry.get("key")
         if isinstance(key, str) and draft.provider == "vault":
-            is_v2 = str(self._spec.get("kvVersion", 2)) != "1"
+            is_v2 = _kv_version(self._spec) == "v2"
             key = below_mount(draft, f"{path}.key", key, self._target, infix=is_v2)
         elif isinstance(key, str) and draft.provider == "ibm-secrets-manager":
             if _is_true(self._spec.get("keyByName")):

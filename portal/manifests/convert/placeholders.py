@@ -18,6 +18,8 @@ _VARIABLE = re.compile(r"\$\{[A-Za-z_]")
 # Here such text can be meant: in a script, a description or a regexp's replacement.
 _FREE_TEXT = re.compile(r"spec\.target\.template\.(?:data|metadata\.annotations)\.")
 _REGEXP = re.compile(r"spec\.dataFrom\[\d+\]\.(?:rewrite|find\.name|find\.tags)")
+# The schema trims these, which would change what they pick.
+_TRIMMED = re.compile(r"\.(?:key|property|find\.path|find\.name\.regexp)$|\.find\.tags\.")
 
 
 def check_placeholders(draft: Draft, skip: tuple[str, ...] = ()) -> None:
@@ -31,6 +33,10 @@ def check_placeholders(draft: Draft, skip: tuple[str, ...] = ()) -> None:
             if _VARIABLE.search(text):
                 message = "This keeps a ${VAR} as text. If it is a placeholder, expand it first."
                 draft.note(path, "unexpanded-placeholder", message)
+        elif text != text.strip() and _TRIMMED.search(path):
+            draft.refuse(
+                path, "invalid-value", "A mapping cannot keep the space at an end of this."
+            )
         elif not _REGEXP.match(path):
             _check_name(draft, path, text)
 
@@ -42,8 +48,6 @@ def _check_name(draft: Draft, path: str, text: str) -> None:
         draft.refuse(path, "unrendered-template", UNRENDERED)
     elif _ANGLED.search(text):
         draft.refuse(path, "unexpanded-placeholder", UNFILLED)
-    elif text != text.strip() and path.endswith((".key", ".property")):
-        draft.refuse(path, "invalid-value", "A mapping cannot keep the space at the end of this.")
 
 
 def strings(value: Any, path: str) -> Iterator[tuple[str, str]]:

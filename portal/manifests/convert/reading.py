@@ -5,36 +5,51 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from portal.manifests.loading import decoded, load, placeholder_problem
+from portal.manifests.loading import (
+    MAX_DOCUMENTS,
+    Expansion,
+    decoded,
+    load,
+    placeholder_problem,
+    too_many_documents,
+)
 from portal.manifests.problems import InvalidDocuments, Problem
 
 _SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 _LIMITS = ("too-large", "too-many-documents")
 
 
-def documents_in(file: str, content: bytes | str) -> Iterator[Any]:
+def documents_in(file: str, content: bytes | str, expansion: Expansion) -> Iterator[Any]:
     """Yield each document, or the Problem that kept it from being read."""
-    text = ""
     try:
-        text = decoded(content)
-        documents = load(text)
+        documents = _documents(file, decoded(content), expansion)
     except InvalidDocuments as error:
-        if not text or error.problems[0].code in _LIMITS:
-            yield _placed(error.problems[0], file, 0)
-            return
-        documents = list(_one_by_one(file, text))
+        documents = [_placed(error.problems[0], file, 0)]
     for document in documents:
         yield from _listed(document)
 
 
-def _one_by_one(file: str, text: str) -> Iterator[Any]:
+def _documents(file: str, text: str, expansion: Expansion) -> list[Any]:
+    try:
+        return load(text, expansion)
+    except InvalidDocuments as error:
+        if error.problems[0].code in _LIMITS:
+            raise
+    parts = _SEPARATOR.split(text, MAX_DOCUMENTS + 1)
+    documents: list[Any] = []
     lines = 0
-    for part in _SEPARATOR.split(text):
+    for part in parts:
+        if max(len(parts) - 1, len(documents)) > MAX_DOCUMENTS:
+            raise too_many_documents()
         try:
-            yield from load(part)
+            documents += load(part, expansion)
         except InvalidDocuments as error:
-            yield _placed(placeholder_problem(part, error.problems[0]), file, lines)
+            problem = _placed(placeholder_problem(part, error.problems[0]), file, lines)
+            if problem.code in _LIMITS:
+                return [problem]
+            documents.append(problem)
         lines += part.count("\n")
+    return documents
 
 
 def _placed(problem: Problem, file: str, lines_before: int) -> Problem:

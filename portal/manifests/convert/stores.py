@@ -1,10 +1,11 @@
 """What the SecretStores in an input say about the keys that are read through them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from portal.manifests.canonical import Json
+from portal.manifests.canonical import Json, digest_of
 from portal.manifests.convert.drafts import fields
 from portal.manifests.platform import Provider
 from portal.manifests.screening import quotable
@@ -18,6 +19,10 @@ _PROVIDERS: dict[str, Provider] = {
     "gcpsm": "gcp-secret-manager",
     "azurekv": "azure-key-vault",
 }
+_LOCATING_SETTINGS = (
+    *("server", "namespace", "region", "prefix"),
+    *("projectID", "location", "vaultUrl", "serviceUrl"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +31,8 @@ class StoreFacts:
     mount: str | None = None
     kv_version: str | None = None
     refusal: str = ""
+    address: str = field(default="", compare=False)  # A digest of what picks its secrets.
+    home: str = ""  # A namespace that has it, if namesakes in others read other secrets.
 
 
 def read_store(manifest: Json) -> tuple[StoreKey, StoreFacts]:
@@ -35,17 +42,34 @@ def read_store(manifest: Json) -> tuple[StoreKey, StoreFacts]:
     providers = fields(fields(manifest.get("spec")).get("provider"))
     name = next(iter(providers), "")
     settings = fields(providers.get(name))
+    account = str(settings.get("role", "")).split(":")[4:5]
+    address = [name, account, *(settings.get(setting) for setting in _LOCATING_SETTINGS)]
+    return key, replace(_facts(name, settings), address=digest_of(address))
+
+
+def _facts(name: str, settings: Json) -> StoreFacts:
     if name == "aws":
         is_parameters = settings.get("service") == "ParameterStore"
-        return key, StoreFacts("aws-parameter-store" if is_parameters else "aws-secrets-manager")
+        return StoreFacts("aws-parameter-store" if is_parameters else "aws-secrets-manager")
     if name != "vault":
-        return key, StoreFacts(_PROVIDERS.get(name, "other"))
+        return StoreFacts(_PROVIDERS.get(name, "other"))
     mount = str(settings.get("path") or "").strip("/").removesuffix("/data")
     if mount and not quotable(mount):
-        return key, StoreFacts("vault", refusal="The path of this store is not a Vault mount.")
-    return key, StoreFacts(
-        "vault", mount or None, "v1" if settings.get("version") == "v1" else "v2"
-    )
+        return StoreFacts("vault", refusal="The path of this store is not a Vault mount.")
+    return StoreFacts("vault", mount or None, "v1" if settings.get("version") == "v1" else "v2")
+
+
+def told_apart(stores: Mapping[StoreKey, StoreFacts]) -> dict[StoreKey, StoreFacts]:
+    """SecretStores of one name in two namespaces are one store only if they have one address."""
+    homes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for (kind, name, namespace), facts in stores.items():
+        homes[kind, name].setdefault(facts.address, namespace)
+    return {
+        key: replace(facts, home=homes[key[:2]][facts.address])
+        if len(homes[key[:2]]) > 1
+        else facts
+        for key, facts in stores.items()
+    }
 
 
 def find_store(

@@ -61,12 +61,13 @@ def values_in(document: Any, file: str, target: Target) -> Iterator[Value]:
 def _release(document: Json, file: str) -> tuple[str, Any]:
     """Name the Secret after the release, or else the file or its folder."""
     place = PurePosixPath(file.replace("\\", "/"))
-    helm = fields(document.get("helm"))
+    is_fleet = place.stem == "fleet" or "values" in fields(document.get("helm"))
+    bundle = document if is_fleet else {}  # In a chart's values, these names are values too.
+    helm = fields(bundle.get("helm"))
     names = [helm.get("releaseName"), place.stem.removesuffix("-values"), place.parent.name]
     words = (re.sub(r"[^a-z0-9]+", "-", str(name or "").lower())[:50].strip("-") for name in names)
     name = next((word for word in words if word not in _GENERIC_NAMES), "values")
-    is_fleet = bool(helm) or place.stem == "fleet"
-    namespace = (document.get("namespace") or document.get("defaultNamespace")) if is_fleet else ""
+    namespace = bundle.get("namespace") or bundle.get("defaultNamespace")
     return f"{name.removesuffix('-secrets')}-secrets", namespace
 
 

@@ -49,7 +49,9 @@ def parse_reference(text: str) -> Reference:
         message = "A reference converts only as a whole value. Write this as a template instead."
         raise Violation("embedded-reference", message)
     if match["scheme"] not in _SCHEMES:
-        message = f"Only ref+{', ref+'.join(_SCHEMES)} convert. Move the value to a backend."
+        message = (
+            f"Only ref+{', ref+'.join(_SCHEMES)} convert. Add its entry to the mapping yourself."
+        )
         raise Violation("unsupported-backend", message)
     provider, of_store, of_key = _SCHEMES[match["scheme"]]
     query = dict(reversed(parse_qsl(match["query"] or "")))  # The first of two wins.

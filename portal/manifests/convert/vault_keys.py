@@ -17,7 +17,8 @@ def shorten_eso_keys(draft: Draft, target: Target, *, key_has_mount: bool = Fals
         elif provider != "vault":
             continue
         elif key_has_mount:
-            reference["key"] = below_mount(draft, field, key, target, infix="/data/" in key)
+            infix = "/data/" in key and target.kv_version != "v1"
+            reference["key"] = below_mount(draft, field, key, target, infix=infix)
         elif reference.get("metadataPolicy") == "Fetch":  # For metadata, ESO strips nothing.
             reference["key"] = key.removeprefix("/")
         elif mount and key.startswith(f"{mount}/"):
