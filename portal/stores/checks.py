@@ -1,15 +1,26 @@
 """What stores add to the checks and warnings of a change."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 
 from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
-from portal.manifests.grants import credential_secrets
+from portal.manifests.grants import (
+    credential_secrets,
+    grants_in,
+    identity_in,
+    namespace_matches,
+    namespace_patterns,
+)
+from portal.manifests.platform import TenantSpec
 from portal.manifests.problems import Problem
 from portal.manifests.store_cautions import Identities, Use, store_of, uses_of
 from portal.mappings.models import Delivery
 from portal.mappings.steps import Step
 from portal.stores.models import ManagedStore
+from portal.tenants.models import Tenant
+from portal.texts import some_of
 
 
 def taken_credential_names(estate: Estate, edited: Collection[Ref]) -> Iterator[Problem]:
@@ -25,19 +36,86 @@ def taken_credential_names(estate: Estate, edited: Collection[Ref]) -> Iterator[
 def store_warnings(
     estate: Estate, edited: Collection[Ref], steps: Sequence[Step]
 ) -> Iterator[Problem]:
-    yield from _identity_warnings(estate, set(edited))
+    if any(ref.kind in ("Tenant", "Backend") for ref in edited):
+        former = _former_grants(estate, edited)
+        backends = {ref.name for ref in edited if ref.kind == "Backend"}
+        yield from _identity_warnings(estate, former, backends)
+        yield from _outdated_policies(estate, former)
+        yield from _stores_left_in_place(estate, former)
     yield from _prerequisites(estate, steps)
 
 
-def _identity_warnings(estate: Estate, edited: set[Ref]) -> Iterator[Problem]:
-    if not any(ref.kind in ("Tenant", "Backend") for ref in edited):
-        return
+def _former_grants(estate: Estate, edited: Collection[Ref]) -> dict[str, TenantSpec]:
+    """Return the tenants whose grants change, as they were.
+
+    Only an admin changes grants. So an owner is never warned, which could name another tenant.
+    """
+    names = {ref.name for ref in edited if ref.kind == "Tenant"}.intersection(estate.tenants)
+    stored = {row.name: row.parsed.spec for row in Tenant.objects.live().filter(name__in=names)}
+    pairs = ((name, stored.get(name, TenantSpec()), estate.tenants[name]) for name in sorted(names))
+    return {
+        name: old
+        for name, old, new in pairs
+        if (old.backends, old.namespaces) != (new.backends, new.namespaces)
+    }
+
+
+def _identity_warnings(
+    estate: Estate, tenants: Collection[str], backends: Collection[str]
+) -> Iterator[Problem]:
     identities = Identities(estate)
     for tenant in sorted(estate.tenants):
         for use in uses_of(estate, tenant):
-            if {Ref("Tenant", tenant), Ref("Backend", use.backend)} & edited:
+            if tenant in tenants or use.backend in backends:
                 for code, message in identities.cautions(use):
                     yield Problem(f"Tenant {tenant}", "spec.backends", code, message)
+
+
+def _outdated_policies(estate: Estate, former: dict[str, TenantSpec]) -> Iterator[Problem]:
+    for tenant, old in former.items():
+        new = estate.tenants[tenant]
+        outdated = [
+            backend
+            for backend, environment in product(estate.backends, estate.environments)
+            if estate.backends[backend].is_managed_in(environment)
+            and identity_in(old, backend, environment)
+            and _enforced(old, backend, environment) != _enforced(new, backend, environment)
+        ]
+        if outdated:
+            message = (
+                f"The tenant's policy in {some_of(outdated)} still enforces the former grants. "
+                "Apply it again from the Policies tab, or delete it if no grant is left."
+            )
+            yield Problem(f"Tenant {tenant}", "spec.backends", "policy-outdated", message)
+
+
+def _enforced(tenant: TenantSpec, backend: str, environment: str) -> object:
+    """What a generated policy and role are made from."""
+    grants = grants_in(tenant, backend, environment)
+    return (
+        {(prefix, grant.allow_find) for grant in grants for prefix in grant.prefixes},
+        {key for grant in grants for key in grant.keys},
+        identity_in(tenant, backend, environment),
+        set(namespace_patterns(tenant, environment)),
+    )
+
+
+def _stores_left_in_place(estate: Estate, tenants: Collection[str]) -> Iterator[Problem]:
+    written = ManagedStore.objects.filter(tenant__name__in=tenants).exclude(uid="")
+    columns = ("tenant__name", "backend__name", "cluster__environment__name", "namespace")
+    left = defaultdict(list)
+    for name, backend, environment, namespace in written.values_list(*columns).distinct():
+        tenant, reserved = estate.tenants[name], estate.reserved_namespaces
+        patterns = namespace_patterns(tenant, environment)
+        is_granted = any(namespace_matches(pattern, namespace, reserved) for pattern in patterns)
+        if not (is_granted and identity_in(tenant, backend, environment)):
+            left[name].append(namespace)
+    for name, namespaces in sorted(left.items()):
+        message = (
+            f"The stores in {some_of(namespaces)} keep the identity that they have, and can be "
+            "read through until their deliveries have ended or the backend refuses that identity."
+        )
+        yield Problem(f"Tenant {name}", "spec.backends", "store-left-in-place", message)
 
 
 def _prerequisites(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:

@@ -22,6 +22,7 @@ from syncapp.sandbox import vault_login
 from syncapp.sandbox.api import resource_path
 from tests.stores.support import READER, grant, managed_aws, managed_ibm, managed_vault, payments
 from tests.support import documents
+from tests.support.proxy import answer
 
 NAME = "secret-portal-vault"
 OTHER_ROLE = READER | {"role": "other"}
@@ -299,6 +300,10 @@ def test_a_store_stays_for_an_object_that_the_portal_does_not_manage(written):
     written.edit({"spec": {"dataFrom": [entry]}}, "theirs")
     end_delivery(written)
     assert passes(written) == []
+    edit_store(written, {"spec": {"controller": "by-hand"}})
+    assert passes(written) == []
+    assert store_events(written) == ["store.write", "store.drift"]
+    assert "unrepaired" in ManagedStore.objects.get().detail
     written.cluster.api.delete(written.path("theirs"))
     assert passes(written) == [("DELETE", "secretstores")]
 
@@ -352,6 +357,51 @@ def test_a_withdrawn_identity_or_grant_removes_nothing(written, rest, cause):
     written.portal.apply("admin", payments(rest))
     assert passes(written) == []
     assert (written.state(), role(written)) == (("blocked", cause), "payments-dev")
+
+
+@pytest.mark.parametrize(
+    ("tenant", "cause"),
+    [(payments(grant(identity=None)), "no-identity"), (payments(namespaces=[]), "grant-withdrawn")],
+)
+def test_a_store_that_is_left_in_place_says_what_it_is_now(written, tenant, cause):
+    def shown():
+        assert passes(written, 2) == []
+        row = ManagedStore.objects.get()
+        assert (row.state, row.cause) == ("blocked", cause)
+        return row.detail
+
+    change = written.portal.apply("admin", tenant)
+    assert "store-left-in-place" in [warning["code"] for warning in change.warnings]
+    assert "keeps the identity that it had, and the operator can read" in shown()
+    edit_store(written, {"spec": {"controller": "by-hand"}})
+    assert "was edited by kubectl-edit" in shown()
+    written.cluster.api.delete(store_path(written))
+    assert "was deleted" in shown()
+    assert store_events(written) == ["store.write", "store.drift", "store.drift"]
+
+    written.portal.apply("admin", payments())
+    passes(written)
+    assert (role(written), written.state()) == ("payments-dev", ("applied", ""))
+
+
+def test_a_token_that_only_lists_stores_serves_existing_ones_and_says_what_it_lacks(bare_site):
+    site = bare_site
+    site.proxy.fault = lambda r: answer(403) if r.is_write and "/secretstores" in r.path else None
+    site.commit()
+    assert passes(site) == [("PATCH", "externalsecrets")]
+    before = site.object()
+
+    other = managed_vault("own", vault={"server": "https://other.example", "mount": "kv"})
+    site.portal.apply("admin", other, payments(grant(identity=None), grant("own")))
+    site.commit("cache", backend="own")
+    assert set(passes(site)) == {("PATCH", "secretstores")}
+    assert site.state("cache") == ("pending", "write-failed")
+    assert "token may not write" in site.delivery("cache").detail
+    assert (site.state(), site.object()) == (("applied", ""), before)
+
+    site.portal.commit_removal("cache")
+    assert passes(site) == []
+    assert not ManagedStore.objects.exists()
 
 
 def test_a_namespaces_next_tenant_never_shares_a_store_with_the_last(written):

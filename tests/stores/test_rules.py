@@ -155,6 +155,29 @@ def test_the_plan_says_where_an_identity_separates_nothing(portal, backend, iden
     assert warnings(portal, backend, tenant) == expected
 
 
+def test_an_owner_does_not_learn_who_shares_their_identity(portal):
+    search = documents.tenant("search", backends=[grant(prefixes=["search/${environment}/"])])
+    portal.apply("admin", managed_vault(), search, payments())
+    change = portal.apply(
+        "payments-owner", payments(members=[{"user": "payments-owner", "role": "owner"}])
+    )
+    assert (change.state, change.warnings) == ("committed", [])
+
+
+@pytest.mark.parametrize(
+    ("tenant", "expected"),
+    [
+        (payments(grant(prefixes=["payments/${environment}/api/"])), ["policy-outdated"]),
+        (payments(grant(environments=["dev"])), ["policy-outdated"]),
+        (payments(grant(allowFind=True)), ["policy-outdated"]),
+        (payments(grant(controllerClass="own")), []),
+    ],
+)
+def test_the_plan_says_when_the_backend_needs_a_new_policy(portal, tenant, expected):
+    portal.apply("admin", managed_vault(), payments())
+    assert warnings(portal, tenant) == expected
+
+
 def test_the_plan_names_a_tenant_with_the_same_identity(portal):
     search = documents.tenant("search", backends=[grant(prefixes=["search/${environment}/"])])
     portal.apply("admin", managed_vault(), search)

@@ -5,23 +5,20 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
-from portal.manifests.canonical import digest_of
-from portal.manifests.rendering import DIGEST_ANNOTATION, INSTALLATION_LABEL, TENANT_LABEL
-from portal.manifests.specs import spec_digest
+from portal.manifests.rendering import INSTALLATION_LABEL, TENANT_LABEL
 from portal.mappings.states import Cause, State
 from portal.stores.models import ManagedStore
-from portal.texts import some_of
 from syncapp.kube.secret_stores import SeenStore
 from syncapp.kube.stores import StoreName
 from syncapp.reconcile.decisions import REFUSALS, Decision
 from syncapp.reconcile.diagnosis import Verdict
-from syncapp.reconcile.divergence import Divergence, spec_differences, spell
+from syncapp.reconcile.divergence import Divergence
 from syncapp.reconcile.situation import Situation
 from syncapp.reconcile.stores.cases import Case, Wanted
+from syncapp.reconcile.stores.drift import content_of, find_drift, unrepaired_drift
 
 # ESO fails an ExternalSecret whose store it has not validated yet, so a new store gets this long.
 _VALIDATION_TIME = timedelta(seconds=5)
-_MOST_FIELDS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +31,6 @@ class StoreDecision:
     drift: Divergence | None = None
     delays_writes: Verdict | None = None  # Holds up a write, and says nothing of what was written.
     is_unseen: bool = False
-
-
-def content_of(row: ManagedStore, seen: SeenStore) -> str:
-    """Return the digest of the content that the portal wrote, or "" if it has been edited."""
-    if (seen.uid, seen.generation) == (row.uid, row.generation):
-        return row.written_digest  # An upgraded CRD may show defaults, which move no generation.
-    return seen.stamp if seen.stamp == spec_digest(seen.spec) else ""
 
 
 def decide_store(
@@ -68,7 +58,7 @@ def decide_store(
     if not case.deliveries:
         return _unused(case, seen, situation)
     if case.wanted is None:
-        return StoreDecision(case, seen, _not_wanted(case))
+        return _left_in_place(case, seen, situation)
     if rival := _rival(case, case.wanted, occupant, seen):
         detail = f"The SecretStore {row.name}, {rival}, is in the way."
         return StoreDecision(case, seen, Verdict(State.BLOCKED, Cause.NAME_TAKEN, detail))
@@ -87,17 +77,29 @@ def _unused(case: Case, seen: SeenStore | None, situation: Situation) -> StoreDe
     last = Verdict(State.REMOVING, Cause(row.cause), row.detail) if has_tried else None
     is_resting = has_tried and _is_resting(row, situation)
     action: Literal["delete"] | None = None if is_resting else "delete"
-    return StoreDecision(case, seen, last or Verdict(State.REMOVING), action)
+    verdict = last or Verdict(State.REMOVING)
+    return StoreDecision(case, seen, verdict, action, unrepaired_drift(row, seen))
 
 
-def _not_wanted(case: Case) -> Verdict:
+def _left_in_place(case: Case, seen: SeenStore | None, situation: Situation) -> StoreDecision:
     """The store stays as it is, since ExternalSecrets may still read through it."""
-    if case.dependants:
+    row, drift = case.row, unrepaired_drift(case.row, seen)
+    if drift:
+        detail = f"{drift.detail} The portal does not repair it."
+    elif seen:
         detail = (
-            f"The store {case.row.name} keeps the identity that it had." if case.row.uid else ""
+            f"The store {row.name} keeps the identity that it had, and the operator can read "
+            "through it until its last delivery has ended."
         )
-        return Verdict(State.BLOCKED, Cause.NO_IDENTITY, detail)
-    return Verdict(State.REMOVING, Cause.NONE, "It stays until its last delivery has ended.")
+    else:
+        detail = ""
+    if case.dependants:
+        verdict = Verdict(State.BLOCKED, Cause.NO_IDENTITY, detail)
+    elif any(d.id in situation.ungranted and not d.removal_id for d in case.deliveries):
+        verdict = Verdict(State.BLOCKED, Cause.GRANT_WITHDRAWN, detail)
+    else:
+        verdict = Verdict(State.REMOVING, Cause.NONE, detail)
+    return StoreDecision(case, seen, verdict, drift=drift)
 
 
 def _rival(case: Case, wanted: Wanted, occupant: SeenStore | None, seen: SeenStore | None) -> str:
@@ -116,7 +118,7 @@ def _wanted(
     case: Case, wanted: Wanted, seen: SeenStore | None, situation: Situation
 ) -> StoreDecision:
     row = case.row
-    drift = _drift(case, wanted, seen, situation)
+    drift = find_drift(row, wanted, seen, situation.installation)
     is_theirs = seen is not None and seen.labels.get(TENANT_LABEL) == wanted.tenant.name
     if seen and is_theirs and not drift and content_of(row, seen) == wanted.digest:
         age = situation.cluster_time - (seen.created_at or situation.cluster_time)
@@ -153,35 +155,6 @@ def _waiting(row: ManagedStore) -> Verdict:
 
 def _is_resting(row: ManagedStore, situation: Situation) -> bool:
     return row.retry_at is not None and row.retry_at > situation.now
-
-
-def _drift(
-    case: Case, wanted: Wanted, seen: SeenStore | None, situation: Situation
-) -> Divergence | None:
-    row = case.row
-    if seen is None or seen.deleting_since:
-        uid = seen.uid if seen else row.uid
-        detail = f"The store {row.name} was deleted."
-        return Divergence("drift", f"drift:{uid}:deleted", detail) if uid else None
-    content = content_of(row, seen)
-    labels = wanted.labels(situation.installation) | {TENANT_LABEL: row.tenant.name}
-    if seen.stamp != row.written_digest and seen.labels.get(TENANT_LABEL) == wanted.tenant.name:
-        labels[TENANT_LABEL] = wanted.tenant.name  # A hand-over whose worker died.
-    fields = [f"metadata.labels.{k}" for k, value in labels.items() if seen.labels.get(k) != value]
-    if not content:
-        fields += [spell(d.path) for d in spec_differences(wanted.spec, seen.spec)] or ["spec"]
-    elif seen.stamp != content:
-        fields.append(f"metadata.annotations.{DIGEST_ANNOTATION}")
-    if not fields:
-        return None
-    editors = f" by {some_of(seen.editors)}" if seen.editors else ""
-    return Divergence(
-        "drift",
-        f"drift:{seen.uid}:{digest_of([spec_digest(seen.spec), fields])[:16]}",
-        f"The store {row.name} was edited{editors}: {some_of(fields)}.",
-        tuple(fields[:_MOST_FIELDS]),
-        tuple(seen.editors),
-    )
 
 
 def held_back(decisions: list[Decision], stores: list[StoreDecision]) -> list[Decision]:

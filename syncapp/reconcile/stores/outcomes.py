@@ -16,7 +16,8 @@ from syncapp.kube.secret_stores import SeenStore
 from syncapp.reconcile.divergence import Divergence
 from syncapp.reconcile.leases import backoff
 from syncapp.reconcile.stores.cases import Case
-from syncapp.reconcile.stores.deciding import StoreDecision, content_of
+from syncapp.reconcile.stores.deciding import StoreDecision
+from syncapp.reconcile.stores.drift import content_of
 
 # All but `overwrite`, which an admin may set during a pass.
 FIELDS = (

@@ -127,7 +127,7 @@ class StoreUpkeep:
         elif self._work.cluster.is_draining:
             outcome.forgets(stays=True)
         else:
-            detail = "It stays while an ExternalSecret in its namespace names it."
+            detail = "It stays, unrepaired, while an ExternalSecret in its namespace names it."
             outcome.is_now(State.REMOVING, Cause.NONE, detail)
             outcome.rests("delete", timezone.now())
         return outcome
