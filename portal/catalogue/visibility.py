@@ -2,14 +2,26 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 
 from django.db.models import Q
 
-from portal.manifests.grants import grants_in, namespace_patterns
-from portal.manifests.keys import comparable
-from portal.manifests.overlaps import ANY, END, key_patterns
+from portal.fleet.models import Cluster
+from portal.fleet.profiles import reserved_namespaces
+from portal.manifests.grants import (
+    SYSTEM_NAMESPACES,
+    SYSTEM_PREFIXES,
+    grants_in,
+    namespace_patterns,
+)
+from portal.manifests.keys import WHOLE_STORE, comparable, is_opaque_id
 from portal.manifests.platform import Provider, TenantSpec
 from portal.records import batches
+
+_VARIABLE = re.compile(r"(\$\{\w+\})")
+_MOST_CHARACTERS = 25_000  # PostgreSQL refuses an expression that is too complex.
+_IN_A_NAME = "[-a-z0-9]"
+_EVERYTHING, _NOTHING = ".*$", "!"  # No key holds a '!'.
 
 
 class GrantedNames:
@@ -25,30 +37,61 @@ class GrantedNames:
         provider: Provider,
         environments: Collection[str],
     ) -> None:
-        self._provider = provider
-        patterns = {
-            re.escape(pattern).replace(ANY, "[-a-z0-9]+").replace(END, "$")
-            for tenant in tenants
-            for environment in environments
-            for pattern in _patterns(tenant, backend, provider, environment)
-        }
-        self._expressions = [f"^(?:{'|'.join(some)})" for some in batches(sorted(patterns), 500)]
+        self._backend, self._provider = backend, provider
+        self._patterns = sorted(
+            {p for tenant in tenants for name in environments for p in self._granted(tenant, name)}
+        )
 
     def __contains__(self, key: str) -> bool:
         name = comparable(self._provider, key)
-        return any(re.match(expression, name) for expression in self._expressions)
+        # No prefix vouches for an id, so a pattern must match all of one.
+        matches = re.fullmatch if is_opaque_id(self._provider, key) else re.match
+        return any(matches(pattern, name) for pattern in self._patterns)
 
     @property
     def condition(self) -> Q:
         condition = Q(pk__in=[])
-        for expression in self._expressions:
-            condition |= Q(key__regex=expression)
+        longest = max(map(len, self._patterns), default=1)
+        for patterns in batches(self._patterns, _MOST_CHARACTERS // longest + 1):
+            condition |= Q(key__regex=f"^{_one_of(patterns)}")
         return condition
 
+    def _granted(self, tenant: TenantSpec, environment: str) -> Iterator[str]:
+        if not (namespaces := namespace_patterns(tenant, environment)):
+            return
+        for grant in grants_in(tenant, self._backend, environment):
+            for texts, ending in ((grant.prefixes, ""), (grant.keys, "$")):
+                for text in texts:
+                    parts = _VARIABLE.split(comparable(self._provider, text))
+                    pattern = "".join(self._part(p, environment, namespaces) for p in parts)
+                    yield _EVERYTHING if text == WHOLE_STORE else pattern + ending
 
-def _patterns(
-    tenant: TenantSpec, backend: str, provider: Provider, environment: str
-) -> Iterator[str]:
-    if namespace_patterns(tenant, environment):
-        for grant in grants_in(tenant, backend, environment):
-            yield from (p for _, p in key_patterns(tenant, grant, provider, environment))
+    def _part(self, text: str, environment: str, namespaces: list[str]) -> str:
+        match text:
+            case "${environment}":
+                return environment
+            case "${cluster}":
+                return _one_of(name for name, at in self._clusters if at == environment)
+            case "${namespace}":
+                return _one_of(map(self._namespace, namespaces))
+        return re.escape(text)
+
+    def _namespace(self, pattern: str) -> str:
+        if not pattern.endswith("*"):
+            return pattern
+        start = pattern.removesuffix("*")
+        return f"(?!{self._excepted}){start}{_IN_A_NAME}{'*' if start else '+'}"
+
+    @cached_property
+    def _clusters(self) -> list[tuple[str, str]]:
+        return list(Cluster.objects.live().values_list("name", "environment__name"))
+
+    @cached_property
+    def _excepted(self) -> str:
+        """The namespaces that match no pattern."""
+        names = _one_of(sorted({*SYSTEM_NAMESPACES, *reserved_namespaces()}))
+        return _one_of([*SYSTEM_PREFIXES, f"{names}(?!{_IN_A_NAME})"])
+
+
+def _one_of(patterns: Iterable[str]) -> str:
+    return f"(?:{'|'.join(patterns) or _NOTHING})"

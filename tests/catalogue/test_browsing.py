@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from tests.api.client import Caller, problem
-from tests.catalogue.support import catalogued
+from tests.catalogue.support import catalogued, store
 from tests.support import documents
 from tests.web.pages import client_of, visit
 
@@ -43,6 +43,28 @@ def test_exact_keys_and_namespaces_in_grants_limit_the_names(portal):
     grant = {"name": "vault", "prefixes": ["${namespace}/dev/"], "keys": ["payments/test/d"]}
     portal.apply("admin", documents.tenant(backends=[grant]))
     assert set(listed("payments-viewer")) == {*OWN[:2], "payments-eu/dev/db"}
+
+
+@pytest.mark.parametrize(
+    ("prefix", "namespaces", "own", "others"),
+    [
+        ("at/${cluster}/", ["payments"], ["dev-1"], ["prod-eu-1", "dev-10", "billing"]),
+        ("at/${namespace}/", ["pay*"], ["pay", "pay-a"], ["repay", "pay_a"]),
+        ("at/${namespace}/", ["k*", "o*"], ["kafka", "openshifty"], ["kube-system", "openshift"]),
+    ],
+)
+def test_a_variable_shows_only_what_it_can_stand_for(portal, prefix, namespaces, own, others):
+    store({f"at/{name}/db": {} for name in (*own, *others)})
+    tenant = documents.tenant(
+        namespaces=[{"environment": "dev", "names": namespaces}],
+        backends=[{"name": "vault", "prefixes": [prefix]}],
+    )
+    portal.apply("admin", tenant)
+    assert set(listed("payments-viewer")) == {f"at/{name}/db" for name in own}
+    caller = Caller("payments-viewer")
+    for name in (*own, *others):
+        found = caller.get("backends/vault/key/", key=f"at/{name}/db")["catalogues"]
+        assert bool(found) == (name in own)
 
 
 def test_the_reports_list_unused_grants_and_old_mapped_keys(portal):
