@@ -31,8 +31,9 @@ def revoke_key(
     """Put the key beyond every grant, and end each delivery that fetches it."""
 
     def amend(entries: list[RevokedKey], entry: RevokedKey) -> list[RevokedKey]:
-        restored = entry.model_copy(update={"restored": True})
-        return entries if entry in entries else [*(e for e in entries if e != restored), entry]
+        if any(old.subject == entry.subject and not old.restored for old in entries):
+            return entries
+        return [*(old for old in entries if old.subject != entry.subject), entry]
 
     def proposal() -> Proposal:
         actor.require_platform_admin()
@@ -73,7 +74,7 @@ def _without(key: Key, old: RevokedKey, lifted: RevokedKey) -> Iterator[RevokedK
         return
     yield old.model_copy(update={"restored": True})
     if rest:
-        yield RevokedKey(key=old.key, environments=sorted(rest))
+        yield RevokedKey(key=old.key, environments=sorted(rest), revision=lifted.revision)
 
 
 def _deliveries(key: Key) -> Iterator[Ref]:
@@ -91,9 +92,9 @@ def _proposal(key: Key, amend: Amend, removals: list[Ref], secret: str) -> Propo
     for backend in Backend.objects.live().order_by("name"):
         spec = backend.parsed.spec
         here = [name for name in environments if spec.route(name).key_space in key.key_spaces]
-        entries = spec.revoked_keys
+        entries, where = spec.revoked_keys, [] if here == environments else here
         for name in key.names if here else ():
-            entry = RevokedKey(key=name, environments=[] if here == environments else here)
+            entry = RevokedKey(key=name, environments=where, revision=backend.revision + 1)
             entries = amend(entries, entry)
         if entries != spec.revoked_keys or backend == key.backend:
             amended = backend.document["spec"] | {"revokedKeys": [e.normalised() for e in entries]}

@@ -35,6 +35,17 @@ def revoked_among(backend: BackendSpec, environment: str, references: Iterable[s
     return [r for r in references if any(reaches(backend.provider, r, key) for key in revoked)]
 
 
+def revoked_by_key_space(
+    backend: BackendSpec, environments: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """Yield each key space with each key that none of the environments may fetch from it."""
+    keys: dict[str, set[str]] = {}
+    for environment in environments if backend.revoked_keys else ():
+        here = {entry.key for entry in backend.revoked_keys if entry.applies_in(environment)}
+        keys.setdefault(backend.route(environment).key_space, here).intersection_update(here)
+    yield from ((key_space, key) for key_space, names in keys.items() for key in sorted(names))
+
+
 def revocation_findings(
     before: BackendSpec | None, after: BackendSpec, environments: Collection[str]
 ) -> Iterator[Finding]:
@@ -51,9 +62,9 @@ def revocation_findings(
             if name not in environments:
                 message = f"There is no environment {name}.{did_you_mean(name, environments)}"
                 yield f"{field}.environments", "unknown-environment", message
-    kept = {(entry.key, frozenset(entry.environments)) for entry in after.revoked_keys}
+    kept = {(entry.subject, entry.revision) for entry in after.revoked_keys}
     for entry in known:
-        if not entry.restored and (entry.key, frozenset(entry.environments)) not in kept:
+        if not entry.restored and (entry.subject, entry.revision) not in kept:
             yield (
                 "spec.revokedKeys",
                 "key-revoked",

@@ -9,11 +9,12 @@ from portal.catalogue.refreshing import REFRESH_JOB, refresh_key
 from portal.catalogue.uses import key_named
 from portal.changes.revoking import restore_key, revoke_key
 from portal.fleet.models import Backend
+from portal.manifests.fields import Ref
 from portal.mappings.models import Delivery
 from portal.refusals import Invalid, Refusal
 from tests.api.client import Caller
 from tests.api.observations import observe_cluster, observe_deliveries
-from tests.catalogue.support import refreshed
+from tests.catalogue.support import WITHOUT_CREDENTIAL, refreshed
 from tests.support import documents
 from tests.support.fixtures_portal import SYSTEM
 from tests.support.jobs import run_due_jobs
@@ -122,6 +123,45 @@ def test_nothing_but_a_restore_brings_a_revoked_key_back(admin, portal):
     restore_key(admin, "vault", KEY)
     assert wanted() == ["mail@dev-1", "mail@dev-2", "smtp@prod-eu-1", "smtp@prod-us-1"]
     assert portal.apply("admin", documents.backend()).state == "committed"
+
+
+def test_the_copy_of_an_earlier_restore_does_not_lift_a_later_revocation(admin, portal):
+    revoke_key(admin, "vault", KEY)
+    restore_key(admin, "vault", KEY)
+    copy = Backend.objects.get(name="vault").document
+    revoke_key(admin, "vault", KEY)
+    with pytest.raises(Invalid, match="is revoked"):
+        portal.apply("admin", copy)
+    assert wanted() == []
+
+
+def test_no_new_backend_address_or_environment_leads_to_a_revoked_key(admin, portal):
+    elsewhere = {"server": "https://prod.example", "mount": "secret"}
+    split = documents.backend(environments={"prod": {"vault": elsewhere}})
+    portal.apply(
+        "admin", split, documents.backend("spare"), documents.backend("far", vault=elsewhere)
+    )
+    revoke_key(admin, "vault", KEY, "dev")
+    portal.remove("admin", Ref("Backend", "spare"))
+    for way in (
+        *(documents.backend(name) for name in ("new", "spare", "far")),
+        documents.environment("staging"),
+    ):
+        with pytest.raises(Invalid, match=f"{KEY} was revoked"):
+            portal.apply("admin", way)
+    for harmless in (
+        documents.backend("new", revokedKeys=[{"key": KEY, "environments": ["dev", "prod"]}]),
+        documents.backend("farther", vault=elsewhere),
+    ):
+        assert portal.apply("admin", harmless).state == "committed"
+
+
+def test_removing_an_environment_cannot_put_a_backend_beyond_revoking(admin, portal):
+    catalogue = WITHOUT_CREDENTIAL | {"environments": {"qa": WITHOUT_CREDENTIAL["login"]}}
+    portal.apply("admin", documents.environment("qa"), documents.backend(catalogue=catalogue))
+    with pytest.raises(Refusal, match="has a log-in for it"):
+        portal.remove("admin", Ref("Environment", "qa"))
+    assert revoke_key(admin, "vault", KEY).state == "committed"
 
 
 def test_a_name_can_be_revoked_in_one_environments_vault_only(admin, portal):

@@ -125,8 +125,14 @@ class RevokedKey(Schema):
 
     key: Annotated[Trimmed, Screened]
     environments: list[Name] = Field(default=[], max_length=100)
+    # The backend's revision that revoked it. A restore of an earlier revocation names another.
+    revision: int | None = Field(default=None, ge=1)
     # Leaving an entry out is refused, so that an older copy of the document restores nothing.
     restored: bool = False
+
+    @property
+    def subject(self) -> tuple[str, frozenset[str]]:
+        return self.key, frozenset(self.environments)
 
     def applies_in(self, environment: str) -> bool:
         return not self.restored and (not self.environments or environment in self.environments)

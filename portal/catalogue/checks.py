@@ -1,0 +1,59 @@
+"""What catalogues and revoked keys add to the checks of a platform change."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from portal.catalogue.listings import environment_names
+from portal.fleet.models import Backend
+from portal.manifests.estate import Estate
+from portal.manifests.fields import Ref
+from portal.manifests.problems import Problem
+from portal.manifests.revocations import revoked_among, revoked_by_key_space
+
+
+def catalogue_problems(estate: Estate, touched: Collection[Ref]) -> Iterator[Problem]:
+    """`touched` is what the change edits or removes. The database has it as it was before."""
+    if any(ref.kind in ("Backend", "Environment") for ref in touched):
+        environments = environment_names()
+        yield from _orphaned_logins(estate, set(environments) - set(estate.environments))
+        yield from _lost_revocations(estate, environments)
+
+
+def _orphaned_logins(estate: Estate, removed: set[str]) -> Iterator[Problem]:
+    """The backend could not be edited again as it is, so none of its keys could be revoked."""
+    for name, backend in estate.backends.items():
+        logins = backend.catalogue.environments if backend.catalogue else {}
+        for environment in sorted(removed.intersection(logins)):
+            message = f"The catalogue of {name} has a log-in for it. Remove that first."
+            yield Problem(f"Environment {environment}", "", "in-use", message)
+
+
+def _lost_revocations(estate: Estate, environments: list[str]) -> Iterator[Problem]:
+    """A new backend, address or environment must not be a new way to a revoked key."""
+    stored = list(Backend.objects.order_by("name"))  # Removing a backend restores nothing.
+    revoked: dict[str, dict[str, str]] = defaultdict(dict)
+    for backend in stored:
+        for key_space, key in revoked_by_key_space(backend.parsed.spec, environments):
+            revoked[key_space][key] = backend.name
+    if not revoked:
+        return
+    reached = {
+        (backend.name, environment, backend.parsed.spec.route(environment).key_space)
+        for backend in stored
+        if backend.removed_at is None
+        for environment in environments
+    }
+    for name, spec in estate.backends.items():
+        lost: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for environment in estate.environments:
+            key_space = estate.route(name, environment).key_space
+            if (name, environment, key_space) not in reached:
+                for key, origin in revoked[key_space].items():
+                    if not revoked_among(spec, environment, [key]):
+                        lost[key, origin].append(environment)
+        for (key, origin), where in lost.items():
+            message = (
+                f"{key} was revoked in {origin}, and this change would reach it again. Add "
+                f"{{key: {key}, environments: [{', '.join(where)}]}} to the revokedKeys of {name}."
+            )
+            yield Problem(f"Backend {name}", "spec.revokedKeys", "key-revoked", message)
