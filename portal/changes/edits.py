@@ -91,6 +91,7 @@ class Edit:
         self.ref: Ref = self.record.ref
         self.base: int = self.record.revision
         self.before: Json | None = self.record.document if _is_live(self.record) else None
+        self._last: Json | None = self.record.document if self.base else None
         self.after: Json | None = self.document.normalised() if self.document else None
 
     @property
@@ -101,6 +102,12 @@ class Edit:
     def previous(self) -> Any:
         """The stored document. A commit overwrites the record's, and this must not follow."""
         return KINDS[self.ref.kind].model_validate(self.before) if self.before else None
+
+    @property
+    def predecessor(self) -> Any:
+        """The last document of a removed record, whose name this edit takes up again."""
+        is_back = self._last and not self.before
+        return KINDS[self.ref.kind].model_validate(self._last) if is_back else None
 
     @property
     def credential_key(self) -> str:

@@ -105,6 +105,16 @@ class Change(models.Model):
         return [latest[name] for name in (self.approved_by if is_committed else latest)]
 
     @property
+    def endings(self) -> set[tuple[str, ...]]:
+        """The deliveries that its plan shows as ending."""
+        return {
+            (entry["tenant"], entry["mapping"], entry["namespace"], cluster)
+            for entry in self.plan["deliveries"]
+            if entry["action"] == "end"
+            for cluster in entry["clusters"]
+        }
+
+    @property
     def is_overdue(self) -> bool:
         return self.expires_at is not None and self.expires_at <= timezone.now()
 

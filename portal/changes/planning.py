@@ -16,7 +16,7 @@ from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.requirements import Requirement, all_of, requirement_in
 from portal.manifests.revocations import revoked_among
-from portal.manifests.widening import widenings
+from portal.manifests.widening import widenings, widenings_since_removal
 from portal.mappings.handover import Handover, hand_over
 from portal.mappings.models import Delivery, HeldObject, Mapping
 from portal.mappings.planning import DeliveryPlanner, place_of
@@ -55,11 +55,15 @@ class Plan:
         if self.workspace.tenant:
             return []
         reserved = self.workspace.estate.reserved_namespaces
-        return [
-            f"{e.ref} {how}."
-            for e in self.edits
-            for how in widenings(e.previous, e.document, reserved)
-        ]
+        flags = (
+            f"{edit.ref} {how}."
+            for edit in self.edits
+            for how in (
+                *widenings(edit.previous, edit.document, reserved),
+                *widenings_since_removal(edit.predecessor, edit.document),
+            )
+        )
+        return list(dict.fromkeys(flags))
 
     @cached_property
     def requirement(self) -> Requirement:

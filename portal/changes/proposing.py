@@ -12,6 +12,7 @@ from portal.changes.models import Change
 from portal.changes.planning import Plan, build_plan
 from portal.changes.queries import revision_of
 from portal.changes.standing import omissions
+from portal.changes.twins import waiting_twin
 from portal.manifests.documents import Document, parse_document, read_documents
 from portal.manifests.fields import Ref
 from portal.manifests.platform import TenantDocument
@@ -102,8 +103,7 @@ def propose(
             change, plan = _draft(actor, proposal, reason, ticket)
             if plan.is_empty:
                 return change
-            same = Change.objects.filter(state=Change.State.PENDING, digest=change.digest)
-            if waiting := same.exclude(expires_at__lte=change.created_at).first():
+            if waiting := waiting_twin(change, plan):
                 return waiting
             require_complete(change)
             change.state = Change.State.PENDING

@@ -18,7 +18,9 @@ def approve(actor: Actor, change_id: uuid.UUID, digest: str) -> Change:
     with log.attempt(actor, "change.approve") as entry:
         with locked(actor, entry, change_id) as (actor, change):
             _require_reviewer(actor, change, digest)
-            if plan := plan_or_close(actor, change):
+            shown = change.endings
+            plan = plan_or_close(actor, change)
+            if plan and change.endings <= shown:
                 if omitted := omissions(change):
                     message = f"The rule now needs a {omitted[0].field}, which its author must add."
                     raise Conflict(message, code=omitted[0].code)
@@ -26,6 +28,9 @@ def approve(actor: Actor, change_id: uuid.UUID, digest: str) -> Change:
                 if (standing := Standing(change)).is_enough:
                     commit(actor, change, plan, [a.approver.username for a in standing.approvals])
                 return change
+        if plan:
+            message = "It now ends deliveries that its plan did not show. Read the new plan first."
+            raise Conflict(message, code="plan-changed")
         raise Conflict(change.outcome)
 
 

@@ -98,9 +98,6 @@ class Requirement:
 
         return [group for group in sorted(self.groups) if not assign(group, set())]
 
-    def is_met_by(self, approvers: Collection[Collection[str]]) -> bool:
-        return len(approvers) >= self.quorum and not self.unmet_groups(approvers)
-
 
 def all_of(requirements: Iterable[Requirement]) -> Requirement:
     return reduce(Requirement.__and__, requirements, Requirement())

@@ -49,8 +49,12 @@ def widenings(
             after is None or after.spec.namespace != before.spec.namespace
         ):
             found = iter([f"lets tenants' patterns match the namespace {before.spec.namespace}"])
+        case None, BackendDocument() if after.spec.catalogue:
+            found = iter(["has the workers log in to it, to list its keys"])
         case BackendDocument(), BackendDocument():
             found = _backend(before.spec, after.spec)
+        case BackendDocument(), None:
+            found = _unprotected(before.spec, ())
         case TenantDocument() | None, TenantDocument():
             found = _tenant(before.spec if before else TenantSpec(), after.spec, reserved)
         case AdministrationDocument() | None, AdministrationDocument():
@@ -60,6 +64,12 @@ def widenings(
         case _:
             return []
     return list(dict.fromkeys(found))
+
+
+def widenings_since_removal(removed: Document | None, after: Document | None) -> list[str]:
+    """Otherwise removing a thing and making it anew would shed its rules unseen."""
+    has_rules = isinstance(removed, EnvironmentDocument | BackendDocument | TenantDocument)
+    return widenings(removed, after) if has_rules else []
 
 
 def _rule(before: Requirement, after: Requirement) -> Iterator[str]:
@@ -95,15 +105,23 @@ def _cluster(before: ClusterDocument, after: ClusterDocument) -> Iterator[str]:
     if before.metadata.labels != after.metadata.labels:
         yield "changes the labels by which mappings select it"
     yield from _differences(before.spec.normalised(), after.spec.normalised(), _HARMLESS_IN_CLUSTER)
+    # The admission policy trusts a profile's namespace like those in operatorNamespaces.
+    for name in sorted(set(after.spec.operator_profiles) - set(before.spec.operator_profiles)):
+        yield f"trusts the namespace of the operator profile {name}"
 
 
 def _backend(before: BackendSpec, after: BackendSpec) -> Iterator[str]:
     yield from _differences(before.normalised(), after.normalised(), _HARMLESS_IN_BACKEND)
-    for name in sorted(set(before.protected_secrets) - set(after.protected_secrets)):
-        yield f"no longer protects the Secret {name}"
+    yield from _unprotected(before, after.protected_secrets)
     for entry in before.revoked_keys:
         if not entry.restored and entry not in after.revoked_keys:
             yield f"restores the revoked key {entry.key}"
+
+
+def _unprotected(before: BackendSpec, still_protected: Iterable[str]) -> Iterator[str]:
+    """A backend protects these from the mappings of every other backend too."""
+    for name in sorted(set(before.protected_secrets) - set(still_protected)):
+        yield f"no longer protects the Secret {name}"
 
 
 def _members(

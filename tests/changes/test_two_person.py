@@ -8,8 +8,16 @@ from portal.fleet.models import Cluster, Credential
 from portal.manifests.documents import parse_document
 from portal.manifests.fields import Ref
 from portal.manifests.widening import widenings
-from tests.changes.support import members, refusal_of, warnings
-from tests.support.documents import administration, backend, cluster, environment, tenant
+from tests.changes.support import deliveries, in_region, members, refusal_of, warnings
+from tests.support.documents import (
+    administration,
+    backend,
+    cluster,
+    document,
+    environment,
+    mapping,
+    tenant,
+)
 from tests.support.fixtures_portal import SYSTEM
 
 
@@ -128,6 +136,7 @@ def revoked(**entry):
         (stricter(requireTicket=True), tenant()),
         (backend(protectedSecrets=["key"]), backend()),
         (revoked(), revoked(restored=True)),
+        (cluster("c"), cluster("c", operatorProfiles=["standard"])),
         (administration(), administration(members=[{"group": "a", "role": "auditor"}])),
         (administration(), administration(groups=[{"name": "a", "users": ["admin"]}])),
     ],
@@ -153,3 +162,70 @@ def test_what_widens_either_way(one, other):
     one, other = parse_document(one), parse_document(other)
     assert widenings(one, other)
     assert widenings(other, one)
+
+
+@pytest.mark.parametrize(
+    ("strict", "lax", "flag"),
+    [
+        (environment("qa", 2), environment("qa", 0), "lowers the approvals from 2 to 0"),
+        (backend("own", revokedKeys=[{"key": "a/b"}]), backend("own"), "restores the revoked key"),
+        (
+            document("Tenant", "new", {"approvalRules": [{"environment": "dev", "approvals": 2}]}),
+            document("Tenant", "new", {}),
+            "lowers the approvals from 2 to 0 in dev",
+        ),
+    ],
+    ids=["environment", "backend", "tenant"],
+)
+def test_removing_a_thing_and_making_it_anew_is_judged_like_an_edit(guarded, strict, lax, flag):
+    guarded.apply("admin", strict)
+    assert guarded.remove("admin", parse_document(strict).ref).state == "committed"
+
+    change = guarded.apply("admin", lax)
+    assert (change.state, flag in change.flags[0]) == ("pending", True)
+    assert guarded.apply("admin", strict).state == "committed"
+
+
+def test_removing_a_backend_does_not_unprotect_a_secret_unseen(guarded):
+    guarded.apply("admin", backend("unused", protectedSecrets=["store-key"]))
+    assert guarded.remove("admin", Ref("Backend", "unused")).state == "pending"
+
+
+def test_a_new_backend_waits_if_the_workers_would_log_in_to_it(guarded):
+    login = {"method": "kubernetes", "role": "portal"}
+    assert guarded.apply("admin", backend("own", catalogue={"login": login})).state == "pending"
+    assert guarded.apply("admin", backend("own")).state == "committed"
+
+
+def test_the_same_credential_again_is_the_same_waiting_change(guarded):
+    first, stored = guarded.apply("admin", cluster("new")), Credential.objects.count()
+    assert guarded.apply("admin", cluster("new")) == first
+    assert Credential.objects.count() == stored
+    assert guarded.apply("admin", cluster("new", connection={"token": "another"})) != first
+    assert guarded.apply("admin", cluster("new", "prod")) != first
+
+
+def test_a_waiting_credential_is_erased_when_its_change_is_overtaken(guarded):
+    stored = Credential.objects.count()
+    guarded.apply("admin", cluster("new", connection={"token": "overtaken"}))
+    guarded.approve("second", guarded.apply("admin", cluster("new")))
+    assert Credential.objects.count() == stored + 1
+
+
+def test_an_owner_is_not_handed_an_admins_waiting_change(guarded):
+    promoted = tenant(members=members(owner="owner", editor="approver"))
+    guarded.apply("admin", promoted, reason="As agreed for search")
+    change = guarded.apply("payments-owner", promoted)
+    assert (change.author_name, change.reason) == ("payments-owner", "")
+
+
+def test_no_secret_is_removed_that_the_second_admin_was_not_shown(guarded):
+    relabelled = cluster("prod-eu-1", "prod", {"region": "uk"})
+    change = guarded.apply("admin", relabelled, secret="remove")
+    guarded.commit(mapping(destinations=in_region("eu")))
+
+    assert refusal_of(guarded.approve, "second", change).code == "plan-changed"
+    change.refresh_from_db()
+    assert (change.state, deliveries()) == ("pending", {"prod-eu-1": "pending"})
+    assert "removes-secret" in warnings(change)
+    assert guarded.approve("second", change).state == "committed"
