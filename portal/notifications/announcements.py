@@ -3,6 +3,8 @@
 import uuid
 from collections.abc import Callable
 
+from django.utils import timezone
+
 from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN
 from portal.audit.models import AuditEvent
 from portal.changes.models import Change
@@ -10,7 +12,7 @@ from portal.changes.queries import HEAVY_FIELDS, possible_approvers
 from portal.notifications import topics
 from portal.notifications.outbox import Notice, post
 from portal.notifications.recipients import channels, holders_of, people
-from portal.tenants.access import actor_for
+from portal.tenants.access import actor_for, approvers_since
 
 _MOST_FLAGS = 10
 _REVIEW_WANTED = "change.review-wanted"
@@ -49,14 +51,20 @@ def _about(change: Change, event: AuditEvent, kind: str, headline: str) -> Notic
         ("Ticket", change.ticket),
         ("By", "" if is_request else event.actor_name),
         ("Note", note),
+        *(("Widens", flag) for flag in (change.flags[:_MOST_FLAGS] if is_request else ())),
     ]
     scope = f"in {tenant}" if tenant else "to the platform"
     title = f"{headline}: change {change.id.hex[:8]} {scope}"
     return Notice(kind, title, facts, f"/changes/{change.id}/", data)
 
 
-def _approvers(change: Change) -> set[uuid.UUID]:
-    return {user.id for user in possible_approvers(change)}
+def _authors(change: Change, event: AuditEvent) -> list[uuid.UUID]:
+    """Those who can still read the change, and did not take this step themselves."""
+    return [
+        user.id
+        for user in (change.author, change.issuer)
+        if user and str(user.id) != event.content["actor_id"] and actor_for(user).sees(event.tenant)
+    ]
 
 
 def _review_wanted(event: AuditEvent) -> None:
@@ -64,26 +72,26 @@ def _review_wanted(event: AuditEvent) -> None:
     if change.state == Change.State.PENDING:
         headline = "Review wanted again" if event.action == "change.revise" else "Review wanted"
         notice = _about(change, event, _REVIEW_WANTED, headline)
-        post(notice, channels(topic, event.tenant) + people(topic, _approvers(change)))
+        approvers = (user.id for user in possible_approvers(change))
+        post(notice, channels(topic, event.tenant) + people(topic, approvers))
 
 
 def _decided(event: AuditEvent) -> None:
     change, topic = _change_of(event), topics.DECIDED
+    kind, headline = _DECISIONS[event.action]
     if event.action == "change.commit" and (change.break_glass_at or not change.approvals_needed):
-        return  # Nobody decided.
-    authors = [
-        user.id
-        for user in (change.author, change.issuer)
-        if user and str(user.id) != event.content["actor_id"] and actor_for(user).sees(event.tenant)
-    ]
-    notice = _about(change, event, *_DECISIONS[event.action])
-    post(notice, channels(topic, event.tenant) + people(topic, authors))
+        if change.break_glass_at or not change.revised_at:
+            return  # That has an alert of its own, or it never waited.
+        headline = "Edited to need no approval, and committed"
+    notice = _about(change, event, kind, headline)
+    post(notice, channels(topic, event.tenant) + people(topic, _authors(change, event)))
 
 
 def _break_glass(event: AuditEvent) -> None:
     change, topic = _change_of(event), topics.BREAK_GLASS
     notice = _about(change, event, "change.break-glass", "Break-glass used")
-    alerted = _approvers(change) | holders_of([PLATFORM_ADMIN])
+    approvers = approvers_since(change.tenant, timezone.now()) if change.tenant else ()
+    alerted = [*(u.id for u in approvers), *holders_of([PLATFORM_ADMIN]), *_authors(change, event)]
     post(notice, channels(topic, event.tenant) + people(topic, alerted))
 
 

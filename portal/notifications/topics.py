@@ -32,7 +32,7 @@ TOPICS = {
         Topic(DECIDED, "Change decided", "The change's author"),
         Topic(DELIVERY, "Deliveries failing or recovered", _OPERATORS),
         Topic(DRIFT, "Drift", _OPERATORS),
-        Topic(BREAK_GLASS, "Break-glass used", "Approvers and platform admins", can_be_muted=False),
+        Topic(BREAK_GLASS, "Break-glass used", "Approvers, admins, the author", can_be_muted=False),
         Topic(WEAKENED, "Access widened or rule weakened", _STAFF, for_tenants=False),
         Topic(EXPIRY, "Credential about to expire", "Those who can replace it"),
         Topic(AUDIT_BROKEN, "Audit log broken", _STAFF, for_tenants=False, can_be_muted=False),

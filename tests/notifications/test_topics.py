@@ -1,5 +1,6 @@
 """Who hears of changes, of the audit log and of expiring credentials."""
 
+import json
 from datetime import timedelta
 from importlib import import_module
 
@@ -7,9 +8,9 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from portal.accounts import tokens
+from portal.accounts import tokens, users
 from portal.audit import log
-from portal.changes import reviewing
+from portal.changes import break_glass, deciding, reviewing, revising
 from portal.fleet.models import Cluster
 from portal.notifications import following, networks, preferences
 from portal.notifications.models import Cursor, Message
@@ -19,7 +20,8 @@ from portal.tenants import service_accounts
 from tests.api.client import Caller
 from tests.notifications.support import add_channel, work
 from tests.support import documents
-from tests.support.fixtures_portal import SYSTEM, TENANTS
+from tests.support.fixtures_portal import CAST, SYSTEM, TENANTS
+from tests.support.people import add_members
 
 
 @pytest.fixture
@@ -93,16 +95,66 @@ def test_a_broken_log_alerts_staff_past_muting_and_an_unreadable_event(
 
 
 def test_break_glass_reaches_approvers_who_have_muted_everything(portal, mailbox, heard):
-    for name in ("admin", "payments-approver", "payments-owner"):
+    for name in CAST:
         preferences.set_muted(portal.actor(name), MUTABLE)
+    portal.apply("admin", documents.environment("prod", 1, breakGlass=["payments-owner"]))
     change = propose(portal)
-    entry = log.Entry("change.break-glass", change.ref, reason="An outage", change_id=change.id)
-    log.record(portal.actor("payments-editor"), entry)
+    add_members(portal, {"user": "stranger", "role": "approver"})
+    owner = portal.actor("payments-owner")
+    break_glass.break_glass(owner, change.id, change.digest, reason="An outage")
     work()
     mails = mailbox.take()
-    assert set(mails) == {"admin", "payments-approver", "payments-owner"}
+    # The author, and an approver who came too late to approve but may review.
+    others = {"payments-editor", "stranger"}
+    assert set(mails) == {"admin", "payments-approver", "payments-owner", *others}
     assert "Note: An outage" in mails["payments-approver"].get_content()
-    assert [types.count("change.break-glass") for types in heard()] == [1, 1, 0]
+    assert heard()[1:] == [["change.break-glass"], []]
+
+
+def test_a_change_is_sent_back_edited_and_left_to_expire(portal, mailbox, heard, later):
+    def subjects():
+        work()
+        return {name: mail["Subject"].partition(":")[0] for name, mail in mailbox.take().items()}
+
+    portal.apply("admin", documents.environment("prod", 1, expiresAfter="1h"))
+    change = propose(portal, "payments-approver")
+    assert subjects() == {"payments-owner": "[Secret Portal] Review wanted"}
+    reviewing.request_changes(portal.actor("payments-owner"), change.id, "Say why")
+    assert subjects() == {"payments-approver": "[Secret Portal] Changes requested"}
+    revising.revise(portal.actor("payments-approver"), change.id, reason="For the launch")
+    assert subjects() == {"payments-owner": "[Secret Portal] Review wanted again"}
+    later(hours=2)
+    deciding.expire_overdue()
+    assert subjects() == {"payments-approver": "[Secret Portal] Expired"}
+    kinds = ("review-wanted", "changes-requested", "review-wanted", "expired")
+    assert heard()[1:] == [[f"change.{kind}" for kind in kinds], []]
+
+
+def test_a_channel_hears_the_end_of_a_change_that_an_edit_freed_of_its_review(portal, heard):
+    change = propose(portal)
+    work()
+    revising.revise(portal.actor("payments-editor"), change.id, json.dumps(documents.mapping()))
+    work()
+    assert heard()[1] == ["change.review-wanted", "change.committed"]
+
+
+def test_a_weakening_is_told_to_staff_or_else_waits_for_the_other_admin(portal, mailbox, heard):
+    users.set_roles(SYSTEM, "stranger", ["platform-admin"])
+    guard = documents.administration(twoPerson=True)
+    portal.apply("admin", documents.environment("dev", breakGlass=["admin"]), guard)
+    work()
+    mails = mailbox.take()
+    assert set(mails) == {"admin", "auditor", "stranger"}
+    assert "What: Environment dev lets admin break the glass." in mails["auditor"].get_content()
+
+    change = portal.apply("admin", documents.environment("prod", 0))
+    work()
+    [(name, mail)] = mailbox.take().items()
+    assert (name, "lowers the approvals from 1 to 0" in mail.get_content()) == ("stranger", True)
+    portal.approve("stranger", change)
+    work()
+    assert set(mailbox.take()) == {"admin"}
+    assert heard() == [["change.weakened", "change.review-wanted", "change.committed"], [], []]
 
 
 def test_staff_hear_of_widened_access(portal, mailbox, heard):
