@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from ipaddress import ip_network
 
-from portal.accounts.safeguards import flag_widening
+from portal.accounts.safeguards import flag_widening, refuse_if_two_person
 from portal.actors import Actor
 from portal.audit import log
 from portal.manifests.fields import Ref
@@ -27,21 +27,32 @@ def networks_for(actor: Actor) -> list[str]:
     return [str(network) for network in allowed_networks()]
 
 
-def set_networks(actor: Actor, networks: Collection[str]) -> None:
+def set_networks(actor: Actor, networks: Collection[str], *, keep: bool = False) -> None:
+    """With `keep`, add to the present ranges."""
     subject = Ref("Notifications", "networks")
     with log.attempt(actor, "notification.set-networks", subject) as entry, log.writing():
         with_current_roles(actor).require_platform_admin()
-        if len(networks) > MAX_NETWORKS:
-            raise _malformed(f"List at most {MAX_NETWORKS} ranges.")
-        wanted = list(dict.fromkeys(_parsed(text, n) for n, text in enumerate(networks, 1)))
         present = networks_for(actor)
+        kept = present if keep else []
+        if len(kept) + len(networks) > MAX_NETWORKS:
+            raise _malformed(f"List at most {MAX_NETWORKS} ranges.")
+        given = [_parsed(text, position) for position, text in enumerate(networks, 1)]
+        wanted = list(dict.fromkeys(kept + given))
+        if opened := [text for text in wanted if not _is_within(text, present)]:
+            advice = f"On the server, run: secret-portal webhooks allow {' '.join(opened)}"
+            refuse_if_two_person(actor, advice)
         entry.before, entry.after = {"networks": present}, {"networks": wanted}
         if entry.before != entry.after:
             AllowedNetwork.objects.all().delete()
             AllowedNetwork.objects.bulk_create(AllowedNetwork(network=text) for text in wanted)
             log.record(actor, entry)
-        if added := set(wanted) - set(present):
-            flag_widening(actor, subject, f"Webhooks may now reach {some_of(added)}.")
+        if opened:
+            flag_widening(actor, subject, f"Webhooks may now reach {some_of(opened)}.")
+
+
+def _is_within(text: str, ranges: Collection[str]) -> bool:
+    network = ip_network(text)
+    return any(network[0] in wider and network[-1] in wider for wider in map(ip_network, ranges))
 
 
 def _parsed(text: str, position: int) -> str:

@@ -12,7 +12,7 @@ from portal.notifications import networks, outbox, preferences, queries
 from portal.notifications.models import Message
 from portal.notifications.recipients import can_mail
 from portal.notifications.topics import MUTABLE, TOPICS
-from portal.refusals import Malformed
+from portal.refusals import Forbidden, Malformed
 from portal.web.paging import Page, page_of
 from portal.web.requests import PageRequest, form_page, form_status
 
@@ -40,7 +40,9 @@ def networks_page(request: PageRequest) -> HttpResponse:
     else:
         try:
             networks.set_networks(request.actor, typed.replace(",", " ").split())
-        except Malformed as obstacle:
+        except (Forbidden, Malformed) as obstacle:
+            if not request.actor.is_platform_admin:
+                raise
             refusal = obstacle
         else:
             messages.success(request, "The ranges are saved.")
