@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from portal.accounts.models import User
+from portal.catalogue.checks import catalogue_problems
 from portal.changes.edits import REMOVE, Edit, Workspace, connection_moves
 from portal.manifests.canonical import canonical_json
 from portal.manifests.mapping import MappingDocument
@@ -102,6 +103,7 @@ def _platform(workspace: Workspace) -> Iterator[Problem]:
     users = set(User.objects.values_list("username", flat=True))
     yield from platform_problems(workspace.estate, edited, removed, users)
     yield from taken_credential_names(workspace.estate, edited)
+    yield from catalogue_problems(workspace.estate, edited | removed)
     draining = {
         cluster.parsed.spec.connection.address: cluster.name
         for cluster in workspace.clusters.values()
