@@ -24,7 +24,6 @@ _PACKAGES: dict[str, tuple[str, str | None]] = {
     "kubectl": ("kubernetes-client", "1.34"),
     "vault": ("vault", None),
     "helm": ("kubernetes-helm", None),
-    "promtool": ("prometheus", None),
     "docker-compose": ("docker-compose", None),
     "bwrap": ("bubblewrap", None),
     "initdb": _POSTGRESQL,

@@ -1,4 +1,4 @@
-"""Keeps this release's data folder and OpenAPI schema: `python -m tests.releases.record VERSION`."""
+"""Keeps a release's data folder and API schema: `python -m tests.releases.record VERSION`."""
 
 import gzip
 import json

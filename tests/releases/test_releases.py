@@ -20,7 +20,8 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: f
 def columns_of(database):
     query = (
         "SELECT t.name, group_concat('\"' || c.name || '\"') FROM sqlite_master t, "
-        "pragma_table_info(t.name) c WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' GROUP BY 1"
+        "pragma_table_info(t.name) c WHERE t.type = 'table' "
+        "AND t.name NOT LIKE 'sqlite%' GROUP BY 1"
     )
     return dict(database.execute(query))
 

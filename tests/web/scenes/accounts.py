@@ -9,7 +9,9 @@ from tests.support.fixtures_portal import SYSTEM
 def pages(portal, text):
     owner = portal.actor("payments-owner")
     service_accounts.create(owner, "payments", "release", description=text or "Deploys from main")
-    service_accounts.issue_token(owner, "payments", "release", label=text or "Plans", read_only=True)
+    service_accounts.issue_token(
+        owner, "payments", "release", label=text or "Plans", read_only=True
+    )
     groups = frozenset([text or "engineering"])
     claims = Claims("https://id.example", text or "00u1a2", "maya", "maya@example.com", groups)
     people.sign_on(Actor("anonymous"), claims)
