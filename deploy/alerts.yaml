@@ -1,0 +1,1 @@
+helm/secret-portal/alerts.yaml

@@ -1,0 +1,70 @@
+# Every web process reports the same figures, from the database, so each rule takes the max.
+# `job` and `namespace` keep installations apart.
+groups:
+  - name: secret-portal
+    rules:
+      - alert: SecretPortalDown
+        expr: absent(secret_portal_workers)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No metrics come from Secret Portal.
+          description: Check the web pods, the database and the metrics token. Delivered Secrets stay.
+
+      - alert: SecretPortalNoWorker
+        expr: max by (job, namespace) (secret_portal_workers) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is alive, so no change reaches a cluster.
+          description: Read the workers' logs, and run secret-portal doctor.
+
+      - alert: SecretPortalClusterUnreachable
+        expr: max by (job, namespace, cluster, environment) (secret_portal_cluster_reachable) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Workers cannot reach {{ $labels.cluster }}."
+          description: The cluster's page has the cause. Its deliveries wait until it is back.
+
+      - alert: SecretPortalDeliveriesFailing
+        expr: >-
+          max by (job, namespace, cluster, environment, state)
+          (secret_portal_deliveries{state=~"failed|stale|blocked"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Deliveries are {{ $labels.state }} in {{ $labels.cluster }}: {{ $value }}."
+          description: Each delivery's page has its cause, and who can put it right.
+
+      - alert: SecretPortalWorkWaiting
+        expr: max by (job, namespace, kind) (secret_portal_oldest_pending_work_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.kind }} has waited for a worker for {{ $value | humanizeDuration }}."
+          description: Look for an unreachable cluster, or add workers.
+
+      - alert: SecretPortalSyncSlow
+        expr: >-
+          histogram_quantile(0.9, max by (job, namespace, le)
+          (rate(secret_portal_sync_duration_seconds_bucket[30m]))) > 300
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one delivery in ten takes over five minutes from commit to synced.
+          description: Deliveries that stay pending wait for a worker. Those that stay applied wait for ESO.
+
+      - alert: SecretPortalApprovalWaiting
+        expr: max by (job, namespace) (secret_portal_oldest_pending_change_seconds) > 86400
+        labels: {severity: info}
+        annotations:
+          summary: A change has waited for approval for more than a day.
+          description: The change's page lists who can approve it.
+
+      - alert: SecretPortalBreakGlassUnreviewed
+        expr: max by (job, namespace) (secret_portal_unreviewed_break_glass) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A change went round its approvals, and nobody has reviewed that.
+          description: Review the use of break-glass on the change's page.

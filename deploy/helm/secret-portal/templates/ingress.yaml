@@ -1,0 +1,39 @@
+{{- with .Values.ingress }}
+{{- if .enabled }}
+{{- if not (hasPrefix "https://" $.Values.publicUrl) }}
+{{- fail "ingress.enabled needs publicUrl, such as https://secrets.example.com" }}
+{{- end }}
+{{- $host := (urlParse $.Values.publicUrl).hostname | lower }}
+{{- $edge := $.Values.openshift | ternary (dict "route.openshift.io/termination" "edge") dict }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "portal.metadata" (list $ "web") | nindent 2 }}
+  {{- with merge dict .annotations $edge }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  tls:
+    {{- if .tlsSecret }}
+    - {hosts: [{{ quote $host }}], secretName: {{ quote .tlsSecret }}}
+    {{- else if $.Values.openshift }}
+    - {}
+    {{- else }}
+    - {hosts: [{{ quote $host }}]}
+    {{- end }}
+  rules:
+    - host: {{ quote $host }}
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service:
+                name: {{ include "portal.name" $ }}-web
+                port: {name: http}
+{{- end }}
+{{- end }}

@@ -1,0 +1,34 @@
+{{- $worker := list . "worker" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "portal.metadata" $worker | nindent 2 }}
+  {{- with .Values.worker.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+automountServiceAccountToken: false
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "portal.metadata" $worker | nindent 2 }}
+spec:
+  replicas: {{ .Values.worker.replicas }}
+  selector:
+    matchLabels:
+      {{- include "portal.selector" $worker | nindent 6 }}
+  template:
+    {{- include "portal.pod" $worker | nindent 4 }}
+          args: [run, worker]
+          # A worker touches this file whether or not the database and the broker answer.
+          {{- $isBeating := list "sh" "-c" `find "$PORTAL_DATA_DIR/heartbeat" -mmin -2 | grep -q .` }}
+          startupProbe:
+            exec: {command: {{ toJson $isBeating }}}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            exec: {command: {{ toJson $isBeating }}}
+            periodSeconds: 30
+            timeoutSeconds: 5

@@ -1,0 +1,214 @@
+import copy
+import re
+import secrets
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+
+from portal.processes import wait_until
+from syncapp.sandbox import ApiError
+from syncapp.sandbox.api import resource_path
+from tests.deploy.chart import (
+    CHART,
+    CONTROLLER,
+    EVERYTHING,
+    INGRESS,
+    OPENSHIFT,
+    by_component,
+    helm,
+    pod_templates,
+    render,
+)
+from tests.deploy.image import DEPLOY, ROOT
+
+MONITORING = {"serviceMonitor": True, "prometheusRule": True, "labels": {"release": "metrics"}}
+each_shape = pytest.mark.parametrize(
+    "values", [{}, EVERYTHING, OPENSHIFT], ids=["defaults", "everything", "openshift"]
+)
+
+
+@pytest.fixture
+def restricted(live_cluster):
+    name = f"portal-{secrets.token_hex(4)}"
+    labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    metadata = {"name": name, "labels": labels}
+    live_cluster.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+    return name
+
+
+def pod(template, namespace):
+    metadata = template["metadata"] | {"generateName": "pod-", "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+
+
+def variables(template):
+    return {v["name"]: v.get("value") for v in template["spec"]["containers"][0]["env"]}
+
+
+@each_shape
+def test_helm_lint_passes(values):
+    done = helm("lint", "--strict", CHART, values=values)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@each_shape
+def test_the_api_server_accepts_every_object_and_pod_as_restricted(
+    values, live_cluster, restricted
+):
+    objects = render(values, restricted)
+    templates = pod_templates(objects)
+    assert set(templates) == {"web", "worker", "scheduler", "migration"}
+
+    # Pod Security refuses only pods, and no controller runs here to make them.
+    for obj in (*objects, *(pod(template, restricted) for template in templates.values())):
+        path = resource_path(obj["apiVersion"], obj["kind"], restricted)
+        path = path.replace("/ingresss", "/ingresses")
+        live_cluster.api.request("POST", f"{path}?fieldValidation=Strict", obj)
+
+    lax = copy.deepcopy(templates["web"])
+    del lax["spec"]["securityContext"]["runAsNonRoot"]
+    with pytest.raises(ApiError, match='violates PodSecurity "restricted'):
+        live_cluster.api.create(pod(lax, restricted))
+
+
+def test_helm_installs_and_upgrades_only_after_the_migration(live_cluster, restricted):
+    api, jobs = live_cluster.api, f"/apis/batch/v1/namespaces/{restricted}/jobs"
+    target = ["--kubeconfig", live_cluster.kubeconfig, "--namespace", restricted]
+
+    def images():
+        deployments = api.items(f"/apis/apps/v1/namespaces/{restricted}/deployments")
+        return [d["spec"]["template"]["spec"]["containers"][0]["image"] for d in deployments]
+
+    for tag in ("1", "2"):
+        before = images()
+        with ThreadPoolExecutor() as threads:
+            argv = ["upgrade", "--install", "portal", CHART, *target, "--timeout", "60s"]
+            release = threads.submit(helm, *argv, values={"image": {"tag": tag}})
+            [job] = wait_until(lambda: api.items(jobs), "the migration", timeout=30)
+            policies = f"/apis/networking.k8s.io/v1/namespaces/{restricted}/networkpolicies"
+            assert api.get(f"{policies}/{job['metadata']['name']}")
+            assert images() == before
+            complete(api, f"{jobs}/{job['metadata']['name']}", job["metadata"]["creationTimestamp"])
+        done = release.result()
+        assert done.returncode == 0, done.stderr
+        assert "PodSecurity" not in done.stderr
+        assert "deployment/portal-secret-portal-web -- secret-portal doctor" in done.stdout
+        assert images() == [f"secret-portal:{tag}"] * 3
+
+
+def complete(api, job, time):
+    """Say what the Job controller would."""
+    conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
+    status = {"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}
+    api.patch(f"{job}/status", {"status": status})
+
+
+def test_only_workers_get_an_identity():
+    objects = render(EVERYTHING)
+    [account] = by_component(objects, "ServiceAccount").values()
+    assert "eks.amazonaws.com/role-arn" in account["metadata"]["annotations"]
+    for name, template in pod_templates(objects).items():
+        spec = template["spec"]
+        identity = [
+            spec.get("serviceAccountName") == account["metadata"]["name"],
+            spec["automountServiceAccountToken"],
+            any("projected" in volume for volume in spec["volumes"]),
+            "PORTAL_VAULT_JWT_FILE" in variables(template),
+        ]
+        assert identity == [name == "worker"] * 4
+        assert spec["nodeSelector"] == {"pool": "egress" if name == "worker" else "system"}
+        assert spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+    assert not pod_templates(render({}))["worker"]["spec"]["automountServiceAccountToken"]
+
+
+def test_only_workers_may_connect_to_clusters_and_only_named_peers_to_the_web():
+    def ports(policy):
+        return {port["port"] for rule in policy["spec"]["egress"] for port in rule["ports"]}
+
+    closed = by_component(render({}), "NetworkPolicy")
+    assert not any("ingress" in policy["spec"] for policy in closed.values())
+    assert {443, 6443, 8200, 587} < ports(closed.pop("worker"))
+    assert [ports(policy) for policy in closed.values()] == [{53, 5432, 6379}] * 3
+
+    web = by_component(render(EVERYTHING), "NetworkPolicy")["web"]
+    assert ports(web) == {53, 5432, 6379, 443}
+    assert web["spec"]["ingress"] == [{"from": [CONTROLLER], "ports": [{"port": "http"}]}]
+
+
+def test_each_selector_finds_its_own_pods_alone():
+    objects = render(EVERYTHING, release="r" * 53)
+    labels = {name: t["metadata"]["labels"] for name, t in pod_templates(objects).items()}
+    for kind in ("Deployment", "Service", "PodDisruptionBudget", "NetworkPolicy"):
+        found = by_component(objects, kind)
+        assert found
+        for component, obj in found.items():
+            selector = obj["spec"].get("selector") or obj["spec"]["podSelector"]
+            wanted = selector.get("matchLabels", selector).items()
+            assert [name for name in labels if wanted <= labels[name].items()] == [component]
+            assert len(obj["metadata"]["name"]) <= 63
+
+
+def test_openshift_chooses_the_user_and_makes_the_route():
+    objects = render(OPENSHIFT)
+    for template in pod_templates(objects).values():
+        assert set(template["spec"]["securityContext"]) == {"runAsNonRoot", "seccompProfile"}
+    ingress = by_component(objects, "Ingress")["web"]
+    assert ingress["metadata"]["annotations"] == {"route.openshift.io/termination": "edge"}
+    policy = yaml.dump(by_component(objects, "NetworkPolicy")["web"])
+    assert "policy-group.network.openshift.io/ingress" in policy
+    assert "port: 5353" in policy
+
+
+def test_settings_arrive_as_they_were_written():
+    settings = {"PORTAL_OIDC_NAME": 'a "b": $(HOME)', "PORTAL_RATE_LIMIT": 1_000_000}
+    given = variables(pod_templates(render({"settings": settings}))["web"])
+    assert given["PORTAL_OIDC_NAME"] == 'a "b": $$(HOME)'
+    assert given["PORTAL_RATE_LIMIT"] == "1000000"
+    assert "PORTAL_PROXY_COUNT" not in given
+
+
+def test_monitoring_scrapes_the_web_pods_and_carries_the_alerts():
+    objects = {o["kind"]: o for o in render(EVERYTHING | {"monitoring": MONITORING})}
+    monitor, rule = objects["ServiceMonitor"], objects["PrometheusRule"]
+    assert rule["spec"] == yaml.safe_load((DEPLOY / "alerts.yaml").read_text())
+    assert rule["metadata"]["labels"]["release"] == "metrics"
+    wanted = monitor["spec"]["selector"]["matchLabels"]
+    assert wanted.items() <= objects["Service"]["metadata"]["labels"].items()
+    [endpoint] = monitor["spec"]["endpoints"]
+    assert endpoint["authorization"]["credentials"]["name"] == "keys"
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"replicas": 3}, "replicas"),
+        ({"scheduler": {"replicas": 2}}, "replicas"),
+        ({"worker": {"replicas": "two"}}, "replicas"),
+        ({"existingSecret": ""}, "existingSecret"),
+        ({"publicUrl": "secrets.example"}, "publicUrl"),
+        ({"settings": {"PORTAL_ENCRYPTION_KEY": "key"}}, "PORTAL_ENCRYPTION_KEY"),
+        ({"settings": {"DATABASE_URL": "postgres://"}}, "DATABASE_URL"),
+        (EVERYTHING | {"publicUrl": ""}, "needs publicUrl"),
+        ({"ingress": INGRESS, "publicUrl": "https://secrets.example"}, "networkPolicy.webFrom"),
+        ({"monitoring": MONITORING}, "networkPolicy.webFrom"),
+    ],
+)
+def test_wrong_values_are_refused_by_name(values, named):
+    done = helm("template", "portal", CHART, values=values)
+    assert done.returncode != 0
+    assert named in done.stderr
+
+
+def test_the_values_in_the_docs_render():
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)
+    values = {key: value for block in blocks for key, value in yaml.safe_load(block).items()}
+    assert by_component(render(values), "Ingress")
+
+
+def test_the_chart_and_compose_name_the_packages_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    [container] = pod_templates(render({}))["web"]["spec"]["containers"]
+    compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
+    assert container["image"] == compose["services"]["web"]["image"] == f"secret-portal:{version}"
