@@ -10,7 +10,6 @@ import stat
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
@@ -20,14 +19,31 @@ from syncapp.sandbox.host import server_environment
 from syncapp.sandbox.programs import find_program, install_program
 
 
-@dataclass(frozen=True)
 class Postgres:
-    url: str
+    """Its `url` is a superuser's. It keeps its data and its port over a restart."""
+
+    def __init__(self, launch, password):
+        self._launch = launch
+        self._port = free_port()
+        self._server = None
+        self.url = f"postgres://postgres:{password}@127.0.0.1:{self._port}/postgres"
+
+    def start(self):
+        self._server = self._launch(self._port)
+        wait_until(
+            lambda: _accepts_connections(self.url), "PostgreSQL to be ready", child=self._server
+        )
+
+    def stop(self):
+        """End as in a crash: clients are cut off, and the next start recovers from the log."""
+        if self._server and self._server.alive:
+            self._server.send(signal.SIGQUIT)
+            self._server.stop()
 
 
 @contextmanager
-def postgres_server(directory):
-    """Yield an empty PostgreSQL, whose `url` is a superuser's. Its log goes into `directory`."""
+def postgres_server(directory, *, fsync=False):
+    """Yield an empty, running `Postgres`. Its log goes into `directory`."""
     directory = Path(directory)
     directory.mkdir(parents=True, exist_ok=True)
     programs = _postgres_programs()
@@ -45,26 +61,24 @@ def postgres_server(directory):
             programs = _within_anyones_reach(programs, home)
 
         _create_database_files(programs, home, options)
-        port = free_port()
-        settings = {
-            "listen_addresses": "127.0.0.1",
-            "port": port,
-            "unix_socket_directories": "",
-            "fsync": "off",
-            "synchronous_commit": "off",
-            "full_page_writes": "off",
-        }
-        flags = [f"--{name}={value}" for name, value in settings.items()]
-        server = stack.enter_context(Children()).start(
-            "postgres",
-            [programs / "postgres", "-D", home / "data", *flags],
-            log=directory / "postgres.log",
-            **options,
-        )
-        stack.callback(_disconnect_clients, server)
-        url = f"postgres://postgres:{password}@127.0.0.1:{port}/postgres"
-        wait_until(lambda: _accepts_connections(url), "PostgreSQL to be ready", child=server)
-        yield Postgres(url)
+        children = stack.enter_context(Children())
+
+        def launch(port):
+            settings = {
+                "listen_addresses": "127.0.0.1",
+                "port": port,
+                "unix_socket_directories": "",
+                "fsync": fsync,
+                "full_page_writes": fsync,
+            }
+            flags = [f"--{name}={value}" for name, value in settings.items()]
+            argv = [programs / "postgres", "-D", home / "data", *flags]
+            return children.start("postgres", argv, log=directory / "postgres.log", **options)
+
+        postgres = Postgres(launch, password)
+        stack.callback(postgres.stop)
+        postgres.start()
+        yield postgres
 
 
 def _postgres_programs():
@@ -103,12 +117,6 @@ def _accepts_connections(url):
     except psycopg.OperationalError:
         return False
     return True
-
-
-def _disconnect_clients(server):
-    # On SIGTERM alone, PostgreSQL waits for every client to leave.
-    if server.alive:
-        os.kill(server.pid, signal.SIGINT)
 
 
 class Redis:
