@@ -6,7 +6,7 @@ ENV VENV=/opt/secret-portal
 WORKDIR /src
 COPY requirements.lock .
 # Every locked package is fetched and checked against its hash. The image gets those that it needs.
-RUN python -m pip wheel --require-hashes --requirement requirements.lock --wheel-dir wheels
+RUN python -m pip wheel --no-deps --require-hashes --requirement requirements.lock --wheel-dir wheels
 COPY . .
 RUN python -m pip wheel --no-index --find-links wheels --no-deps --wheel-dir dist .
 RUN python -m venv --without-pip "$VENV" \
