@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from django.db import transaction
+from django.db.models import Min
 from django.utils import timezone
 
 from portal.audit import log
@@ -40,22 +41,27 @@ class Recorder:
         self.has_news = False
 
     @cached_property
-    def _mapped(self) -> set[str]:
+    def _mapped(self) -> dict[str, datetime]:
+        """The keys that deliveries fetch, and since when."""
         exposures = Exposure.objects.filter(
             backend=self._listing.backend,
             key_space=self._listing.catalogue.key_space,
             valid_to=None,
         )
-        keys = exposures.values_list("key", flat=True).distinct()
-        return {identity(self._provider, key) for key in keys}
+        keys = exposures.values_list("key").annotate(since=Min("valid_from")).order_by("-since")
+        return {identity(self._provider, key): since for key, since in keys}
 
     @cached_property
     def _finds(self) -> list[str]:
         return [key for key in self._mapped if key.endswith(FIND_SUFFIX)]
 
+    def _mapped_since(self, key: str, remote_id: str) -> datetime | None:
+        finds = (find for find in self._finds if reaches(self._provider, find, key))
+        names = (identity(self._provider, key), remote_id, *finds)
+        return min(filter(None, map(self._mapped.get, names)), default=None)
+
     def is_mapped(self, key: str, remote_id: str) -> bool:
-        is_named = identity(self._provider, key) in self._mapped or remote_id in self._mapped
-        return is_named or any(reaches(self._provider, find, key) for find in self._finds)
+        return self._mapped_since(key, remote_id) is not None
 
     def store_listed(self, batch: Collection[Listed], time: datetime) -> None:
         by_key = {listed.key: listed for listed in batch}
@@ -108,7 +114,11 @@ class Recorder:
             return False
         if not entry.edition or entry.deleted or self._last_listed is None:
             return False
-        return bool(edition or (entry.changed_at and entry.changed_at > self._last_listed))
+        if edition:
+            return True
+        # With no version to compare, one that is younger than a delivery may not have reached it.
+        since = self._mapped_since(entry.key, entry.remote_id)
+        return bool(since and entry.changed_at and entry.changed_at > since)
 
     def _to_refresh(self, rotated: list[Entry]) -> list[Entry]:
         """A key that has just appeared is also described, which must not count again."""

@@ -10,7 +10,8 @@ from portal.catalogue.listings import LIST_JOB
 from portal.catalogue.models import QueuedRefresh
 from portal.jobs.models import Job
 from portal.mappings.models import Delivery
-from syncapp.backends import recording
+from syncapp.backends import recording, vault
+from syncapp.backends.provider import BackendError
 from tests.catalogue.support import entries, refreshed, visit
 from tests.support import documents
 from tests.support.jobs import run_due_jobs
@@ -52,6 +53,25 @@ def test_a_key_that_appears_or_starts_again_refreshes_once(rotating, portal):
     visit()
     assert refreshed() == ["late@dev-1", "queue@dev-1"]
     assert len(portal.events(action="key.rotate")) == 2
+
+
+def test_a_key_that_was_never_described_is_judged_by_its_mappings_age(
+    rotating, portal, monkeypatch
+):
+    def time_out(*_):
+        raise BackendError("timeout")
+
+    for name in ("before", "after"):
+        rotating.put(f"payments/dev/{name}")
+    visit()
+    rotating.put("payments/dev/before")
+    portal.commit(*(documents.mapping(n, key=f"payments/dev/{n}") for n in ("before", "after")))
+    rotating.put("payments/dev/after")
+    with monkeypatch.context() as patch:
+        patch.setattr(vault._Engine, "describe", time_out)
+        assert visit().health == "failed"
+    visit()
+    assert refreshed() == ["after@dev-1"]
 
 
 def test_a_deletion_refreshes_nothing(rotating):
