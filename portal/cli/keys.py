@@ -32,9 +32,9 @@ def run(arguments: Namespace) -> None:
         print(f"The present key is the database's now. {lost} must be given again.")
     elif arguments.action == "reencrypt":
         print(f"The first key now encrypts {counted(keys.reencrypt(COMMAND_LINE), 'credential')}.")
-    elif settings.ENCRYPTION_KEY_FILE:
-        done = counted(keys.rotate_key_file(COMMAND_LINE), "credential")
-        print(f"A new key encrypts {done}. Back up {settings.ENCRYPTION_KEY_FILE} again.")
+    elif file := settings.ENCRYPTION_KEY_FILE:
+        done = counted(keys.rotate_key_file(COMMAND_LINE, file), "credential")
+        print(f"A new key encrypts {done}. Back up {file} again.")
     else:
         print("The key is in the environment, so nothing has changed yet.", file=sys.stderr)
         for instruction, variables in zip(_STEPS, keys.rotation_steps(), strict=True):

@@ -6,10 +6,21 @@ import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from portal.cli.commands import accounts, audit, clusters, operations, operators, serving, transfer
+from portal.cli.commands import (
+    accounts,
+    audit,
+    clusters,
+    notifications,
+    operations,
+    operators,
+    serving,
+    transfer,
+)
 from portal.cli.commands.serving import DEFAULT_PORT
 
 __all__ = ["DEFAULT_PORT", "build_parser", "main"]
+
+_COMMANDS = (serving, accounts, transfer, audit, clusters, operators, notifications, operations)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -19,7 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Django's own commands, such as migrate and check, work too.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for module in (serving, accounts, transfer, audit, clusters, operators, operations):
+    for module in _COMMANDS:
         module.add_to(commands)
     parser.set_defaults(own_commands=list(commands.choices))
     return parser

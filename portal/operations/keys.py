@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -69,12 +70,12 @@ def reencrypt(actor: Actor) -> int:
     return count
 
 
-def rotate_key_file(actor: Actor) -> int:
+def rotate_key_file(actor: Actor, file: Path) -> int:
     """Earlier keys stay in the file, for older backups and for writes that are under way."""
     load_keyring()  # The first signing key is derived from this one, and must be on disk by now.
     with log.writing():
         keys = [Fernet.generate_key().decode(), *current_keys()]
-        write_whole(settings.ENCRYPTION_KEY_FILE, "\n".join(keys) + "\n")
+        write_whole(file, "\n".join(keys) + "\n")
     return reencrypt(actor)
 
 
