@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
+from django.db.models import Q, Subquery
 
 from portal.audit.chain import TIME_FORMAT
 from portal.audit.models import AuditEvent, ChainHead
@@ -59,16 +60,28 @@ class LiveChain:
     def events(self) -> Iterator[Stored]:
         """Yield those not read yet, past a fault too. `walk.fault` is final once they end."""
         rows = AuditEvent.objects.filter(sequence__lte=self.head.sequence).order_by("sequence")
-        columns = rows.values_list("sequence", "body", "hash", "time", *_INDEXED)
+        columns = rows.values_list("sequence", "body", "hash", "time", "change_id", *_INDEXED)
         while batch := list(columns.filter(sequence__gt=self._read)[:_BATCH]):
             for row in batch:
-                sequence, body, stored_hash, time = row[:4]
+                sequence, body, stored_hash, time, change_id = row[:5]
                 content = self.walk.step(body, stored_hash)
                 # Pages and the feed find events by these columns, so an edit there hides one.
                 if content and (
-                    _indexed_in(content) != row[4:] or content["time"] != time.strftime(TIME_FORMAT)
+                    _indexed_in(content) != row[5:]
+                    or content["time"] != time.strftime(TIME_FORMAT)
+                    or content.get("change_id") != (change_id and str(change_id))
                 ):
                     self.walk.fail(sequence, f"The index columns of event {sequence} were edited.")
                 self._read = sequence
                 yield Stored(sequence, body, stored_hash, time, content)
         self.walk.finish(self.head.sequence, self.head.hash)
+        self._find_strays()
+
+    def _find_strays(self) -> None:
+        """Pages would show a row that is numbered outside the chain, where no walk meets it."""
+        # The head of this very query, since the log may have grown meanwhile.
+        head = Subquery(ChainHead.objects.values("sequence"))
+        for outside in (Q(sequence__lt=1), Q(sequence__gt=head)):
+            if stray := AuditEvent.objects.filter(outside).order_by("sequence").first():
+                message = f"Event {stray.sequence} was inserted outside the chain."
+                self.walk.fail(self.walk.sequence + 1, message)

@@ -16,6 +16,7 @@ from portal.evidence.models import Verification
 from portal.evidence.proof.checkpoints import Checkpoint, checkpoints_in
 from portal.evidence.proof.errors import NotIntact, Unusable
 from portal.evidence.proof.keys import SigningKey, from_pem
+from portal.operations.keys import rotate_key_file
 from portal.refusals import Conflict
 from tests.api.client import Caller
 from tests.audit.support import edit_event, export, recompute_hashes, unprotected_events, verify
@@ -56,7 +57,16 @@ def cut_the_end():
     recompute_hashes()
 
 
+def insert_outside(sequence):
+    event = AuditEvent.objects.get(sequence=3)
+    event.sequence = sequence
+    event.save(force_insert=True)
+
+
 ATTACKS = {
+    lambda: insert_outside(0): "Event 0 was inserted",
+    lambda: insert_outside(10**6): "Event 1000000 was inserted",
+    lambda: unprotected_events().update(change_id=None): "index columns",
     edit: "Event 3 does not match its hash",
     lambda: edit_event(3, '{"action"', "\nnot json"): "Event 3 does not match its hash",
     lambda: unprotected_events().filter(sequence=3).delete(): "Event 3 is missing",
@@ -156,6 +166,22 @@ def test_old_exports_and_checkpoints_outlive_rotations(
     seed = (settings.SIGNING_KEYS or file.read_text()).split(",")[0]
     assert seed.encode() not in exports[-1]
     assert in_environment or stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+def test_rotating_the_encryption_key_leaves_the_signing_key(portal, settings, has_file):
+    file = settings.DATA_DIR / "encryption.key"
+    file.write_text(settings.ENCRYPTION_KEY)
+    settings.ENCRYPTION_KEY_FILE = file
+    verify_log()
+    before = export(portal)
+    if not has_file:  # As after a restore that was given only the encryption key.
+        (settings.DATA_DIR / "signing.key").unlink()
+    rotate_key_file(SYSTEM)
+    file.write_text(file.read_text().split()[0])
+    verify_log()
+    assert Verification.objects.get().state == "intact"
+    assert verify(export(portal), copies=checkpoints(portal))["key"] == verify(before)["key"]
 
 
 def test_machines_that_share_only_the_encryption_key_sign_alike(settings, monkeypatch, tmp_path):

@@ -63,8 +63,10 @@ def test_a_pack_verifies_as_it_is_unzipped_and_zipped_again(pack, tmp_path):
 
     for name, text in files.items():
         (tmp_path / name).write_bytes(text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
-    assert verify_folder(tmp_path, load_keyring().public)
-    assert verify(zipped({f"pack/{n}": text for n, text in files.items()} | {"__MACOSX/x": ""}))
+    assert verify_folder(tmp_path, load_keyring().public).vouched_for == 0
+    assert verify(
+        zipped({f"pack/{n}": text for n, text in files.items()} | {"__MACOSX/pack/._x": ""})
+    )
 
 
 def test_the_file_and_record_that_were_tampered_with_are_named(portal, pack):
@@ -76,6 +78,8 @@ def test_the_file_and_record_that_were_tampered_with_are_named(portal, pack):
         r"summary\.html was edited": {"summary.html": files["summary.html"] + b"."},
         r"manifest\.jsonl was replaced": {"manifest.jsonl": files["access.jsonl"]},
         r"'more\.csv' was inserted": {"more.csv": ""},
+        r"'__MACOSX' was inserted": {"__MACOSX/access.csv": ""},
+        r"'Thumbs\.db' was inserted": {"Thumbs.db/access.csv": ""},
         r"inserted.*unsafe name": {"../summary.html": ""},
         r"'key\.pem' was inserted": {"key.pem/more.csv": ""},
     }.items():
@@ -84,6 +88,15 @@ def test_the_file_and_record_that_were_tampered_with_are_named(portal, pack):
     del files["exceptions.csv"]
     with pytest.raises(NotIntact, match=r"exceptions\.csv was removed"):
         verify(zipped(files))
+
+
+def test_a_zip_holds_nothing_that_its_index_leaves_out(pack):
+    with zipfile.ZipFile(hidden := io.BytesIO(pack), "a") as archive:
+        archive.writestr("forged.csv", "key")
+        archive.filelist.pop()
+    for content in (zipped({"exposure.csv": "forged"}) + pack, hidden.getvalue()):
+        with pytest.raises(NotIntact, match="index does not list"):
+            verify(content)
 
 
 def test_a_damaged_zip_is_refused_or_holds_the_same(pack):

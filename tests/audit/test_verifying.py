@@ -157,6 +157,11 @@ def test_csv_may_be_quoted_and_separated_otherwise_but_not_renamed():
     assert "cut at its start" in complaint(content.split(b"\n", 1)[1])
 
 
+def test_no_row_can_hide_in_the_last_cell_of_the_heading():
+    forged = signed("csv", 3).replace(b",proof\r\n", b',"x,proof\r\n0,forged,row"\r\n', 1)
+    assert "heading" in complaint(forged)
+
+
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "\r=1", "a;=1"])
 def test_no_cell_runs_as_a_formula(text):
     content = signed("csv", 1, reason=text)

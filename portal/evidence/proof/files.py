@@ -1,6 +1,7 @@
 """Verifies whatever a reviewer holds, and says what that proves."""
 
 import lzma
+import struct
 import zipfile
 import zlib
 from collections.abc import Collection, Sequence
@@ -13,7 +14,7 @@ from portal.evidence.proof.verifying import Verified, verify_export
 
 # zipfile lets each of these through for one kind of damage or another.
 _DAMAGED_ZIP = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
     *(EOFError, RuntimeError, ValueError, OSError, OverflowError),
 )
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import struct
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -16,7 +17,8 @@ from portal.evidence.proof.verifying import Verified, verify_export
 MANIFEST = "manifest.jsonl"
 REPORT = "pack"
 _MAX_MANIFEST = 2**20
-_LEFT_BY_DESKTOPS = ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini")
+_LEFT_BY_DESKTOPS = (".DS_Store", "Thumbs.db", "desktop.ini")
+_MEMBER_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of the two fields that follow.
 
 Folder: TypeAlias = Path | zipfile.Path
 
@@ -37,7 +39,21 @@ def verify_zip(
         # Programs differ in which of two equal names they show, and where odd ones go.
         if len(set(names)) < len(names) or any(_is_odd(name) for name in names):
             raise NotIntact("A file was inserted into the pack, under a repeated or unsafe name.")
+        if _has_room_for_more(stream, archive):
+            raise NotIntact("Something was inserted into the zip, which its index does not list.")
         return verify_folder(zipfile.Path(archive), keys, copies)
+
+
+def _has_room_for_more(stream: IO[bytes], archive: zipfile.ZipFile) -> bool:
+    """A program that reads a zip from its start shows members that its index leaves out."""
+    end = 0
+    for member in sorted(archive.infolist(), key=lambda member: member.header_offset):
+        if member.header_offset - end >= _MEMBER_HEADER.size:
+            return True
+        stream.seek(member.header_offset)
+        lengths = _MEMBER_HEADER.unpack(stream.read(_MEMBER_HEADER.size))
+        end = stream.tell() + sum(lengths) + member.compress_size
+    return archive.start_dir - end >= _MEMBER_HEADER.size
 
 
 def _is_odd(name: str) -> bool:
@@ -68,7 +84,10 @@ def verify_folder(
         with entries.pop(name).open("rb") as stream:
             if file["is_export"]:
                 held_to = copies if name == "events.jsonl" else ()
-                is_same = _verify_member(name, stream, keys, held_to).manifest == file["manifest"]
+                member = _verify_member(name, stream, keys, held_to)
+                is_same = member.manifest == file["manifest"]
+                if member.vouched_for is not None:
+                    pack = Verified(pack.manifest, member.vouched_for)
             else:
                 is_same = text_digest(stream) == file["sha256"]
         if not is_same:
@@ -83,9 +102,19 @@ def _entries(folder: Folder) -> Iterator[Folder]:
     for entry in folder.iterdir():
         if entry.name in seen:
             raise NotIntact(f"{entry.name!a} was inserted into the pack, as a folder.")
-        if entry.name not in _LEFT_BY_DESKTOPS:
+        if not _is_left_by_a_desktop(entry):
             seen.add(entry.name)
             yield entry
+
+
+def _is_left_by_a_desktop(entry: Folder) -> bool:
+    if entry.is_dir():
+        return entry.name == "__MACOSX" and all(map(_is_mac_metadata, entry.iterdir()))
+    return entry.name in _LEFT_BY_DESKTOPS
+
+
+def _is_mac_metadata(entry: Folder) -> bool:
+    return all(map(_is_mac_metadata, entry.iterdir())) if entry.is_dir() else entry.name[:2] == "._"
 
 
 def _verify_member(

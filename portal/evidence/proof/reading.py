@@ -40,6 +40,9 @@ class ExportReader:
         if delimiter := _CSV_HEADING.search(first[-20:]):
             self.records = self._rows(chain([first], lines), delimiter[1])
             columns = next(self.records)
+            # The last name is not signed, so it may be nothing else.
+            if columns.proof != "proof":
+                raise NotIntact(f"The heading (line {columns.line}) was edited.")
             self.heading = columns.content
         else:
             self.records, self.heading = self._objects(chain([first], lines)), ""
