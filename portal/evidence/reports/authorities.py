@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from uuid import UUID
 
+from portal.actors import Actor
 from portal.audit.models import AuditEvent
 from portal.changes.models import Change
 from portal.records import Dated
@@ -16,6 +17,8 @@ class Granter(NamedTuple):
     change_id: str | None = None
     sequence: int | None = None
     broke_glass: str | None = None
+    issuer: str | None = None
+    tenant: str | None = None
 
 
 UNKNOWN = Granter("", [])
@@ -23,22 +26,19 @@ UNKNOWN = Granter("", [])
 
 def behind_changes(ids: Iterable[UUID]) -> defaultdict[UUID, Granter]:
     """Approvers are those whose approval counted at the commit."""
-    wanted = set(ids)
     found: defaultdict[UUID, Granter] = defaultdict(lambda: UNKNOWN)
-    for change_id, author in Change.objects.filter(id__in=wanted).values_list("id", "author_name"):
-        found[change_id] = Granter(author, [], str(change_id))
-    decisions = AuditEvent.objects.filter(
-        object_name__in=[str(change_id) for change_id in wanted],
-        action__in=["change.commit", "change.break-glass"],
-    )
-    for event in decisions:
-        if event.outcome != "success" or not event.change_id or event.change_id not in found:
-            continue
-        if event.action == "change.commit":
-            found[event.change_id].approvers.extend(event.content["detail"].get("approvers", ()))
-        else:
-            found[event.change_id] = found[event.change_id]._replace(broke_glass=event.actor_name)
+    people = ("author_name", "approved_by", "break_glass_by", "issuer__username")
+    changes = Change.objects.filter(id__in=set(ids)).values_list("id", "tenant__name", *people)
+    for change_id, tenant, author, approvers, broke_glass, issuer in changes:
+        found[change_id] = Granter(
+            author, approvers, str(change_id), None, broke_glass or None, issuer, tenant
+        )
     return found
+
+
+def name_for(actor: Actor, granter: Granter) -> str:
+    """By freeing a name, one tenant's change can start another tenant's delivery."""
+    return granter.name if not granter.tenant or actor.sees(granter.tenant) else "another tenant"
 
 
 def behind_rows(rows: list[Dated]) -> defaultdict[UUID, Granter]:

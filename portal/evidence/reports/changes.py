@@ -10,7 +10,6 @@ from portal.audit.models import AuditEvent
 from portal.changes.models import Approval, Change
 from portal.changes.queries import HEAVY_FIELDS
 from portal.evidence.periods import stamp
-from portal.evidence.reports.authorities import behind_changes
 from portal.evidence.reports.base import Report, Selection, in_batches
 from portal.manifests.canonical import Json
 from portal.manifests.fields import Ref
@@ -37,21 +36,21 @@ def _rows(selection: Selection) -> Iterator[Json]:
         approvals = defaultdict(list)
         for approval in Approval.objects.filter(change_id__in=ids).select_related("approver"):
             approvals[approval.change_id].append(approval)
-        granters = behind_changes(ids)
         if selection.is_for_page:
-            yield from (_row(c, approvals[c.id], granters[c.id].approvers) for c in batch)
+            yield from (_row(change, approvals[change.id]) for change in batch)
             continue
-        results = _results(ids)
+        results = _results(selection, ids)
         # One at a time, since a plan can hold thousands of documents.
         for change in batch:
-            row = _row(change, approvals[change.id], granters[change.id].approvers)
+            row = _row(change, approvals[change.id])
             yield row | {"diff": _diff(change), "clusters": _clusters(change, results[change.id])}
 
 
-def _row(change: Change, approvals: list[Approval], counted: list[str]) -> Json:
+def _row(change: Change, approvals: list[Approval]) -> Json:
     return {
         "change_id": str(change.id),
         "proposed_at": stamp(change.created_at),
+        "revised_at": stamp(change.revised_at),
         "tenant": change.tenant.name if change.tenant else None,
         "summary": change.summary,
         "author": change.author_name,
@@ -64,20 +63,30 @@ def _row(change: Change, approvals: list[Approval], counted: list[str]) -> Json:
         "decided_by": change.decided_by,
         "outcome": change.outcome,
         "rule": change.rule,
-        "approvers": counted,
+        "approvers": change.approved_by,
         "approvals": [
             {
                 "approver": approval.approver.username,
                 "time": stamp(approval.created_at),
                 "digest": approval.digest,
-                "is_void": bool(change.revised_at and approval.created_at < change.revised_at),
+                "is_void": _is_void(change, approval),
             }
             for approval in approvals
         ],
         "break_glass_by": change.break_glass_by or None,
+        "break_glass_reason": change.break_glass_reason or None,
+        "reviewed_by": change.reviewed_by or None,
         "flags": change.flags,
         "digest": change.digest,
     }
+
+
+def _is_void(change: Change, approval: Approval) -> bool:
+    """It came before an edit, or did not count at the commit, as when its giver had left."""
+    if change.revised_at and approval.created_at < change.revised_at:
+        return True
+    is_committed = change.state == Change.State.COMMITTED
+    return is_committed and approval.approver.username not in change.approved_by
 
 
 def _diff(change: Change) -> str:
@@ -89,15 +98,19 @@ def _diff(change: Change) -> str:
     return text[:_MAX_DIFF] + cut
 
 
-def _results(ids: list[UUID]) -> dict[UUID, dict[str, Json]]:
+def _results(selection: Selection, ids: list[UUID]) -> dict[UUID, dict[str, Json]]:
     """For each change and cluster: what workers did for it, and where its deliveries are now."""
     results: dict[UUID, dict[str, Json]] = {id_: defaultdict(_no_result) for id_ in ids}
     for event in AuditEvent.objects.filter(change_id__in=ids).order_by("sequence").iterator():
+        # By freeing a name, a change can start another tenant's delivery.
+        if selection.tenants is not None and event.tenant not in selection.tenants:
+            continue
         if event.change_id and event.action in _CONFIRMATIONS and event.outcome == "success":
             result = results[event.change_id][event.content["detail"]["cluster"]]
             result["done"] += 1
             result["last_done_at"] = event.content["time"]
-    deliveries = as_shown(Delivery.objects.filter(change_id__in=ids), Q(state=State.REMOVED.value))
+    touched = Delivery.objects.filter(selection.within("tenant__name"), change_id__in=ids)
+    deliveries = as_shown(touched, Q(state=State.REMOVED.value))
     states = deliveries.values_list("change_id", "cluster__name", "shown_state", "shown_cause")
     for change_id, cluster, state, cause, count in states.annotate(count=Count("*")):
         results[change_id][cluster]["now"][f"{state}: {cause}" if cause else state] = count
@@ -123,7 +136,8 @@ REPORT = Report(
     (
         *("change_id", "proposed_at", "tenant", "summary", "author", "token_id", "token_issuer"),
         *("reason", "ticket", "state", "decided_at", "decided_by", "outcome", "rule", "approvers"),
-        *("approvals", "break_glass_by", "flags", "digest", "diff", "clusters"),
+        *("approvals", "revised_at", "break_glass_by", "break_glass_reason", "reviewed_by"),
+        *("flags", "digest", "diff", "clusters"),
     ),
     {
         "author": (),

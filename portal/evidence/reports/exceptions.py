@@ -8,6 +8,7 @@ from operator import itemgetter
 from django.db.models import Q
 
 from portal.audit.models import AuditEvent
+from portal.changes.models import Change
 from portal.evidence.periods import stamp
 from portal.evidence.reports.authorities import behind_changes
 from portal.evidence.reports.base import Report, Selection, in_batches
@@ -25,23 +26,33 @@ _KINDS = {
     "access.weaken": "weakened-rule",
     "delivery.drift": "drift",
     "delivery.hold": "drift",
+    "store.drift": "drift",
     "held-object.find": "unmanaged-object",
     "audit.broken": "broken-log",
+    "installation.restore": "restored-log",
 }
+_OPEN_UNTIL_FOLLOWED_UP = ("break-glass", "drift", "unmanaged-object")
+_ABANDON = "cluster.abandon"
 _FOLLOW_UPS = {
     "change.review-break-glass": "reviewed",
     "delivery.restore": "restored",
     "delivery.remove": "removed",
     "delivery.release": "released",
+    "store.restore": "restored",
+    "store.remove": "removed",
+    "store.release": "released",
+    _ABANDON: "abandoned",
     "held-object.remove": "removed",
     "held-object.release": "no longer held",
 }
 
 
 def _rows(selection: Selection) -> Iterator[Json]:
-    sources = (_from_events(selection), _removals(selection), *_unmanaged(selection))
+    sources = [source(selection) for source in (_from_events, _agreed_weakenings, _removals)]
     kind = selection.filters.get("kind")
-    newest_first = heapq.merge(*sources, key=itemgetter("time"), reverse=True)
+    newest_first = heapq.merge(
+        *sources, *_unmanaged(selection), key=itemgetter("time"), reverse=True
+    )
     return (row for row in newest_first if kind in (None, row["kind"]))
 
 
@@ -54,29 +65,34 @@ def _matter(event: AuditEvent) -> tuple[str, object]:
     detail, area = event.content["detail"], event.action.partition(".")[0]
     if area == "held-object":
         return area, (detail.get("cluster"), detail.get("uid"))
+    if area in ("store", "cluster"):
+        return area, (detail.get("cluster"), event.object_name)
     return area, detail.get("delivery") if area == "delivery" else event.change_id
 
 
 def _from_events(selection: Selection) -> Iterator[Json]:
-    events = AuditEvent.objects.filter(
-        selection.within("tenant"), action__in=[*_KINDS, *_FOLLOW_UPS]
-    )
-    period, follow_ups = selection.period, {}
+    """Those of the period, and earlier ones that were still open when it began."""
+    visible = Q() if selection.tenants is None else selection.within("tenant") | Q(action=_ABANDON)
+    events = AuditEvent.objects.filter(visible, action__in=[*_KINDS, *_FOLLOW_UPS])
+    period = selection.period
+    follow_ups: dict[object, tuple[datetime, str]] = {}
     # Backwards, so that an exception finds the first follow-up after it.
     for event in events.order_by("-sequence").iterator():
-        if event.time < period.start:
-            return
         if event.outcome != "success":
             continue
         if done := _FOLLOW_UPS.get(event.action):
             by = f" by {event.actor_name}" if event.content["actor_type"] != "system" else ""
-            follow_ups[_matter(event)] = done + by, stamp(event.time)
+            follow_ups[_matter(event)] = event.time, done + by
         elif event.time <= period.end:
-            row = _of_event(event)
-            if row["kind"] not in ("weakened-rule", "broken-log"):
-                follow_up, time = follow_ups.get(_matter(event), ("open", None))
-                row |= {"follow_up": follow_up, "followed_up_at": time}
-            yield row
+            row, lasted_until = _of_event(event), event.time
+            if row["kind"] in _OPEN_UNTIL_FOLLOWED_UP:
+                matters = (_matter(event), ("cluster", (None, row["cluster"])))
+                since = (follow_ups[matter] for matter in matters if matter in follow_ups)
+                time, follow_up = min(since, default=(None, "open"))
+                row |= {"follow_up": follow_up, "followed_up_at": stamp(time)}
+                lasted_until = time or period.end
+            if lasted_until >= period.start:
+                yield row
 
 
 def _of_event(event: AuditEvent) -> Json:
@@ -89,17 +105,51 @@ def _of_event(event: AuditEvent) -> Json:
         object=f"{event.object_kind} {event.object_name}",
         cluster=detail.get("cluster"),
         namespace=detail.get("namespace"),
-        what=" ".join(detail.get("flags", ())) or detail.get("finding") or event.content["reason"],
+        what=_what(event),
         change_id=event.content["change_id"],
         event_sequence=event.sequence,
     )
 
 
+def _what(event: AuditEvent) -> object:
+    detail = event.content["detail"]
+    if event.action == "installation.restore":
+        return f"The log goes on from a backup of {detail['made']}, at event {detail['sequence']}."
+    return " ".join(detail.get("flags", ())) or detail.get("finding") or event.content["reason"]
+
+
+def _agreed_weakenings(selection: Selection) -> Iterator[Json]:
+    """One that a second admin approved leaves no `change.weaken`."""
+    period = selection.period
+    changes = Change.objects.filter(
+        selection.within("tenant__name"),
+        ~Q(flags=[]) & ~Q(approved_by=[]),
+        decided_at__range=(period.start, period.end),
+    )
+    columns = ("id", "decided_at", "author_name", "tenant__name", "flags", "approved_by")
+    for change in changes.order_by("-decided_at").values(*columns).iterator():
+        yield _row(
+            "weakened-rule",
+            change["decided_at"],
+            who=change["author_name"],
+            tenant=change["tenant__name"],
+            object=f"Change {change['id']}",
+            what=" ".join(change["flags"]),
+            follow_up=f"approved by {', '.join(change['approved_by'])}",
+            change_id=str(change["id"]),
+        )
+
+
 def _removals(selection: Selection) -> Iterator[Json]:
-    """Those that their cluster had not confirmed when the period ended."""
-    end = selection.period.end
+    """Those that their cluster had not confirmed when the period ended, or never will."""
+    start, end = selection.period.start, selection.period.end
+    # An abandoned delivery ends at the time of that event.
+    abandons = AuditEvent.objects.filter(action=_ABANDON, outcome="success", time__gte=start)
+    endings = {
+        time: f"abandoned by {by}" for time, by in abandons.values_list("time", "actor_name")
+    }
     unfinished = Delivery.objects.filter(
-        Q(ended_at=None) | Q(ended_at__gt=end),
+        Q(ended_at=None) | Q(ended_at__gt=end) | Q(ended_at__in=list(endings)),
         selection.within("tenant__name"),
         removal__created_at__lte=end,
     )
@@ -109,6 +159,7 @@ def _removals(selection: Selection) -> Iterator[Json]:
     for batch in in_batches(rows.values_list(*columns, *dates).iterator()):
         granters = behind_changes(row[6] for row in batch)
         for tenant, mapping, cluster, namespace, secret, time, change_id, ended, *now in batch:
+            state = ": ".join(filter(None, now))
             yield _row(
                 "unfinished-removal",
                 time,
@@ -118,7 +169,7 @@ def _removals(selection: Selection) -> Iterator[Json]:
                 cluster=cluster,
                 namespace=namespace,
                 what=f"The cluster had not confirmed the end of the delivery to {secret}.",
-                follow_up="ended" if ended else f"open ({': '.join(filter(None, now))})",
+                follow_up=endings.get(ended, "ended") if ended else f"open ({state})",
                 followed_up_at=stamp(ended),
                 change_id=str(change_id),
             )

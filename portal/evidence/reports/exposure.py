@@ -1,13 +1,19 @@
 """Which backend key was in which Secret, and who allowed it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
+from portal.catalogue.listings import environment_names
+from portal.catalogue.uses import Key, exposures_of
+from portal.changes.models import Revision
 from portal.evidence.periods import Period, stamp
-from portal.evidence.reports.authorities import behind_changes
+from portal.evidence.reports.authorities import behind_changes, name_for
 from portal.evidence.reports.base import Report, Selection, in_batches
+from portal.fleet.models import Backend
 from portal.manifests.canonical import Json
 from portal.mappings.models import Exposure
 
@@ -21,6 +27,8 @@ _PLACE = {
     "mapping": "delivery__mapping__name",
 }
 _FILTERS = ("backend", "cluster", "namespace", "secret")
+_WITH_SPELLINGS = ("aws-parameter-store", "azure-key-vault", "ibm-secrets-manager")
+_MAPPING = "delivery__mapping_id"
 _HISTORY = ("valid_from", "valid_to", "authorised_by", "ended_by", "retained_copy")
 _RELEASE = ("delivery__removal__releases", "delivery__removal__change_id")
 
@@ -31,31 +39,65 @@ def _rows(selection: Selection) -> Iterator[Json]:
         period.overlaps("valid_from", "valid_to") | Q(retained_copy=True, valid_to__lte=period.end),
         selection.within(_PLACE["tenant"]),
         selection.matching(**{name: _PLACE[name] for name in _FILTERS}),
-        _reaching_key(selection),
     )
-    values = exposures.order_by("key", "id").values(*_PLACE.values(), *_HISTORY, *_RELEASE)
+    wanted = exposures.filter(_reaching_key(selection, exposures)).order_by("key", "id")
+    values = wanted.values(*_PLACE.values(), *_HISTORY, *_RELEASE, _MAPPING)
     for batch in in_batches(values.iterator()):
-        granters = behind_changes(found["authorised_by"] for found in batch)
-        for found in batch:
-            granter = granters[found["authorised_by"]]
+        allowing = _allowing_changes(batch)
+        granters = behind_changes([*allowing, *(found["authorised_by"] for found in batch)])
+        for found, change_id in zip(batch, allowing, strict=True):
+            granter, opener = granters[change_id], granters[found["authorised_by"]]
+            is_later = found["authorised_by"] != change_id
             yield {name: found[column] for name, column in _PLACE.items()} | {
                 "status": _status(found, period),
                 "valid_from": stamp(found["valid_from"]),
                 "valid_to": stamp(found["valid_to"]),
                 "secret_stays": found["retained_copy"],
-                "change_id": str(found["authorised_by"]),
+                "change_id": str(change_id),
                 "author": granter.name,
+                "token_issuer": granter.issuer,
                 "approvers": granter.approvers,
                 "break_glass_by": granter.broke_glass,
+                "opened_by": name_for(selection.actor, opener) if is_later else None,
+                "opened_by_change_id": opener.change_id if is_later else None,
                 "ended_by_change_id": found["ended_by"] and str(found["ended_by"]),
             }
 
 
-def _reaching_key(selection: Selection) -> Q:
+def _allowing_changes(batch: list[dict[str, Any]]) -> list[UUID]:
+    """Return for each row the change behind its mapping at the time, which is what was approved.
+
+    The row itself may have been opened later, as by a cluster that joined.
+    """
+    history = defaultdict(list)
+    revisions = Revision.objects.filter(record_id__in={found[_MAPPING] for found in batch})
+    newest_first = revisions.order_by("-number").values_list("record_id", "created_at", "change_id")
+    for mapping_id, time, change_id in newest_first:
+        history[mapping_id].append((time, change_id))
+    return [
+        next(
+            (change for time, change in history[found[_MAPPING]] if time <= found["valid_from"]),
+            found["authorised_by"],
+        )
+        for found in batch
+    ]
+
+
+def _reaching_key(selection: Selection, exposures: QuerySet[Exposure]) -> Q:
     """A mapping that finds all keys below a path has one row, whose key ends with *."""
-    key = selection.filters.get("key", "").removesuffix("*")
+    asked = selection.filters.get("key", "")
+    if not (key := asked.removesuffix("*")):
+        return Q()
     paths = [f"{key[:length]}*" for length in range(len(key) + 1)]
-    return selection.matching(key="key") | Q(key__in=paths) if key else Q()
+    found = selection.matching(key="key") | Q(key__in=paths)
+    if key != asked:
+        return found
+    # Some providers have several spellings for one secret.
+    for backend in Backend.objects.filter(document__spec__provider__in=_WITH_SPELLINGS):
+        secret = Key(selection.actor, backend, key, "", environment_names())
+        rows = exposures_of(exposures.filter(backend=backend), secret.provider, secret.names)
+        found |= Q(backend=backend, key__in={row.key for row in rows})
+    return found
 
 
 def _status(found: dict[str, Any], period: Period) -> str:
@@ -72,8 +114,9 @@ REPORT = Report(
     "Which backend key was in which Secret, and who allowed it.",
     (
         *_PLACE,
-        *("status", "valid_from", "valid_to", "secret_stays", "change_id", "author", "approvers"),
-        *("break_glass_by", "ended_by_change_id"),
+        *("status", "valid_from", "valid_to", "secret_stays", "change_id", "author"),
+        *("token_issuer", "approvers", "break_glass_by", "opened_by", "opened_by_change_id"),
+        "ended_by_change_id",
     ),
     dict.fromkeys(("key", *_FILTERS), ()),
     _rows,
