@@ -10,7 +10,7 @@ from portal.client.connection import Connection
 from portal.client.display import Display
 from portal.client.errors import ClientError
 from portal.client.output import write_data
-from portal.client.waiting import Waiter, undecided, unsynced
+from portal.client.waiting import Waiter, uncommitted, unsynced
 from portal.manifests.canonical import Json
 from portal.manifests.diffs import to_yaml
 from portal.manifests.loading import load
@@ -46,6 +46,7 @@ class _Job:
         self._arguments = arguments
         self._display = Display(quiet=arguments.output == "json")
         self._mappings: set[tuple[str, str]] = set()  # Those to wait for.
+        self._declared: set[tuple[str, str]] = set()  # Those of them that the input holds.
         self.changes: list[Json] = []
         self.deliveries: list[Json] = []
         self.problems: list[Problem] = []
@@ -57,8 +58,10 @@ class _Job:
 
     def run(self, connection: Connection) -> None:
         arguments = self._arguments
-        bundles, skipped = read_bundles([*arguments.files, *arguments.more_files])
-        bundles = chosen(bundles, arguments.tenant, arguments.platform, arguments.prune)
+        found, skipped = read_bundles([*arguments.files, *arguments.more_files])
+        bundles = chosen(found, arguments.tenant, arguments.platform, arguments.prune)
+        if others := sorted({b.title for b in found} - {b.title for b in bundles}):
+            self._display.note(f"Not chosen, so not sent: {', '.join(others)}.")
         if skipped:
             kinds = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common())
             self._display.note(f"Skipped what is not the portal's: {kinds}.")
@@ -76,6 +79,9 @@ class _Job:
         if self._mappings:
             self.deliveries = waiter.until_synced(self._mappings)
             self.fail(unsynced(self.deliveries))
+            delivered = {(row["tenant"], row["mapping"]) for row in self.deliveries}
+            for tenant, name in sorted(self._declared - delivered):
+                self._display.note(f"warning: Mapping {tenant}/{name} reaches no cluster.")
 
     def _send(self, connection: Connection, bundle: Bundle) -> Json | None:
         arguments = self._arguments
@@ -104,14 +110,15 @@ class _Job:
 
     def _settle(self, waiter: Waiter, bundle: Bundle, change: Json) -> None:
         if change["state"] == "pending":
-            latest = waiter.until_decided(change)
+            digest, latest = change["digest"], waiter.until_decided(change)
             change |= {name: latest[name] for name in change}
-            if change["state"] != "committed":
-                self.fail([undecided(change)])
+            if problem := uncommitted(change, digest):
+                self.fail([problem])
                 return
             self._display.outcome(bundle.title, "committed.")
         touched = {(entry["tenant"], entry["mapping"]) for entry in change["plan"]["deliveries"]}
         self._mappings |= bundle.mappings | touched
+        self._declared |= bundle.mappings
 
 
 def _about(bundle: Bundle, problem: Problem) -> Problem:

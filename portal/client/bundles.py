@@ -1,5 +1,6 @@
 """A repository's documents, sorted into requests: the platform's first, then each tenant's."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
@@ -12,6 +13,7 @@ from portal.manifests.problems import InvalidDocuments, Problem
 from portal.manifests.screening import quotable
 
 PLATFORM = ""
+_OUR_GROUP = re.compile(r"secrets?.?portal", re.IGNORECASE)
 
 
 @dataclass
@@ -64,7 +66,9 @@ def read_bundles(names: list[str]) -> tuple[list[Bundle], Counter[str]]:
         for document in documents:
             kind = _text(document, "kind")
             if _is_foreign(document):
-                skipped[kind if quotable(kind) else "other"] += 1
+                # Without an apiVersion, `kind` may be one of a chart's values.
+                is_named = kind == "Secret" or (quotable(kind) and "apiVersion" in document)
+                skipped[kind if is_named else "other"] += 1
                 continue
             tenant = _text(document.get("metadata"), "tenant")
             if (tenant or kind == "Mapping") and not quotable(tenant):
@@ -97,10 +101,14 @@ def _stop(code: str, message: str) -> NoReturn:
 
 def _is_foreign(document: Any) -> bool:
     """A document of ours with a slip in it must fail, or --prune would remove its mapping."""
-    if not isinstance(document, dict):
-        return True
     version, kind = _text(document, "apiVersion"), _text(document, "kind")
-    if "portal" in version.lower() or _text(document.get("metadata"), "tenant"):
+    if not isinstance(document, dict) or kind == "Secret":
+        return True
+    if _OUR_GROUP.match(version) or _text(document.get("metadata"), "tenant"):
+        return False
+    if "." in version.partition("/")[0]:  # Another tool's group, which may have a Mapping too.
+        return True
+    if "portal" in version.lower():
         return False
     return kind != "Mapping" if version else not (kind and "spec" in document)
 

@@ -27,7 +27,9 @@ class Display:
             # A locale that lacks a character must not fail a job whose change has been made.
             sys.stdout.reconfigure(errors="backslashreplace")
         self._out = Console(soft_wrap=True, quiet=quiet)
-        self.errors = Console(soft_wrap=True, stderr=True)
+        # A job that forces colour is still no terminal, and a progress bar would flood its log.
+        is_interactive = None if sys.stderr.isatty() else False
+        self.errors = Console(soft_wrap=True, stderr=True, force_interactive=is_interactive)
 
     def note(self, message: str) -> None:
         self.errors.print(Text(message))

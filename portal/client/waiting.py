@@ -15,7 +15,6 @@ from portal.manifests.problems import Problem
 
 # A new store takes a moment to be ready, and until then its deliveries fail.
 FAILURE_SECONDS = 20
-_FAILING = ("failed", "blocked")
 _FEW_MAPPINGS = 5
 
 Answer = TypeVar("Answer")
@@ -27,15 +26,14 @@ class Waiter:
         self._deadline = time.monotonic() + seconds
 
     def until_decided(self, change: Json) -> Json:
-        """Return the change as it was last seen, which is still pending after a timeout."""
-        path = f"changes/{change['id']}/"
+        """Return the change as it was last seen: still pending after a timeout or an edit."""
+        path, digest = f"changes/{change['id']}/", change["digest"]
         with _Status(self._display) as status:
             for change in self._polls(lambda: self._connection.get(path)):
-                if change["state"] != "pending":
+                if change["state"] != "pending" or change["digest"] != digest:
                     break
                 given, needed = len(change["approvals"]), change["rule"]["approvals"]
-                people = ", ".join(change["remainingApprovers"][:5]) or "nobody who may give it"
-                status.show(f"Waiting for approval from {people}", given, needed)
+                status.show(f"{_awaited(change)} ({given} of {needed})", given, needed)
         return change
 
     def until_synced(self, mappings: set[tuple[str, str]]) -> list[Json]:
@@ -48,7 +46,7 @@ class Waiter:
                 synced = states.pop("synced", 0)
                 rest = "".join(f", {count} {state}" for state, count in sorted(states.items()))
                 status.show(f"Deliveries: {synced} synced{rest}", synced, len(deliveries))
-                if states.keys() - _FAILING:
+                if any(map(_is_under_way, deliveries)):
                     last_hope = time.monotonic()
                 if not states or time.monotonic() - last_hope > FAILURE_SECONDS:
                     break
@@ -79,7 +77,26 @@ class Waiter:
             pause = min(pause * 1.3, 5)
 
 
-def undecided(change: Json) -> Problem:
+def _awaited(change: Json) -> str:
+    if objectors := change["changesRequestedBy"]:
+        return f"Waiting, with changes requested by {', '.join(objectors[:5])}"
+    if people := change["remainingApprovers"]:
+        return f"Waiting for approval from {', '.join(people[:5])}"
+    return "Waiting for an approval that nobody may give yet"
+
+
+def _is_under_way(delivery: Json) -> bool:
+    is_final = delivery["state"] in ("synced", "failed", "blocked")
+    return not is_final and delivery["cause"] != "edit-ignored"
+
+
+def uncommitted(change: Json, digest: str) -> Problem | None:
+    """Say why the content with this digest has not been committed, if it has not."""
+    if change["digest"] != digest:
+        message = "It has been edited since, so it no longer holds this input."
+        return Problem(f"Change {change['id']}", "", "revised", message)
+    if change["state"] == "committed":
+        return None
     if change["state"] == "pending":
         message = "The time ran out before it was approved. It is still pending."
         return Problem(f"Change {change['id']}", "", "timeout", message)

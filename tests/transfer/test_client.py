@@ -1,10 +1,13 @@
 """`plan`, `apply` and `export` as a CI job runs them, against the served portal and a cluster."""
 
 import json
+import os
+import pty
 import secrets
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -62,13 +65,24 @@ def test_plan_and_apply_a_repository_of_several_tenants(ci, tmp_path):
     (tmp_path / "search").mkdir()
     (tmp_path / "search" / "a.yml").write_bytes(yaml.dump(mapping("a", "search")).encode("utf-16"))
     (tmp_path / "b.json").write_text(json.dumps(mapping("b", description="[red]tëxt")))
-    (tmp_path / "other.yaml").write_text("apiVersion: v1\nkind: Secret\ndata: {a: hunter2}\n")
+    foreign = [
+        {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"tenant": "x"},
+            "data": {"a": "hunter2"},
+        },
+        {"apiVersion": "getambassador.io/v3alpha1", "kind": "Mapping", "spec": {}},
+        {"apiVersion": "portal.gloo.solo.io/v1", "kind": "Portal", "spec": {}},
+        {"kind": "hunter2"},
+    ]
+    (tmp_path / "other.yaml").write_text(yaml.dump_all(foreign))
     plan = ci.run(
         "plan", tmp_path, FORCE_COLOR="1", TERM="xterm", NO_COLOR="", PYTHONIOENCODING="ascii"
     )
     assert plan.returncode == 2, plan.stderr
     assert "\x1b[32m  +  description: '[red]t\\xebxt'" in plan.stdout
-    assert "1 Secret" in plan.stderr
+    assert "1 Secret, 1 Mapping, 1 Portal, 1 other." in plan.stderr
     code, report = ci.report("apply", tmp_path)
     assert code == 0
     assert [(c["tenant"], c["state"]) for c in report["changes"]] == [
@@ -118,10 +132,11 @@ def test_an_export_applies_back_unchanged(ci, user):
 def in_background(ci, document, tmp_path):
     (tmp_path / "mapping.json").write_text(json.dumps(document))
     arguments = [*COMMAND, "apply", tmp_path, "--wait", "--timeout", "90", "-o", "json"]
+    env = ci.environment(FORCE_COLOR="1", TERM="xterm")  # Colour alone brings no progress bar.
     job = subprocess.Popen(
-        arguments, env=ci.environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        arguments, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
-    assert "Waiting for approval from approver" in job.stderr.readline()
+    assert job.stderr.readline() == "Waiting for approval from approver (0 of 1)\n"
     return job, ci.users["approver"].get("changes/", state="pending")["results"][0]
 
 
@@ -149,12 +164,79 @@ def test_wait_ends_when_the_secret_is_there(ci, live_cluster, sandbox, namespace
     assert values == {"password": password}
 
 
-def test_wait_fails_on_a_rejection(ci, tmp_path):
-    job, change = in_background(ci, mapping("rejected", to=["prod"]), tmp_path)
+def reject(ci, change, _):
     ci.users["approver"].call("POST", f"changes/{change['id']}/reject/", {"reason": "Not now"})
+
+
+def overtake(ci, _, other):
+    ci.users["approver"].approve(ci.users["ci"].apply(other))
+
+
+def expire(ci, change, _):
+    ci.installation.python(
+        "from portal.changes import deciding, models\n"
+        f"change = models.Change.objects.filter(id={change['id']!r})\n"
+        "change.update(expires_at=change.get().created_at)\n"
+        "deciding.expire_overdue()"
+    )
+
+
+def revise(ci, change, other):
+    body = {"documents": json.dumps(other)}
+    ci.users["approver"].approve(
+        ci.users["ci"].call("POST", f"changes/{change['id']}/revise/", body)
+    )
+
+
+@pytest.mark.parametrize(
+    ("end", "code", "words"),
+    [
+        (reject, "rejected", "Not now"),
+        (overtake, "conflict", "payments/conflict"),
+        (expire, "expired", "Propose it again"),
+        (revise, "revised", "no longer holds this input"),
+    ],
+)
+def test_wait_fails_if_its_input_can_no_longer_commit(ci, tmp_path, end, code, words):
+    job, change = in_background(ci, mapping(code, to=["prod"]), tmp_path)
+    end(ci, change, mapping(code, to=["prod"], description="Another"))
     (error,) = json.loads(job.communicate()[0])["errors"]
-    assert (job.returncode, error["code"]) == (1, "rejected")
-    assert "Not now" in error["message"]
+    assert (job.returncode, error["code"]) == (1, code)
+    assert words in error["message"]
+
+
+def test_a_terminal_shows_a_progress_bar_and_gets_its_cursor_back(ci, tmp_path):
+    (tmp_path / "mapping.json").write_text(json.dumps(mapping("watched", to=["prod"])))
+    screen, terminal = pty.openpty()
+    arguments = [*COMMAND, "apply", tmp_path, "--wait", "--timeout", "90"]
+    env = ci.environment(TERM="xterm", COLUMNS="120", PYTHONIOENCODING="utf-8", NO_COLOR="")
+    job = subprocess.Popen(arguments, env=env, stdout=subprocess.DEVNULL, stderr=terminal)
+    os.close(terminal)
+
+    def shown_until(words):
+        shown = b""
+        with suppress(OSError):  # The job has closed its terminal.
+            while words.encode() not in shown and (more := os.read(screen, 4096)):
+                shown += more
+        return shown.decode(errors="replace")
+
+    assert "Waiting for approval from approver (0 of 1)" in shown_until("(0 of 1)")
+    approver = ci.users["approver"]
+    change = approver.get("changes/", state="pending")["results"][0]
+    objection = {"text": "Why?", "digest": change["digest"]}
+    approver.call("POST", f"changes/{change['id']}/request-changes/", objection)
+    assert "changes requested by approver" in shown_until("requested by approver")
+    reject(ci, change, None)
+    last_frame, cursor, rest = shown_until("Not now").partition("\x1b[?25h")
+    os.close(screen)
+    assert "━" in last_frame
+    assert (bool(cursor), "It ended as rejected" in rest, job.wait()) == (True, True, 1)
+
+
+def test_wait_says_when_there_is_nothing_to_wait_for(ci):
+    done = ci.run("apply", "--wait", source=[mapping("nowhere")])
+    assert done.returncode == 0
+    assert "warning: Mapping payments/nowhere reaches no cluster." in done.stderr
 
 
 def test_wait_reports_a_timeout_and_then_the_cause_of_a_failure(ci, namespace):
