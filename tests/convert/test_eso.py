@@ -283,3 +283,24 @@ def test_on_kv_v1_without_a_path_data_stays_in_the_key():
 def test_a_search_is_not_trimmed_into_another(find, field):
     manifest = external_secret(dataFrom=[{"find": {"path": "a/"} | find}])
     assert reasons(manifest) == [(f"spec.dataFrom[0].find.{field}", "invalid-value")]
+
+
+NAME = "kubernetes.io/metadata.name"
+LISTING = {"matchExpressions": [{"key": NAME, "operator": "In", "values": ["a", "b"]}]}
+
+
+@pytest.mark.parametrize(
+    ("selectors", "namespaces"),
+    [
+        ({"namespaceSelector": {"matchLabels": {NAME: "b"}}}, ["a", "b"]),
+        ({"namespaceSelectors": [LISTING, {"matchLabels": {NAME: "c"}}]}, ["a", "b", "c"]),
+        ({"namespaceSelector": {"matchLabels": {NAME: "b", "team": ""}}}, []),
+        ({"namespaceSelector": LISTING | {"matchLabels": {NAME: "b"}}}, []),
+        ({"namespaceSelectors": [LISTING, {}]}, []),
+    ],
+)
+def test_a_selector_converts_if_it_only_lists_names(selectors, namespaces):
+    spec = {"externalSecretSpec": external_secret()["spec"], "namespaces": ["a"]} | selectors
+    conversion = converted(external_secret() | {"kind": "ClusterExternalSecret", "spec": spec})
+    assert [p.namespace for d in conversion.documents for p in d.spec.destinations] == namespaces
+    assert [p.code for p in conversion.problems] == ([] if namespaces else ["namespace-selector"])

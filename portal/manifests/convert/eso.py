@@ -72,14 +72,28 @@ def _read_cluster_fields(draft: Draft, spec: Json) -> None:
     draft.namespaces = list(items(spec.get("namespaces")))
     for index in range(len(draft.namespaces)):
         draft.origins[f"spec.destinations[{index}].namespace"] = f"spec.namespaces[{index}]"
-    selectors = [name for name in _SELECTORS if spec.get(name) not in (None, [])]
-    if selectors or not draft.namespaces:
-        field = f"spec.{selectors[0]}" if selectors else "spec.namespaces"
-        message = "A mapping names its namespaces. List them in spec.namespaces, with no selector."
-        draft.refuse(field, "namespace-selector", message)
+    message = "A mapping names its namespaces. List them in spec.namespaces, with no selector."
+    for field in (name for name in _SELECTORS if spec.get(name) not in (None, [])):
+        for selector in items(spec[field]) or [spec[field]]:
+            if not (names := _named_by(selector)):
+                draft.refuse(f"spec.{field}", "namespace-selector", message)
+            draft.namespaces += names
+    draft.namespaces = list({str(name): name for name in draft.namespaces}.values())
+    if not draft.namespaces and not draft.problems:
+        draft.refuse("spec.namespaces", "namespace-selector", message)
     if spec.get("refreshTime"):
         message = "Left out: it says how often ESO looks for new namespaces."
         draft.note("spec.refreshTime", "not-carried", message)
+
+
+def _named_by(selector: Any) -> list[Any]:
+    """Return the namespaces of a selector that only lists names, and none for any other."""
+    match selector:
+        case {"matchLabels": {"kubernetes.io/metadata.name": name, **labels}, **rest}:
+            return [] if labels or rest else [name]
+        case {"matchExpressions": [{"key": key, "operator": "In", "values": [*names]}], **rest}:
+            return [] if rest or key != "kubernetes.io/metadata.name" else names
+    return []
 
 
 def _nest_extracts(draft: Draft) -> None:
