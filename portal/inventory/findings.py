@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from portal.fleet.models import Backend, Cluster, Environment, OperatorProfile
+from portal.changes.estates import stored_estate
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.inventory.stores import Source, StoreIndex
 from portal.manifests.canonical import Json
-from portal.manifests.estate import Estate
 from portal.manifests.grants import Reach, namespace_matches, namespace_patterns
 from portal.manifests.keys import Place
 from portal.manifests.revocations import revoked_among
-from portal.tenants.models import Tenant
 from portal.texts import some_of
 
 FINDINGS = {
@@ -41,11 +39,6 @@ def _finding(code: str, subjects: list[str] | None = None) -> Finding:
     return Finding(code, f"{FINDINGS[code]}{which}.")
 
 
-def current_estate() -> Estate:
-    models = (Environment, OperatorProfile, Cluster, Backend, Tenant)
-    return Estate.of(record.parsed for model in models for record in model.objects.live())
-
-
 def place_of(row: Unmanaged) -> Place:
     return Place(row.cluster.document["spec"]["environment"], row.cluster.name, row.namespace)
 
@@ -54,7 +47,7 @@ class Assessor:
     """Judges any number of rows in a constant number of queries. Select their `cluster` too."""
 
     def __init__(self) -> None:
-        self.estate = current_estate()
+        self.estate = stored_estate()
         self._owners: dict[tuple[str, str], str] = {}
 
     @cached_property

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from portal.actors import Actor
 from portal.changes import proposing
 from portal.changes.edits import Proposal
+from portal.changes.estates import stored_estate
 from portal.changes.models import Change
-from portal.inventory.findings import current_estate
 from portal.manifests.estate import Estate
 from portal.manifests.mapping import MappingDocument
 from portal.mappings.handover import Handover
@@ -37,7 +37,7 @@ def release(
             raise NotFound("mapping")
         documents = []
         if cluster:
-            estate = current_estate()
+            estate = stored_estate()
             narrowed = (_without(cluster, mapping.parsed, estate) for mapping in mappings)
             documents = [document for document in narrowed if document.spec.destinations]
         staying = {document.ref for document in documents}

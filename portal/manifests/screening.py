@@ -35,6 +35,12 @@ def credential_in(text: str) -> str | None:
     return next((name for name, pattern in _PATTERNS.items() if pattern.search(text)), None)
 
 
+def credential_in_new(text: str) -> str | None:
+    """Look for more kinds, in text that has just been typed, imported or read from a cluster."""
+    found = (name for name, pattern in _NEW_PATTERNS.items() if pattern.search(text))
+    return next(found, None) or credential_in(text)
+
+
 def quotable(name: str) -> bool:
     """Tell whether a message may repeat this part of the input."""
     return bool(_NAME_LIKE.fullmatch(name)) and not credential_in(name)
@@ -54,10 +60,8 @@ def screened(text: str) -> str:
 
 
 def screened_as_new(text: str) -> str:
-    """Screen text that has just been typed or imported, for more kinds of credential."""
-    for credential, pattern in _NEW_PATTERNS.items():
-        if pattern.search(text):
-            raise _pasted(credential)
+    if credential := credential_in_new(text):
+        raise _pasted(credential)
     return screened(text)
 
 

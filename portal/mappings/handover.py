@@ -78,6 +78,12 @@ def handover_summary(steps: list[Step]) -> str:
 def handover_warnings(steps: list[Step]) -> Iterator[Problem]:
     for step in steps:
         label = str(step.subject.mapping.ref)
+        if step.handover and step.delivery.spec.get("refreshPolicy") == "OnChange":
+            message = (
+                "ESO counts a handover as a change, and reads the backend again. "
+                "The Secret gets any value that has been rotated since its last sync."
+            )
+            yield Problem(label, "spec.refreshPolicy", "refreshes-on-change", message)
         if step.releases:
             message = (
                 "The ExternalSecret stays, and ESO goes on refreshing its Secret. "

@@ -2,6 +2,7 @@
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.changes.estates import stored_estate
 from portal.manifests.convert.batch import Conversion, Files, convert
 from portal.manifests.convert.target import Target
 from portal.manifests.estate import Estate
@@ -13,7 +14,6 @@ from portal.mappings.models import Mapping
 from portal.records import batches
 from portal.refusals import Invalid
 from portal.tenants.access import tenant_named
-from portal.transfer.estates import stored_estate
 
 _NOT_IN_MANIFESTS = ("destinations", "description", "restart_on_rotation")
 

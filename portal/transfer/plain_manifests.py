@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.changes.estates import stored_estate
 from portal.fleet.queries import clusters_for, environments_for
 from portal.manifests.canonical import Json
 from portal.manifests.estate import Estate
@@ -22,7 +23,6 @@ from portal.mappings.models import Delivery
 from portal.mappings.queries import mappings_for
 from portal.refusals import Invalid, Malformed, NotFound
 from portal.tenants.access import tenant_named
-from portal.transfer.estates import stored_estate
 from portal.transfer.exporting import Export
 
 _LABEL = re.compile(r"([-\w./]+)=([-\w.]*)", re.ASCII)

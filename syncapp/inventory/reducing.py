@@ -12,7 +12,7 @@ from portal.manifests.canonical import Json, canonical_json
 from portal.manifests.convert import stores as store_facts
 from portal.manifests.convert.drafts import fields, items
 from portal.manifests.rendering import INSTALLATION_LABEL
-from portal.manifests.screening import credential_in, storable
+from portal.manifests.screening import credential_in_new, storable
 from syncapp.kube.handover import former_keeper
 from syncapp.kube.stores import read_store
 
@@ -25,7 +25,7 @@ _ACCOUNT = re.compile(r"arn:[-a-z]+:iam::([0-9]{12}):")
 def _screened(value: object, limit: int = _LONGEST_TEXT) -> str:
     """Anybody who may write in a namespace chooses this text."""
     text = str(value or "")
-    return NOT_SHOWN if len(text) > limit or credential_in(text) else storable(text)
+    return NOT_SHOWN if len(text) > limit or credential_in_new(text) else storable(text)
 
 
 def _owner_kind(metadata: Json) -> str:
@@ -56,7 +56,7 @@ def reduce_secret(raw: Json, cluster: Cluster) -> UnmanagedSecret:
     entries = [fields(entry) for name in ("data", "dataFrom") for entry in items(spec.get(name))]
     sources = items(fields(target.get("template")).get("templateFrom"))
     traits = {
-        "credential-in-spec": credential_in(canonical_json(spec).replace("\\n", "\n")),
+        "credential-in-spec": credential_in_new(canonical_json(spec).replace("\\n", "\n")),
         "reads-other-objects": any(fields(s).keys() & {"secret", "configMap"} for s in sources),
         "generator": any("generatorRef" in fields(entry.get("sourceRef")) for entry in entries),
     }

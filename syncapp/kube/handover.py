@@ -45,12 +45,16 @@ def claim_patch(raw: Json) -> Json:
     claimed["f:labels"][f"f:{rendering.MANAGED_BY_LABEL}"] = {}
     if _has_argo_label(metadata):
         claimed["f:labels"][f"f:{_INSTANCE_LABEL}"] = {}
+    fields = {"f:metadata": {name: marks for name, marks in claimed.items() if marks}}
+    if raw["spec"].get("target", {}).get("template", {}).get("engineVersion") == "v1":
+        # Left for a later write, the old engine would render the new templates into the Secret.
+        fields["f:spec"] = {"f:target": {"f:template": {"f:engineVersion": {}}}}
     ours = {
         "manager": FIELD_MANAGER,
         "operation": "Apply",
         "apiVersion": raw["apiVersion"],
         "fieldsType": "FieldsV1",
-        "fieldsV1": {"f:metadata": {name: marks for name, marks in claimed.items() if marks}},
+        "fieldsV1": fields,
     }
     others = [_without(entry, claimed) for entry in _other_managers(metadata)]
     return {"metadata": {"managedFields": [*(e for e in others if e["fieldsV1"]), ours]}}

@@ -100,6 +100,14 @@ def test_an_object_that_syncs_only_once_stays_synced_until_it_is_edited(site):
     site.settle("applied", "edit-ignored")
 
 
+def test_the_plan_says_that_a_handover_refreshes_what_refreshes_only_on_change(bare_site):
+    plant(bare_site, refreshPolicy="OnChange")
+    assert "refreshes-on-change" in warnings(adopt(bare_site).change)
+    bare_site.settle("applied")
+    change = release(bare_site.portal.actor("payments-editor"), "payments", ["db"])
+    assert "refreshes-on-change" in warnings(change)
+
+
 def _replace(site):
     site.cluster.api.delete(site.path())
     plant(site)
@@ -299,8 +307,15 @@ def test_an_old_operator_s_object_is_adopted_and_released(open_site, sandbox):
     try:
         site = open_site(cluster)
         uid = plant(site, "db", {"labels": {"team": "shop"}})["metadata"]["uid"]
+        template = {"engineVersion": "v1", "data": {"a": "{{ .password | toString }}"}}
+        plant(site, "bytes", target={"template": template})
         adopt(site)
         assert site.settle("applied").uid == uid
+        # The engine changes in the same write as the templates, so in one generation.
+        site.settle("applied", name="bytes")
+        upgraded = site.object("bytes")
+        assert upgraded["spec"]["target"]["template"]["engineVersion"] == "v2"
+        assert upgraded["metadata"]["generation"] == 2
         assert site.writes_in_passes() == []
         release(site.portal.actor("payments-editor"), "payments", ["db"])
         site.settle("removed")

@@ -110,12 +110,14 @@ def test_only_references_are_stored(site):
 def test_findings_that_the_objects_decide(bare_site):
     site = bare_site
     source = {"secret": {"name": "other", "items": [{"key": "k"}]}}
+    plant(site, "url", target={"template": {"data": {"url": "postgres://app:swordfish@db"}}})
     plant(site, "reader", target={"template": {"templateFrom": [source]}})
     generator = {"generatorRef": {"kind": "Password", "name": "p"}}
     plant(site, "generated", dataFrom=[{"sourceRef": generator}])
     plant(site, "first", target={"name": "shared"})
     plant(site, "second", target={"name": "shared"})
     assert {name: codes(row) for name, row in survey(site).items()} == {
+        "url": ["credential-in-spec"],
         "reader": ["reads-other-objects"],
         "generated": ["generator"],
         "first": ["shared-secret"],
