@@ -30,6 +30,10 @@ def matches(credential: Credential | None, secret: str) -> bool:
     return any(hmac.compare_digest(digest, _digest(secret)) for digest in known)
 
 
+def was_renewed_from(credential: Credential, secret: str) -> bool:
+    return matches(credential, secret) and reveal(credential) != secret
+
+
 def renew(credential: Credential, secret: str) -> bool:
     """Replace the secret, unless the row has been erased or renewed since it was read."""
     if (opened := _open(credential)) is None:

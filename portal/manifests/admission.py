@@ -14,25 +14,29 @@ _MESSAGE = "In this namespace, Secret Portal manages External Secrets. Propose t
 
 
 def admission_objects(
-    spec: ClusterSpec, patterns: Collection[str], portal_user: str, profiles: known.Profiles
+    spec: ClusterSpec,
+    patterns: Collection[str],
+    portal_user: str,
+    profiles: known.Profiles,
+    reserved: Collection[str],
 ) -> list[Json]:
     """`patterns` are the namespace grants of the cluster's environment."""
-    spec = known.with_profile_namespaces(spec, profiles)
-    reserved = [n for n in known.reserved_namespaces(profiles) if _is_granted(n, patterns, ())]
+    reserved = [name for name in reserved if _is_granted(name, patterns, ())]
+    is_operator = _is_operator(spec, patterns, profiles, reserved)
     if spec.namespaces:
         patterns = [name for name in spec.namespaces if _is_granted(name, patterns, reserved)]
-    # In a tenant's namespace, the group of all its accounts would take in the tenant's own.
-    operators = [n for n in spec.operator_namespaces if not _is_granted(n, patterns, reserved)]
     named = spec.admission_policy
     variables = {
         "isNamed": f"request.userInfo.username in {_listed([portal_user, *named.users])} || "
         + _in_groups(named.groups),
-        "isOperator": _in_groups(f"system:serviceaccounts:{name}" for name in operators),
+        "isOperator": is_operator,
     }
     # The operator may spell a spec anew when it sets a finalizer, so its updates all pass.
+    # It creates only the records by which it cleans up after a generator.
     allowed = (
-        'variables.isNamed || (request.operation == "UPDATE" && '
-        "(variables.isOperator || object.?spec == oldObject.?spec))"
+        'variables.isNamed || (request.operation == "UPDATE" ? '
+        "variables.isOperator || object.?spec == oldObject.?spec : "
+        'variables.isOperator && request.resource.resource == "generatorstates")'
     )
     rule = {
         "apiGroups": [ESO_GROUP, f"generators.{ESO_GROUP}"],
@@ -62,6 +66,24 @@ def policy_digest(policy: Json, binding: Json) -> str:
     constraints = policy["spec"].get("matchConstraints", {}) | {"matchPolicy": None}
     specs = (policy["spec"] | {"matchConstraints": None}, constraints, binding["spec"])
     return digest_of([{key: value for key, value in spec.items() if value} for spec in specs])
+
+
+def _is_operator(
+    spec: ClusterSpec,
+    patterns: Collection[str],
+    profiles: known.Profiles,
+    reserved: Collection[str],
+) -> str:
+    """In a tenant's namespace only a profile's own account counts: the others are the tenant's."""
+    namespaces = known.with_profile_namespaces(spec, profiles).operator_namespaces
+    apart = [name for name in namespaces if not _is_granted(name, patterns, reserved)]
+    accounts = (
+        f"system:serviceaccount:{profile.spec.namespace}:{profile.service_account_name}"
+        for profile in known.attached_to(spec, profiles)
+        if profile.spec.namespace not in apart
+    )
+    groups = (f"system:serviceaccounts:{name}" for name in apart)
+    return f"request.userInfo.username in {_listed(accounts)} || {_in_groups(groups)}"
 
 
 def _is_granted(namespace: str, patterns: Iterable[str], reserved: Collection[str]) -> bool:

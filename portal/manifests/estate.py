@@ -70,7 +70,7 @@ class Estate:
 
     @cached_property
     def reserved_namespaces(self) -> frozenset[str]:
-        return known.reserved_namespaces(self.profiles)
+        return known.reserved_namespaces([*self.profiles.values(), *self.clusters.values()])
 
     def places(self, destination: Destination) -> Iterator[Place]:
         for name, labels in self._labels_by_environment[destination.environment].items():

@@ -24,7 +24,7 @@ SYSTEM_NAMESPACES = ("openshift", "external-secrets")
 
 
 def namespace_matches(pattern: str, namespace: str, reserved: Container[str] = ()) -> bool:
-    """`reserved` holds the namespaces of operator profiles, which only their own name grants."""
+    """`reserved` holds operators' namespaces, which only their own name grants."""
     if not pattern.endswith("*"):
         return pattern == namespace
     is_system = namespace.startswith(SYSTEM_PREFIXES) or namespace in SYSTEM_NAMESPACES

@@ -1,20 +1,43 @@
-"""What a plan should say about operator profiles."""
+"""What a plan should say about operator profiles, and about operators' namespaces."""
 
 from collections.abc import Collection, Iterator
 
+from portal.manifests.documents import Document
 from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
 from portal.manifests.grants import namespace_matches
-from portal.manifests.operators import OperatorProfileDocument
-from portal.manifests.operators.known import attached_to
+from portal.manifests.operators.known import attached_to, reserved_namespaces
+from portal.manifests.platform import TenantSpec
 from portal.manifests.problems import Problem
+
+_TAKEN = "operator-namespace"
+
+
+def tenants_affected(estate: Estate, before: Document | None, after: Document | None) -> set[str]:
+    """Name those whose patterns would match a namespace that an edit reserves or frees."""
+    moved = reserved_namespaces([before]) ^ reserved_namespaces([after])
+    return {
+        name
+        for namespace in moved
+        for name, tenant in estate.tenants.items()
+        if any(namespace_matches(pattern, namespace) for pattern in _patterns(tenant))
+    }
+
+
+def _patterns(tenant: TenantSpec) -> set[str]:
+    return {pattern for grant in tenant.namespaces for pattern in grant.names}
 
 
 def profile_warnings(estate: Estate, edited: Collection[Ref]) -> Iterator[Problem]:
     for profile in estate.profiles.values():
         if profile.ref in edited:
-            yield from _taken_from_tenants(estate, profile)
+            for message in _taken_from_tenants(estate, profile.spec.namespace):
+                yield Problem(str(profile.ref), "spec.namespace", _TAKEN, message)
     for cluster in estate.clusters.values():
+        if cluster.ref in edited:
+            for namespace in cluster.spec.operator_namespaces:
+                for message in _taken_from_tenants(estate, namespace):
+                    yield Problem(str(cluster.ref), "spec.operatorNamespaces", _TAKEN, message)
         attached = attached_to(cluster.spec, estate.profiles)
         is_touched = any(document.ref in edited for document in (cluster, *attached))
         if attached and is_touched and not any(profile.spec.primary for profile in attached):
@@ -25,20 +48,16 @@ def profile_warnings(estate: Estate, edited: Collection[Ref]) -> Iterator[Proble
             yield Problem(str(cluster.ref), "spec.operatorProfiles", "no-primary", message)
 
 
-def _taken_from_tenants(estate: Estate, profile: OperatorProfileDocument) -> Iterator[Problem]:
-    namespace = profile.spec.namespace
+def _taken_from_tenants(estate: Estate, namespace: str) -> Iterator[str]:
     for name, tenant in estate.tenants.items():
-        patterns = {pattern for grant in tenant.namespaces for pattern in grant.names}
+        patterns = _patterns(tenant)
         if namespace in patterns:
-            message = (
+            yield (
                 f"The tenant {name} is granted {namespace} by name, and so can write Secrets "
                 "beside the operator."
             )
         elif any(namespace_matches(pattern, namespace) for pattern in patterns):
-            message = (
+            yield (
                 f"The patterns of the tenant {name} do not match an operator's namespace, so any "
                 f"delivery of theirs to {namespace} is blocked."
             )
-        else:
-            continue
-        yield Problem(str(profile.ref), "spec.namespace", "operator-namespace", message)

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from portal.actors import Actor
 from portal.fleet.models import Cluster
-from portal.fleet.profiles import live_profiles, spec_with_profile_namespaces
+from portal.fleet.profiles import live_profiles, reserved_namespaces, spec_with_profile_namespaces
 from portal.fleet.queries import clusters_for
 from portal.manifests.admission import admission_objects
 from portal.manifests.canonical import Json
@@ -68,9 +68,9 @@ def checks_for(actor: Actor) -> list[Check]:
 def reports_on(actor: Actor, clusters: Iterable[Cluster]) -> list[Report]:
     """`clusters` come from `checked_clusters_for`."""
     granted = _tenant_namespaces() if actor.reads_everything else defaultdict(list)
-    profiles = live_profiles()
+    operators = live_profiles(), reserved_namespaces()
     return [
-        _report(actor, Evidence(c, posture_of(c), granted[c.environment.name], profiles))
+        _report(actor, Evidence(c, posture_of(c), granted[c.environment.name], *operators))
         for c in clusters
     ]
 
@@ -127,7 +127,8 @@ def admission_policy_for(actor: Actor, name: str) -> list[Json]:
             code="user-unknown",
         )
     granted = _tenant_namespaces()[cluster.environment.name]
-    return admission_objects(cluster.parsed.spec, granted, user, live_profiles())
+    spec = cluster.parsed.spec
+    return admission_objects(spec, granted, user, live_profiles(), reserved_namespaces())
 
 
 def _tenant_namespaces() -> dict[str, list[str]]:

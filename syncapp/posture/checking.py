@@ -11,6 +11,7 @@ from portal.fleet.profiles import spec_with_profile_namespaces
 from portal.fleet.wakeups import request_pass
 from portal.manifests.canonical import Json
 from portal.manifests.cluster_roles import NAME
+from portal.manifests.lifetimes import Lifetime, lifetime_of
 from portal.manifests.platform import ClusterSpec
 from portal.mappings.models import Delivery
 from portal.posture.encryption import lacks_required_encryption
@@ -19,7 +20,6 @@ from portal.posture.models import CHECK_INTERVAL, Posture
 from syncapp.kube.client import ClusterError
 from syncapp.logs import log_without_text
 from syncapp.posture import rights
-from syncapp.posture.lifetimes import Lifetime, lifetime_of
 from syncapp.posture.renewal import WORKER, renew
 from syncapp.posture.survey import survey
 from syncapp.reconcile.addresses import Address, address_of
@@ -58,11 +58,11 @@ class _Visit:
         if connection.in_cluster or connection.eks:
             self.lifetime = Lifetime("eks" if connection.eks else "in-cluster")
         else:
-            self.lifetime = lifetime_of(address)
+            self.lifetime = lifetime_of(address.certificate or address.token)
         if self.lifetime.renew_at and self.lifetime.renew_at <= timezone.now():
             renewed = renew(self.cluster, address, self.lifetime)
             self.renews, address = renewed is not None, renewed or address
-            self.lifetime = lifetime_of(address)
+            self.lifetime = lifetime_of(address.token)
         asyncio.run(self._look(address, self._namespaces()))
 
     def _namespaces(self) -> list[str]:

@@ -8,8 +8,8 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
+from portal.manifests.lifetimes import Lifetime, lifetime_of
 from syncapp.kube.client import ClusterError
-from syncapp.posture.lifetimes import Lifetime, token_lifetime
 from syncapp.reconcile.addresses import Address
 
 WORKER = Actor.system("worker")
@@ -25,7 +25,7 @@ def renew(cluster: Cluster, address: Address, lifetime: Lifetime) -> Address | N
     with log.writing():
         if not credentials.renew(cluster.credential, token):
             return None
-        expires_at = token_lifetime(token).expires_at
+        expires_at = lifetime_of(token).expires_at
         detail = {
             "credential_id": str(cluster.credential_id),
             "expires_at": expires_at and expires_at.isoformat(),
@@ -39,12 +39,16 @@ async def _request_token(address: Address, lifetime: Lifetime) -> str | None:
     request = {
         "apiVersion": "authentication.k8s.io/v1",
         "kind": "TokenRequest",
-        "spec": {"expirationSeconds": int(max(lifetime.length, _SHORTEST).total_seconds())},
+        "spec": {
+            "expirationSeconds": int(max(lifetime.length, _SHORTEST).total_seconds()),
+            # Deleting the object must end the new token, as it would have ended the old one.
+            "boundObjectRef": lifetime.bound_to,
+        },
     }
     async with address.connect() as kube:
         reply = await kube.request("POST", path, body=request)
     token = str(reply.body["status"].get("token", "")) if reply.ok else ""
-    if token_lifetime(token).account != lifetime.account:
+    if lifetime_of(token).account != lifetime.account:
         return None
     # A gateway before the API server may honour only tokens of its own.
     try:

@@ -2,9 +2,11 @@
 
 import secrets
 import uuid
+from datetime import timedelta
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.utils import timezone
 
 from portal.fleet.models import Cluster, Installation
 from portal.manifests.cluster_roles import Roles
@@ -42,7 +44,10 @@ class Site:
 
     def run_pass(self):
         async_to_sync(run_pass)(leases.claim(Cluster.objects.get(name="dev-1").id))
-        return Cluster.objects.get(name="dev-1").status.error
+        return self.status().error
+
+    def status(self, name="dev-1"):
+        return Cluster.objects.get(name=name).status
 
     def deliver(self, name="db"):
         """Commit a mapping, make a pass, and return the delivery's state and cause."""
@@ -63,3 +68,14 @@ def open_site(portal_without_clusters):
 @pytest.fixture
 def site(open_site, server):
     return open_site(server)
+
+
+@pytest.fixture
+def days_pass(monkeypatch):
+    """Moves only the portal's clock, since no API server issues a token for under ten minutes."""
+
+    def days_pass(days):
+        real = timezone.now
+        monkeypatch.setattr(timezone, "now", lambda: real() + timedelta(days=days))
+
+    return days_pass

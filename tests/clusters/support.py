@@ -13,6 +13,7 @@ from portal.posture import queries
 from portal.posture.facts import Facts
 from portal.posture.models import Posture
 from portal.posture.requests import request_check
+from portal.processes import wait_until
 from tests.support.jobs import run_due_jobs
 
 HEALTHY = {
@@ -46,6 +47,26 @@ def check(portal, name="dev-1"):
     run_due_jobs("posture")
     assert Posture.objects.get(cluster__name=name).error != "internal-error"
     return findings(portal, name)
+
+
+def define(cluster, group, kind, scope):
+    """Install a CRD that takes any content."""
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    cluster.api.create(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}"},
+            "spec": {
+                "group": group,
+                "scope": scope,
+                "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+            },
+        }
+    )
+    wait_until(lambda: cluster.api.answers(f"/apis/{group}/v1/{plural}"), f"{plural} to be served")
 
 
 def kubeconfig(cluster=None, user=None, contexts=("dev",)):

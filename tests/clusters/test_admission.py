@@ -6,11 +6,15 @@ from contextlib import closing
 import pytest
 import urllib3
 
+from portal.inventory.releasing import release
+from portal.mappings.models import Delivery
 from portal.posture.queries import admission_policy_for
 from portal.processes import wait_until
 from portal.refusals import Conflict
 from syncapp.sandbox.api import AdminApi, ApiError, path_of, trusting
-from tests.clusters.support import check
+from tests.clusters.support import check, define
+from tests.inventory.live import adopt
+from tests.operators.support import profile
 from tests.support import documents
 
 RBAC = "rbac.authorization.k8s.io"
@@ -53,20 +57,23 @@ def send(site, who, method, path, body):
         return pool.request(method, site.cluster.server + path, json.dumps(body), headers=headers)
 
 
-def create(site, who, namespace=None):
+def create(site, who, namespace=None, metadata=None):
     body = {
         "apiVersion": site.cluster.eso_api_version,
         "kind": "ExternalSecret",
-        "metadata": {"generateName": "side-"},
-        "spec": {"secretStoreRef": {"name": "vault"}, "dataFrom": [{"extract": {"key": "a"}}]},
+        "metadata": metadata or {"generateName": "side-"},
+        "spec": {
+            "secretStoreRef": {"kind": "ClusterSecretStore", "name": "vault"},
+            "dataFrom": [{"extract": {"key": "payments/dev/db"}}],
+        },
     }
     return send(
         site, who, "POST", site.cluster.external_secret_path(namespace or site.namespace), body
     )
 
 
-def install(site, **policy):
-    site.register(admissionPolicy=policy)
+def install(site, profiles=(), **policy):
+    site.register(admissionPolicy=policy, operatorProfiles=list(profiles))
     check(site.portal)
     for obj in admission_policy_for(site.portal.actor("admin"), "dev-1"):
         site.cluster.api.apply(obj)
@@ -136,6 +143,49 @@ def test_deny_mode_stops_a_namespace_admin_and_lets_the_portal_through(site):
     wait_until(lambda: site.object() is None, "the garbage collector")
     site.cluster.api.delete(f"/api/v1/namespaces/{site.namespace}")
     wait_until(lambda: not site.cluster.api.get(f"/api/v1/namespaces/{site.namespace}"), "deletion")
+
+
+def deny_all_but(site, user, profiles=()):
+    install(site, profiles, mode="deny", users=[user])
+    wait_until(
+        lambda: (create(site, "mallory").status, create(site, user).status) == (403, 201),
+        "the policy to take effect",
+    )
+
+
+def test_the_portal_adopts_and_releases_in_deny_mode(site):
+    deny_all_but(site, "carol")
+    planted = create(site, "carol", metadata={"name": "db"}).json()
+
+    assert adopt(site, "db").change.state == "committed"
+    site.run_pass()
+    assert site.object()["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "secret-portal"
+    release(site.portal.actor("payments-editor"), "payments", ["db"])
+    wait_until(lambda: site.run_pass() or not Delivery.objects.open(), "the release")
+    assert "labels" not in site.object()["metadata"]
+    assert site.object()["metadata"]["uid"] == planted["metadata"]["uid"]
+
+
+def test_in_a_tenants_namespace_only_the_profiles_account_is_the_operator(site):
+    by_name = [{"environment": "dev", "names": [site.namespace]}]
+    home = profile(namespace=site.namespace, serviceAccountName="eso")
+    site.portal.apply("admin", home, documents.tenant(namespaces=by_name))
+    deny_all_but(site, "dave", ["main"])
+    path, respelt = path_of(create(site, "dave").json()), {"spec": {"refreshInterval": "120m"}}
+    for account, status in (("default", 403), ("eso", 200)):
+        user = f"system:serviceaccount:{site.namespace}:{account}"
+        who = (user, f"system:serviceaccounts:{site.namespace}")
+        assert send(site, who, "PATCH", path, respelt).status == status
+
+
+def test_the_operator_may_record_what_a_generator_made(site):
+    group = "generators.external-secrets.io"
+    define(site.cluster, group, "GeneratorState", "Namespaced")
+    deny_all_but(site, "erin")
+    path = f"/apis/{group}/v1/namespaces/{site.namespace}/generatorstates"
+    state = {"apiVersion": f"{group}/v1", "kind": "GeneratorState", "metadata": {"name": "a"}}
+    wait_until(lambda: send(site, "mallory", "POST", path, state).status == 403, "the new kind")
+    assert send(site, OPERATOR, "POST", path, state).status == 201
 
 
 def test_the_policy_follows_the_grants_and_spares_system_namespaces(site):

@@ -10,7 +10,6 @@ import pytest
 from botocore.auth import SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from django.utils import timezone
 from moto.server import ThreadedMotoServer
 
 from portal.audit.models import AuditEvent
@@ -18,14 +17,15 @@ from portal.changes.models import Change
 from portal.fleet import credentials
 from portal.fleet.models import Cluster, Credential
 from portal.manifests.cluster_roles import Roles
+from portal.manifests.lifetimes import lifetime_of
 from portal.manifests.platform.cluster import Eks
 from portal.posture.models import Posture
 from portal.refusals import Invalid, Malformed
 from syncapp.kube import eks
 from syncapp.kube.client import ClusterError
 from syncapp.posture import checking, renewal
-from syncapp.posture.lifetimes import token_lifetime
 from syncapp.reconcile import addresses
+from syncapp.sandbox.portal_identity import TOKEN_REQUEST
 from tests.clusters.support import check, client_certificate, encoded
 from tests.support import documents
 
@@ -41,17 +41,6 @@ def with_connection(**connection):
     return documents.document("Cluster", "dev-1", {"environment": "dev", "connection": connection})
 
 
-@pytest.fixture
-def days_pass(monkeypatch):
-    """Moves only the portal's clock, since no API server issues a token for under ten minutes."""
-
-    def days_pass(days):
-        real = timezone.now
-        monkeypatch.setattr(timezone, "now", lambda: real() + timedelta(days=days))
-
-    return days_pass
-
-
 def test_a_token_is_renewed_half_way_through_its_life(site, days_pass):
     site.register()
     submitted, changes = stored_secret(), Change.objects.count()
@@ -63,10 +52,10 @@ def test_a_token_is_renewed_half_way_through_its_life(site, days_pass):
     check(site.portal)
     renewed = stored_secret()
     assert renewed != submitted
-    assert token_lifetime(renewed).length == timedelta(days=7)
+    assert lifetime_of(renewed).length == timedelta(days=7)
     assert Change.objects.count() == changes
     (event,) = site.portal.events(action="cluster.renew-token")
-    assert event["detail"]["expires_at"] == token_lifetime(renewed).expires_at.isoformat()
+    assert event["detail"]["expires_at"] == lifetime_of(renewed).expires_at.isoformat()
     assert not AuditEvent.objects.filter(body__contains=renewed[-40:])
 
     assert site.register().state == "unchanged"
@@ -104,9 +93,45 @@ def test_a_token_that_may_not_renew_itself_is_reported(site, days_pass):
     finding = check(site.portal)["credential"]
     assert (finding.level, finding.summary) == ("warning", "expires soon")
     assert stored_secret() == token
-    assert (
-        Posture.objects.expiring().get().credential_expires_at == token_lifetime(token).expires_at
-    )
+    assert Posture.objects.expiring().get().credential_expires_at == lifetime_of(token).expires_at
+
+
+def test_a_renewed_token_still_ends_with_the_object_that_it_was_bound_to(site, days_pass):
+    roles = Roles(name="bound")
+    site.cluster.grant(roles)
+    metadata = {"name": "switch", "namespace": roles.namespace}
+    switch = site.cluster.api.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+    reference = {"apiVersion": "v1", "kind": "Secret", "name": "switch"}
+    spec = TOKEN_REQUEST["spec"] | {"boundObjectRef": reference}
+    token = site.cluster.issue_token(roles, TOKEN_REQUEST | {"spec": spec})
+    site.register({"token": token})
+
+    days_pass(4)
+    check(site.portal)
+    assert stored_secret() != token
+    assert lifetime_of(stored_secret()).bound_to == reference | {"uid": switch["metadata"]["uid"]}
+
+
+def test_a_static_token_is_left_as_it_is(site, days_pass):
+    site.register({"token": site.cluster.admin_token})
+    days_pass(400)
+    finding = check(site.portal)["credential"]
+    assert (finding.level, bool(finding.fix)) == ("unknown", True)
+    assert stored_secret() == site.cluster.admin_token
+    assert not Posture.objects.expiring()
+    assert site.deliver() == ("applied", "")
+
+
+@pytest.mark.parametrize(
+    ("claims", "kind"),
+    [
+        ({"sub": "system:serviceaccount:a:b"}, "lasting-token"),
+        ({"sub": "alice@example.com", "iat": 1, "exp": 2}, "token"),
+    ],
+)
+def test_only_an_accounts_token_with_an_expiry_is_renewed(claims, kind):
+    lifetime = lifetime_of(f"a.{encoded(json.dumps(claims))}.c")
+    assert (lifetime.kind, lifetime.renew_at) == (kind, None)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +139,7 @@ def test_a_token_that_may_not_renew_itself_is_reported(site, days_pass):
 )
 def test_an_odd_token_has_no_known_expiry(claims):
     token = f"a.{encoded(json.dumps(claims))}.c" if claims is not None else "opaque"
-    assert token_lifetime(token).expires_at is None
+    assert lifetime_of(token).expires_at is None
 
 
 def test_a_client_certificate_signs_in_and_leaves_no_file(site, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from portal.posture.models import Posture
 from portal.processes import wait_until
 from syncapp.posture.metrics import encryption_in
 from syncapp.sandbox.api import path_of
-from tests.clusters.support import check, encoded, findings
+from tests.clusters.support import check, define, encoded, findings
 from tests.support import documents
 from tests.support.jobs import run_due_jobs
 
@@ -226,25 +226,6 @@ def test_metrics_that_name_no_resource_settle_nothing():
     assert encryption_in(metrics) is None
     assert encryption_in(metrics.splitlines()[0]).enabled is False
     assert encryption_in("apiserver_request_total{ <html>") is None
-
-
-def define(cluster, group, kind, scope):
-    plural = f"{kind.lower()}s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    cluster.api.create(
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{plural}.{group}"},
-            "spec": {
-                "group": group,
-                "scope": scope,
-                "names": {"kind": kind, "plural": plural},
-                "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-            },
-        }
-    )
-    wait_until(lambda: cluster.api.answers(f"/apis/{group}/v1/{plural}"), f"{plural} to be served")
 
 
 def test_openshift_and_the_legacy_operator_are_told_by_their_apis(fresh):

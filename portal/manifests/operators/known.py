@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from portal.manifests.instances import Instance
 from portal.manifests.operators.profile import OperatorProfileDocument
-from portal.manifests.platform.cluster import ClusterSpec
+from portal.manifests.platform.cluster import ClusterDocument, ClusterSpec
 
 Profiles = Mapping[str, OperatorProfileDocument]
 
@@ -13,9 +13,15 @@ def attached_to(cluster: ClusterSpec, profiles: Profiles) -> list[OperatorProfil
     return [profiles[name] for name in dict.fromkeys(cluster.operator_profiles) if name in profiles]
 
 
-def reserved_namespaces(profiles: Profiles) -> frozenset[str]:
-    """No tenant's pattern matches these, attached or not, so a profile is safe to install."""
-    return frozenset(profile.spec.namespace for profile in profiles.values())
+def reserved_namespaces(documents: Iterable[object]) -> frozenset[str]:
+    """No tenant's pattern matches these in any cluster, so a profile is safe to install."""
+    names = set()
+    for document in documents:
+        if isinstance(document, OperatorProfileDocument):
+            names.add(document.spec.namespace)
+        elif isinstance(document, ClusterDocument):
+            names.update(document.spec.operator_namespaces)
+    return frozenset(names)
 
 
 def sighting(profile: OperatorProfileDocument, seen: Iterable[Instance]) -> Instance | None:

@@ -10,6 +10,16 @@ from portal.posture.checks.answers import APPLY_ROLES, Answer, Evidence, Level, 
 from portal.posture.facts import Permission
 from portal.texts import some_of
 
+_NO_REVIEWS = unknown(
+    "The server did not answer access reviews.",
+    "Let the portal create selfsubjectaccessreviews, as the role system:basic-user does.",
+)
+# In this order: without the right to renew it, the new token would only run out.
+_USE_A_RENEWED_TOKEN = (
+    "Apply the roles that Register a cluster prints, and then give that account's token, "
+    "which the portal renews."
+)
+
 
 def check_connection(seen: Evidence) -> Answer:
     posture = seen.posture
@@ -32,12 +42,12 @@ def check_credential(seen: Evidence) -> Answer:
     if kind in ("in-cluster", "eks"):
         return Answer("ok", kind, "No secret is stored. Workers get short-lived tokens as they go.")
     if kind == "lasting-token":
-        fix = (
-            "Submit one from `kubectl create token`, which the portal renews, and delete this one."
-        )
+        fix = f"{_USE_A_RENEWED_TOKEN} Then delete this one."
         return Answer("warning", "never expires", "This ServiceAccount token has no expiry.", fix)
+    if not kind:
+        return unknown()
     if expires_at is None:
-        return unknown("The credential does not say when it expires." if kind else "")
+        return unknown("The token does not say when it expires.", _USE_A_RENEWED_TOKEN)
     until = f"{expires_at:%Y-%m-%d %H:%M} UTC"
     fix = f"Edit the cluster, and give a new {kind}."
     if expires_at <= now:
@@ -65,7 +75,7 @@ def _in_words(permissions: Iterable[Permission]) -> str:
 
 def check_missing_rights(seen: Evidence) -> Answer:
     if (missing := seen.facts.missing_rights) is None:
-        return unknown("The server did not answer access reviews.")
+        return _NO_REVIEWS
     if not missing:
         return Answer("ok", "none")
     # Without the others, failures go unexplained or managed stores unwritten.
@@ -77,7 +87,7 @@ def check_missing_rights(seen: Evidence) -> Answer:
 
 def check_excess_rights(seen: Evidence) -> Answer:
     if (excess := seen.facts.excess_rights) is None:
-        return unknown("The server did not answer access reviews.")
+        return _NO_REVIEWS
     if not excess:
         return Answer("ok", "none found", "It may not read Secrets wherever the check asked.")
     detail = f"The portal has no need to, but may: {_in_words(excess)}."

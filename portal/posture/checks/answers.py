@@ -29,6 +29,7 @@ class Evidence:
     posture: Posture
     tenant_namespaces: Collection[str]
     profiles: Profiles
+    reserved_namespaces: Collection[str]
 
     @property
     def spec(self) -> ClusterSpec:

@@ -9,11 +9,15 @@ _OPERATOR_NAMESPACES = (
     "Name the namespaces where it runs in operatorNamespaces, and apply the roles on the "
     "cluster's Access tab."
 )
+_NO_DISCOVERY = unknown(
+    "The server did not list its APIs.",
+    "Let the portal use discovery, as the role system:discovery does.",
+)
 
 
 def check_eso_api(seen: Evidence) -> Answer:
     if (versions := seen.facts.eso_versions) is None:
-        return unknown("The server did not list its APIs.")
+        return _NO_DISCOVERY
     if not versions:
         fix = "Install the External Secrets Operator, with its CRDs."
         return Answer("problem", "not served", "Nothing can be delivered here.", fix)
@@ -68,7 +72,7 @@ def check_reloader(seen: Evidence) -> Answer:
 
 def check_legacy_operator(seen: Evidence) -> Answer:
     if seen.facts.legacy_operator is None:
-        return unknown("The server did not list its APIs.")
+        return _NO_DISCOVERY
     if not seen.facts.legacy_operator:
         return Answer("ok", "absent")
     detail = "The API of kubernetes-external-secrets is served, so it may write Secrets too."
@@ -81,7 +85,7 @@ def check_legacy_operator(seen: Evidence) -> Answer:
 
 def check_openshift(seen: Evidence) -> Answer:
     if seen.facts.openshift is None:
-        return unknown("The server did not list its APIs.")
+        return _NO_DISCOVERY
     if seen.facts.openshift:
         return Answer("ok", "yes", "Operators must be installed without a fixed user id.")
     return Answer("ok", "no")

@@ -35,7 +35,9 @@ def check_admission(seen: Evidence) -> Answer:
     if installed.mode == "absent":
         detail = "Whoever may edit a namespace can write ExternalSecrets there, past every grant."
         return Answer("warning", "absent", detail, fix)
-    wanted = admission_objects(seen.spec, seen.tenant_namespaces, user or "", seen.profiles)
+    wanted = admission_objects(
+        seen.spec, seen.tenant_namespaces, user or "", seen.profiles, seen.reserved_namespaces
+    )
     if installed.digest != policy_digest(*wanted):
         detail = "It differs from the one for today's grants, administrators and mode."
         return Answer("warning", "outdated", detail, fix)

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 
+from portal.manifests.canonical import Json
 from portal.manifests.fields import DNS_LABEL, DNS_SUBDOMAIN
-from syncapp.reconcile.addresses import Address
 
 _NOTICE = timedelta(days=14)
 _ACCOUNT = re.compile(rf"system:serviceaccount:({DNS_LABEL}):({DNS_SUBDOMAIN})")
@@ -21,6 +21,7 @@ class Lifetime:
     issued_at: datetime | None = None
     expires_at: datetime | None = None
     account: tuple[str, str] | None = None  # The namespace and name of a token that could renew.
+    bound_to: Json | None = None  # The object whose deletion ends a token.
 
     @property
     def length(self) -> timedelta:
@@ -36,14 +37,15 @@ class Lifetime:
         return self.expires_at and self.expires_at - (self.length / 4 if renews else _NOTICE)
 
 
-def lifetime_of(address: Address) -> Lifetime:
-    if address.certificate:
-        certificate = x509.load_pem_x509_certificate(address.certificate.encode())
+def lifetime_of(credential: str) -> Lifetime:
+    """Take a token, or a certificate and its key as PEM."""
+    if credential.startswith("-----BEGIN "):  # No token has a space.
+        certificate = x509.load_pem_x509_certificate(credential.encode())
         return Lifetime("certificate", expires_at=certificate.not_valid_after_utc)
-    return token_lifetime(address.token)
+    return _token_lifetime(credential)
 
 
-def token_lifetime(token: str) -> Lifetime:
+def _token_lifetime(token: str) -> Lifetime:
     try:
         claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         account = _ACCOUNT.fullmatch(claims.get("sub", "")[:400])
@@ -53,6 +55,16 @@ def token_lifetime(token: str) -> Lifetime:
         issued_at = datetime.fromtimestamp(claims.get("iat", claims["exp"]), UTC)
         if not 1970 <= issued_at.year <= expires_at.year < 9000:
             return Lifetime("token")
+        bound_to = _bound_object(claims.get("kubernetes.io", {}))
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, OSError):
         return Lifetime("token")  # It is no JWT.
-    return Lifetime("token", issued_at, expires_at, (account[1], account[2]) if account else None)
+    holder = (account[1], account[2]) if account else None
+    return Lifetime("token", issued_at, expires_at, holder, bound_to)
+
+
+def _bound_object(claims: Json) -> Json | None:
+    # A pod's token names its node too, so the order matters.
+    for kind in ("Pod", "Secret", "Node"):
+        if named := claims.get(kind.lower()):
+            return {"apiVersion": "v1", "kind": kind, "name": named["name"], "uid": named["uid"]}
+    return None

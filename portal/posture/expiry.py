@@ -1,0 +1,45 @@
+"""A cluster's credential in a change, where no worker renews it."""
+
+from collections.abc import Iterator
+
+from django.utils import timezone
+
+from portal.fleet import credentials
+from portal.fleet.models import Cluster
+from portal.manifests.lifetimes import Lifetime, lifetime_of
+from portal.manifests.problems import Problem
+
+_FIELDS = {"token": "spec.connection.token", "certificate": "spec.connection.clientCertificate"}
+
+
+def expiry_problems(cluster: Cluster, submitted: str, *, has_waited: bool) -> Iterator[Problem]:
+    """Refuse a credential that was good when it was first given, and has run out since."""
+    lifetime, stored = lifetime_of(submitted), cluster.credential
+    if _has_expired(lifetime) and (
+        has_waited or (stored and credentials.was_renewed_from(stored, submitted))
+    ):
+        yield _expired(cluster, lifetime)
+
+
+def expiry_warnings(cluster: Cluster, submitted: str, *, waits: bool) -> Iterator[Problem]:
+    lifetime = lifetime_of(submitted)
+    if _has_expired(lifetime):
+        yield _expired(cluster, lifetime)
+    elif waits and lifetime.expires_at:
+        message = (
+            f"The {lifetime.kind} expires at {lifetime.expires_at:%Y-%m-%d %H:%M} UTC. It is not "
+            "renewed while the change waits, so the change cannot commit after that."
+        )
+        yield Problem(str(cluster.ref), _FIELDS[lifetime.kind], "credential-expires", message)
+
+
+def _has_expired(lifetime: Lifetime) -> bool:
+    return lifetime.expires_at is not None and lifetime.expires_at <= timezone.now()
+
+
+def _expired(cluster: Cluster, lifetime: Lifetime) -> Problem:
+    message = (
+        f"The {lifetime.kind} expired at {lifetime.expires_at:%Y-%m-%d %H:%M} UTC, so the cluster "
+        "would refuse it. Give a new one."
+    )
+    return Problem(str(cluster.ref), _FIELDS[lifetime.kind], "credential-expired", message)
