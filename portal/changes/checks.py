@@ -15,6 +15,7 @@ from portal.manifests.revocations import revocation_findings
 from portal.manifests.sources import catalogue_findings
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.steps import Step
+from portal.posture.expiry import expiry_problems
 from portal.refusals import Conflict, Invalid, TooLarge
 from portal.stores.checks import taken_credential_names
 from portal.texts import counted, some_of
@@ -112,6 +113,9 @@ def _platform(workspace: Workspace) -> Iterator[Problem]:
     for edit in workspace.edits:
         if isinstance(edit.document, ClusterDocument):
             yield from _cluster_edit(edit, edit.document, draining)
+            if edit.token:
+                has_waited = edit.credential_key in workspace.proposal.credentials
+                yield from expiry_problems(edit.record, edit.token, has_waited=has_waited)
         elif isinstance(edit.document, BackendDocument):
             yield from _backend_edit(edit, edit.document, workspace.estate.environments)
         elif edit.document is None:

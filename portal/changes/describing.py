@@ -26,6 +26,7 @@ from portal.manifests.specs import creation_policy
 from portal.mappings.handover import handover_summary, handover_warnings
 from portal.mappings.states import EXPLANATIONS, cannot_remove_secret
 from portal.mappings.steps import Step
+from portal.posture.expiry import expiry_warnings
 from portal.posture.warnings import posture_warnings
 from portal.stores.checks import store_warnings
 from portal.tenants.access import admins_since
@@ -60,6 +61,9 @@ def _warnings(plan: Plan) -> Iterator[Problem]:
     yield from store_warnings(estate, [edit.ref for edit in plan.edits], steps)
     yield from profile_warnings(estate, {edit.ref for edit in plan.edits})
     yield from posture_warnings(estate, steps, [e.document for e in plan.edits if e.document])
+    for edit in plan.workspace.edits_of("Cluster"):
+        if edit.token:
+            yield from expiry_warnings(edit.record, edit.token, waits=plan.requirement.second_admin)
 
 
 def _summary(plan: Plan) -> str:

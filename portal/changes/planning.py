@@ -14,6 +14,7 @@ from portal.manifests.canonical import Json, digest_of
 from portal.manifests.documents import parse_document
 from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
+from portal.manifests.operator_cautions import tenants_affected
 from portal.manifests.requirements import Requirement, all_of, requirement_in
 from portal.manifests.revocations import revoked_among
 from portal.manifests.widening import widenings, widenings_since_removal
@@ -144,13 +145,19 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
     clusters = _changed(workspace, "Cluster", ("metadata", "labels"), ("spec", "environment"))
     tenants = _changed(workspace, "Tenant", ("spec", "namespaces"), ("spec", "backends"))
     backends = {edit.ref.name for edit in workspace.edits_of("Backend") if edit.before}
+    # Their deliveries are blocked or let through. None ends, since their grants have not changed.
+    neighbours = {
+        name
+        for edit in (*workspace.edits_of("Cluster"), *workspace.edits_of("OperatorProfile"))
+        for name in tenants_affected(workspace.estate, edit.previous, edit.document)
+    }
     subjects = {
         edit.record.id: Subject(edit.record, edit.document, edit.base + 1, edited=True)
         for edit in workspace.edits_of("Mapping")
         if edit.document is None or isinstance(edit.document, MappingDocument)
     }
 
-    if not (clusters or tenants or backends or subjects or ended_by_hand):
+    if not (clusters or tenants or neighbours or backends or subjects or ended_by_hand):
         return []
 
     mappings = Mapping.objects.live().select_related("tenant")
@@ -158,7 +165,9 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
         # A contested name may have come free.
         contested = Delivery.objects.wanted().filter(contested=True).values("mapping_id")
         mappings = mappings.filter(
-            Q(id__in=contested) | Q(tenant__name__in=tenants) | Q(backend__name__in=backends)
+            Q(id__in=contested)
+            | Q(tenant__name__in=tenants | neighbours)
+            | Q(backend__name__in=backends)
         )
     for mapping in mappings.order_by("tenant__name", "name"):
         if mapping.id not in subjects:
@@ -174,7 +183,7 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
         changed_tenants=tenants,
         secret_was_chosen=bool(workspace.proposal.secret),
     )
-    only_clusters = clusters if clusters and not tenants and not backends else None
+    only_clusters = clusters if clusters and not (tenants or neighbours or backends) else None
     return planner.plan(list(subjects.values()), only_clusters, ended_by_hand)
 
 

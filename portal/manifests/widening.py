@@ -30,14 +30,14 @@ from portal.manifests.platform import (
 from portal.manifests.platform.members import InstallationMember
 from portal.manifests.requirements import Requirement, all_of
 
-_HARMLESS_IN_CLUSTER = ("description", "operatorProfiles")
+_HARMLESS_IN_CLUSTER = ("description",)
 _HARMLESS_IN_BACKEND = ("description", "minRefreshInterval", "protectedSecrets", "revokedKeys")
 
 
 def widenings(
     before: Document | None, after: Document | None, reserved: Container[str] = ()
 ) -> list[str]:
-    """`reserved` holds the namespaces of operator profiles."""
+    """`reserved` holds the operators' namespaces."""
     match before, after:
         case EnvironmentDocument(), EnvironmentDocument():
             found = _environment(before.spec, after.spec)
@@ -45,6 +45,11 @@ def widenings(
             found = iter([f"adds a cluster that receives the Secrets of {after.spec.environment}"])
         case ClusterDocument(), ClusterDocument():
             found = _cluster(before, after)
+        case ClusterDocument(), None:
+            freed = (
+                n for n in before.spec.operator_namespaces if namespace_matches("*", n, reserved)
+            )
+            found = (f"lets tenants' patterns match the namespace {name}" for name in freed)
         case OperatorProfileDocument(), OperatorProfileDocument() | None if (
             after is None or after.spec.namespace != before.spec.namespace
         ):
