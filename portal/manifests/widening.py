@@ -110,9 +110,6 @@ def _cluster(before: ClusterDocument, after: ClusterDocument) -> Iterator[str]:
     if before.metadata.labels != after.metadata.labels:
         yield "changes the labels by which mappings select it"
     yield from _differences(before.spec.normalised(), after.spec.normalised(), _HARMLESS_IN_CLUSTER)
-    # The admission policy trusts a profile's namespace like those in operatorNamespaces.
-    for name in sorted(set(after.spec.operator_profiles) - set(before.spec.operator_profiles)):
-        yield f"trusts the namespace of the operator profile {name}"
 
 
 def _backend(before: BackendSpec, after: BackendSpec) -> Iterator[str]:

@@ -136,7 +136,6 @@ def revoked(**entry):
         (stricter(requireTicket=True), tenant()),
         (backend(protectedSecrets=["key"]), backend()),
         (revoked(), revoked(restored=True)),
-        (cluster("c"), cluster("c", operatorProfiles=["standard"])),
         (administration(), administration(members=[{"group": "a", "role": "auditor"}])),
         (administration(), administration(groups=[{"name": "a", "users": ["admin"]}])),
     ],
@@ -151,6 +150,7 @@ def test_what_widens_in_one_direction_only(narrow, wide):
     ("one", "other"),
     [
         (cluster("c"), cluster("c", "prod")),
+        (cluster("c"), cluster("c", operatorProfiles=["standard"])),
         (cluster("c"), cluster("c", labels={"region": "eu"})),
         (cluster("c"), cluster("c", connection={"server": "https://other.example"})),
         (backend(), backend(store={"managed": {}})),
@@ -168,7 +168,7 @@ def test_what_widens_either_way(one, other):
     ("strict", "lax", "flag"),
     [
         (environment("qa", 2), environment("qa", 0), "lowers the approvals from 2 to 0"),
-        (backend("own", revokedKeys=[{"key": "a/b"}]), backend("own"), "restores the revoked key"),
+        (backend("own"), backend("own", store={"managed": {}}), "changes spec.store"),
         (
             document("Tenant", "new", {"approvalRules": [{"environment": "dev", "approvals": 2}]}),
             document("Tenant", "new", {}),
