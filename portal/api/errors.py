@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import Any
 
 from django.core.exceptions import SuspiciousOperation
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from django.urls import resolve
 from django.views.decorators.csrf import csrf_exempt
@@ -68,6 +69,12 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> ProblemRespon
         case exceptions.MethodNotAllowed():
             message = f"This route takes {', '.join(view.allowed_methods)}."
             return ProblemResponse(request, 405, "method-not-allowed", message)
+        case OperationalError() | InterfaceError():
+            logger.error("The database did not answer: %s", " ".join(str(error).split()))
+            message = "The database is not available. Send the request again."
+            response = ProblemResponse(request, 503, "unavailable", message)
+            response["Retry-After"] = "2"
+            return response
     request_id = request.META.get("portal.request_id")
     logger.error("Request %s to %s failed", request_id, request.path, exc_info=error)
     message = f"The portal failed. Its log has the reason, under the request id {request_id}."

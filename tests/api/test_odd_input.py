@@ -34,7 +34,8 @@ def caller(portal):
 def test_odd_parameters(world, caller, value):
     for method, path, operation in operations(world):
         for name in query_parameters(operation):
-            dry_run = "" if method == "GET" or name == "dry_run" else "&dry_run=true"
+            can_plan = name != "dry_run" and "dry_run" in query_parameters(operation)
+            dry_run = "&dry_run=true" if can_plan else ""
             response = caller.request(method, f"{path}?{name}={value}{dry_run}")
             assert response.status_code < 500, (method, path, name)
             if value == "%00":
