@@ -60,7 +60,7 @@ def catalogue_findings(backend: BackendSpec, environments: Collection[str]) -> I
     routes = [backend.route(name) for name in ("", *backend.environments)]
     if not all(getattr(route, block) for route in routes):
         yield f"spec.{block}", "required", "A catalogue needs to know where the service is."
-    if not all(_is_private(url) for route in routes for url in _addresses(route)):
+    if not all(is_private(url) for route in routes for url in _addresses(route)):
         message = "Use https://: the catalogue's credential is never sent in the clear."
         yield f"spec.{block}", "tls-required", message
     for source in sources_of(backend, environments):
@@ -78,7 +78,8 @@ def _addresses(route: Route) -> list[str]:
     return [url for url in (route.vault.server if route.vault else None, *ibm) if url]
 
 
-def _is_private(url: str) -> bool:
+def is_private(url: str) -> bool:
+    """Tell whether a credential may be sent there."""
     parts = urlsplit(url)
     try:
         return parts.scheme == "https" or ip_address(parts.hostname or "").is_loopback

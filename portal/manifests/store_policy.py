@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 from portal.manifests.estate import Estate
 from portal.manifests.fields import field_names
@@ -11,6 +9,7 @@ from portal.manifests.platform import BackendSpec, Provider, Route, TenantSpec
 from portal.manifests.platform.managed import IAM_ROLE_ARN, Identity, ManagedStore
 from portal.manifests.problems import Problem
 from portal.manifests.rules import Finding
+from portal.manifests.sources import is_private
 from portal.manifests.stores import role_arn
 
 # The providers whose stores can be managed, each with the block that says where it is.
@@ -88,16 +87,9 @@ def _only(
 def _plain_addresses(route: Route, managed: ManagedStore, block: str) -> Iterator[Finding]:
     vault, ibm = route.vault and route.vault.server, route.ibm and route.ibm.service_url
     for address in filter(None, (vault, ibm, managed.iam_endpoint)):
-        if not address.startswith("https:") and not _is_loopback(urlsplit(address).hostname or ""):
+        if not is_private(address):
             message = f"Use https:// for {address}: a store sends a tenant's credential there."
             yield f"spec.{block}", "tls-required", message
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _reserved_stores(estate: Estate, name: str) -> Iterator[Finding]:

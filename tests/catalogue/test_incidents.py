@@ -217,8 +217,11 @@ def test_the_pages_show_the_plan_first(admin, portal):
 
 def test_revoking_waits_for_no_second_admin_and_restoring_does(admin, portal):
     users.add_user(SYSTEM, "second", ["platform-admin"])
+    login = {"method": "token", "credential": "the-portals-token"}
+    portal.apply("admin", documents.backend(catalogue={"login": login}))
     portal.apply("admin", documents.document("Administration", "portal", {"twoPerson": True}))
     assert revoke_key(admin, "vault", KEY).state == "committed"
+    assert Backend.objects.get(name="vault").credential
     change = restore_key(admin, "vault", KEY)
     assert (change.state, wanted()) == ("pending", [])
     portal.approve("second", change)
