@@ -19,34 +19,15 @@ from tests.support.processes import COMMAND, ApiClient, Installation
 
 SIZES = (100_000, 1_000_000)
 MAX_MEGABYTES = 200
+MAX_RATIO = 2  # Between two costs that should be equal.
 REQUESTS = 15
 
-# Of ten events, one holds a mapping twice and nine are writes to clusters, as after a commit.
 _FILL = """
-import uuid
-from django.db import connection
 from django.test import Client
+from benchmarks.long_log import fill
 from portal.accounts.models import User
-from portal.actors import Actor
-from portal.audit import log
-from portal.manifests.fields import Ref
-from tests.support.documents import mapping
 
-def entries(start, stop):
-    for n in range(start, stop):
-        ref = Ref("Mapping", f"db-{n // 10 % 1000}", f"team-{n // 10 % 20}")
-        if n % 10 == 0 or n == start:
-            change, document = uuid.uuid4(), mapping(ref.name, ref.tenant)
-            yield log.Entry("mapping.update", ref, "success", "", document, document, {}, change)
-        else:
-            place = {"delivery": n, "cluster": f"prod-{n % 10}", "namespace": ref.tenant}
-            wrote = {"revision": 2, "digest": uuid.uuid4().hex * 2, "uid": str(uuid.uuid4())}
-            detail = place | wrote | {"name": ref.name, "secret_name": ref.name}
-            yield log.Entry("delivery.write", ref, detail=detail, change_id=change)
-
-for start in range(0, SIZE, 5000):
-    log.record_all(Actor("system", name="worker"), entries(start, min(start + 5000, SIZE)))
-connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+fill(SIZE)
 client = Client()
 client.force_login(User.objects.get(username="admin"))
 print(client.cookies["sessionid"].value)
@@ -72,7 +53,7 @@ def _export_while_writing(admin: ApiClient, folder: Path) -> tuple[float, list[f
         while not export.done():
             body = {"username": f"user-{len(writes)}"}
             writes.append(_timed(lambda body=body: admin.call("POST", "users/", body)))
-            time.sleep(0.2)
+            time.sleep(0.5)
     return export.result(), writes
 
 
@@ -116,8 +97,25 @@ def _measure(size: int, folder: Path) -> dict[str, float]:
             found[name] = _page_milliseconds(f"{installation.url}/audit/{query}", session)
     found["File, MB"] = (folder / "events.jsonl").stat().st_size / 2**20
     found["Verify, s"], found["Verifier, peak MB"] = _verify(folder)
-    assert max(found["Web process, peak MB"], found["Verifier, peak MB"]) < MAX_MEGABYTES
+    for step in ("Export", "Verify"):
+        found[f"{step}, µs for each event"] = found[f"{step}, s"] * 1e6 / size
     return found
+
+
+def _misses(results: list[dict[str, float]]) -> list[str]:
+    smallest, largest = results[0], results[-1]
+    limits = {
+        "Web process, peak MB": MAX_MEGABYTES,
+        "Verifier, peak MB": MAX_MEGABYTES,
+        "Last page, ms": MAX_RATIO * largest["First page, ms"],
+        **{
+            name: MAX_RATIO * smallest[name]
+            for name in ("Export, µs for each event", "Verify, µs for each event", "First page, ms")
+        },
+    }
+    return [
+        f"{name} is over {limit:,.1f}" for name, limit in limits.items() if largest[name] > limit
+    ]
 
 
 def main(sizes: Sequence[int] = SIZES) -> None:
@@ -130,6 +128,9 @@ def main(sizes: Sequence[int] = SIZES) -> None:
         ("Events", *(f"{size:,}" for size in sizes)),
         ((name, *(f"{result[name]:,.1f}" for result in results)) for name in results[0]),
     )
+    # After the table, so that a miss loses no figure.
+    if misses := _misses(results):
+        sys.exit("\n".join(misses))
 
 
 if __name__ == "__main__":
