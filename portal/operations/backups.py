@@ -170,6 +170,8 @@ def _take_keys(archive: ZipFile, manifest: Manifest) -> None:
         raise Conflict(f"{keys.key_source()} is not the key of this backup. Put that key there.")
     for name, text in included.items():
         file = settings.DATA_DIR / name
+        if file.exists() and f"public:{manifest.signing_key}" in file.read_text():
+            continue  # The backup's signing key has been retired since, and must stay so.
         if file.exists() and file.read_text() != text:
             file.replace(file.with_name(f"{name}.before-{timezone.now():%Y%m%dT%H%M%S}"))
         write_whole(file, text)

@@ -177,7 +177,7 @@ def test_rotating_the_encryption_key_leaves_the_signing_key(portal, settings, ha
     before = export(portal)
     if not has_file:  # As after a restore that was given only the encryption key.
         (settings.DATA_DIR / "signing.key").unlink()
-    rotate_key_file(SYSTEM)
+    rotate_key_file(SYSTEM, file)
     file.write_text(file.read_text().split()[0])
     verify_log()
     assert Verification.objects.get().state == "intact"
