@@ -1,4 +1,5 @@
 import json
+import logging
 
 import pytest
 import yaml
@@ -70,3 +71,18 @@ def test_an_edit_after_the_plan_shows_the_new_plan_and_a_slip_loses_nothing(port
     slipped = plan.press("Propose", {"documents": text.replace("backend:", "bakend:")})
     assert (slipped.status, "bakend:" in slipped.values["documents"]) == (400, True)
     assert not Mapping.objects.exists()
+
+
+def test_no_value_is_repeated_recorded_or_logged_however_the_file_fails(portal, editor, caplog):
+    caplog.set_level(logging.DEBUG)
+    start = "apiVersion: v1\nkind: Secret\nstringData:\n  a: "
+    values = "a: ref+vault://secret/search/dev/a#/f\nb: "
+    said = []
+    for ending in ("hunter2", "*hunter2", "!hunter2 x", '"\\hunter2', "{hunter2: a, hunter2: b}"):
+        for text in (start + ending, values + ending):
+            said.append(editor.request("POST", ROUTE, text, **TARGET).content.decode())
+            said.append(editor.request("POST", "apply/", text).content.decode())
+            page = visit(portal, "payments-editor", "/import/")
+            said.append(page.press("Preview", {"text": text}).html)
+    assert "Skipped: 1 Secret" in said[2]
+    assert "hunter2" not in json.dumps([said, portal.events(), caplog.text])
