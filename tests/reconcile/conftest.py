@@ -11,6 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from portal.fleet.models import Cluster, Installation
+from portal.manifests.cluster_roles import Roles
 from portal.mappings import operations
 from portal.mappings.models import Delivery, Exposure
 from portal.mappings.queries import deliveries_for
@@ -24,15 +25,21 @@ from tests.support.proxy import Proxy
 class Site:
     """One namespace of one cluster, which the portal reaches through a proxy as `dev-1`."""
 
-    def __init__(self, portal, cluster, proxy, vault):
+    def __init__(self, portal, cluster, proxy, vault, roles_for):
         self.portal, self.cluster, self.proxy, self.vault = portal, cluster, proxy, vault
         self.namespace = f"payments-{secrets.token_hex(4)}"
         self.key = f"payments/dev/{self.namespace}"
         cluster.create_namespace(self.namespace)
         vault.put(self.key, {"username": "app", "password": "first"})
+        self.scope = [self.namespace] if roles_for == "namespace" else []
+        if self.scope:
+            roles = Roles(name=self.namespace, namespaces=self.scope)
+            cluster.grant(roles)
+            proxy.portal_token = cluster.issue_token(roles)
         self.register()
 
     def register(self, name="dev-1", labels=None, *, secret="", **spec):
+        spec.setdefault("namespaces", self.scope)
         cluster = documents.cluster(name, "dev", labels, live=self.proxy, **spec)
         return self.portal.apply("admin", cluster, secret=secret)
 
@@ -130,14 +137,20 @@ class Site:
 
 
 @pytest.fixture
-def open_site(portal_without_clusters, sandbox):
+def roles_for():
+    """The scope of the generated roles that the portal has. `in_both_scopes` overrides it."""
+    return "cluster"
+
+
+@pytest.fixture
+def open_site(portal_without_clusters, sandbox, roles_for):
     # Tests share clusters, so each is an installation of its own.
     Installation.objects.update(id=uuid.uuid4())
     proxies = []
 
     def open_site(cluster):
         proxies.append(Proxy(cluster).__enter__())
-        return Site(portal_without_clusters, cluster, proxies[-1], sandbox.vault)
+        return Site(portal_without_clusters, cluster, proxies[-1], sandbox.vault, roles_for)
 
     yield open_site
     for proxy in proxies:

@@ -17,6 +17,7 @@ from tests.inventory.live import (
     survey,
     warnings,
 )
+from tests.reconcile.scopes import in_both_scopes
 from tests.support import documents
 from tests.support.jobs import run_due_jobs
 from tests.support.proxy import answer
@@ -33,6 +34,7 @@ def destinations(name):
     return sorted(destination.cluster for destination in spec.destinations)
 
 
+@in_both_scopes
 def test_the_object_keeps_its_uid_and_the_secret_everything(site):
     metadata = {"labels": {"team": "shop"}, "annotations": {"reloader.stakater.com/match": "true"}}
     data = [{"secretKey": "pw", "remoteRef": {"key": f"secret/{site.key}", "property": "password"}}]

@@ -4,6 +4,7 @@ import pytest
 
 from portal.mappings import operations
 from portal.refusals import Conflict
+from tests.reconcile.scopes import in_both_scopes
 
 STOLEN = "secret/data/search/prod/MARKER"
 STOLEN_DATA = [{"secretKey": "password", "remoteRef": {"key": STOLEN, "property": "password"}}]
@@ -57,6 +58,7 @@ def test_a_removed_template_is_put_back(pushed):
     assert pushed.events("delivery.drift")[0]["detail"]["fields"] == ["spec.target.template"]
 
 
+@in_both_scopes
 def test_a_deleted_object_comes_back_with_its_secret(site):
     site.deliver()
     first_uid = site.object()["metadata"]["uid"]
@@ -163,6 +165,7 @@ def test_a_commit_neither_repeats_standing_drift_nor_is_taken_for_it(pushed):
     assert fields == [["spec.refreshInterval"]] * 2
 
 
+@in_both_scopes
 def test_drift_is_repaired_although_the_object_never_stands_still(pushed):
     pushed.edit({"spec": {"refreshInterval": "1s"}})
 

@@ -10,6 +10,7 @@ from portal.inventory.models import Survey, UnmanagedSecret, UnmanagedStore
 from portal.manifests.fields import Ref
 from portal.processes import wait_until
 from tests.inventory.live import ARGO, adopt, plant, plant_synced, present, reasons, survey
+from tests.reconcile.scopes import in_both_scopes
 from tests.support.proxy import answer
 
 AWS_KEY = "AKIA" + "A1B2" * 4
@@ -19,6 +20,7 @@ def codes(row):
     return [finding.code for finding in Assessor().findings(row)]
 
 
+@in_both_scopes
 def test_unmanaged_objects_get_the_diagnosis_of_deliveries(site):
     site.deliver("managed")
     plant_synced(site, "healthy", {"annotations": ARGO})

@@ -20,6 +20,7 @@ from syncapp.reconcile.stores import deciding
 from syncapp.reconcile.stores.upkeep import StoreUpkeep
 from syncapp.sandbox import vault_login
 from syncapp.sandbox.api import resource_path
+from tests.reconcile.scopes import in_both_scopes
 from tests.stores.support import READER, grant, managed_aws, managed_ibm, managed_vault, payments
 from tests.support import documents
 from tests.support.proxy import answer
@@ -136,6 +137,7 @@ def test_a_store_without_its_service_account_says_so_and_then_recovers(trusted):
     site.settle("synced")
 
 
+@in_both_scopes
 def test_a_store_is_written_first_and_removed_last(managed):
     site = managed
     site.commit()

@@ -8,9 +8,11 @@ from portal.mappings import operations
 from portal.mappings.models import Delivery
 from portal.tenants.models import Tenant
 from syncapp.reconcile import passes
+from tests.reconcile.scopes import in_both_scopes
 from tests.support import documents
 
 
+@in_both_scopes
 def test_a_committed_mapping_becomes_a_secret(site):
     change = site.commit(target={"name": "db-credentials"})
     assert site.state() == ("pending", "")
@@ -40,6 +42,7 @@ def test_the_portals_marks_stay_off_the_secret(site):
     assert all(mark.startswith("reconcile.external-secrets.io/") for mark in marks)
 
 
+@in_both_scopes
 def test_an_edit_reaches_the_secret_and_ends_the_dropped_keys_exposure(site):
     site.deliver()
     other_key = f"{site.key}-other"

@@ -10,6 +10,7 @@ from portal.processes import wait_until
 from syncapp.reconcile.stores import deciding
 from syncapp.sandbox.api import resource_path
 from tests.inventory.live import ARGO, adopt, as_workloads_see, plant, present, survey, warnings
+from tests.reconcile.scopes import in_both_scopes
 from tests.stores.support import managed_vault, payments
 from tests.support.jobs import run_due_jobs
 
@@ -53,6 +54,7 @@ def test_the_object_goes_on_without_the_portal_and_can_come_back(site):
     assert site.exposed() == [(site.key, "db")]
 
 
+@in_both_scopes
 def test_no_field_stays_the_portals_even_where_it_was_the_only_manager(pushed):
     release_db(pushed)
     pushed.settle("removed")

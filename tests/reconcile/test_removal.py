@@ -8,6 +8,7 @@ from portal.mappings import operations
 from portal.mappings.models import Exposure, HeldObject
 from portal.mappings.queries import deliveries_for
 from portal.processes import wait_until
+from tests.reconcile.scopes import in_both_scopes
 from tests.support import documents
 from tests.support.proxy import Proxy, answer
 
@@ -44,6 +45,7 @@ def test_keep_leaves_the_secret_and_lists_it_as_a_retained_copy(site, deletion_p
     assert (exposure.retained_copy, exposure.valid_to is not None) == (True, True)
 
 
+@in_both_scopes
 def test_remove_is_not_done_until_the_secret_is_gone(site):
     site.deliver()
     secret_path = f"/api/v1/namespaces/{site.namespace}/secrets/db"
@@ -204,6 +206,7 @@ def test_a_withdrawn_grant_leaves_the_delivery_exposed_and_removable(site):
     assert (site.secret(), site.exposed()) == (None, [])
 
 
+@in_both_scopes
 def test_a_removed_cluster_finishes_its_removals_and_then_loses_its_credential(site):
     site.deliver()
 

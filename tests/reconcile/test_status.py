@@ -9,6 +9,7 @@ from portal.fleet.models import ClusterStatus
 from portal.mappings import operations
 from portal.mappings.queries import shown_detail, tallies_for, troubles_for
 from portal.mappings.states import EXPLANATIONS, Cause
+from tests.reconcile.scopes import in_both_scopes
 from tests.support import documents
 from tests.support.proxy import answer
 
@@ -22,6 +23,7 @@ def test_every_cause_says_what_it_means_who_acts_and_what_to_do():
     assert all(e.summary and e.who and e.next_step for e in EXPLANATIONS.values())
 
 
+@in_both_scopes
 def test_a_missing_key_fails_until_it_exists(site):
     site.commit(key=f"{site.key}-late")
     assert site.settle("failed", "key-missing").detail == "It fails at spec.data[0]."
@@ -64,6 +66,7 @@ def test_events_are_read_once_for_a_cluster_and_a_broken_store_is_one_problem(si
     assert troubles_for(site.portal.actor("search-editor")) == []
 
 
+@in_both_scopes
 def test_a_store_that_is_not_ready(site):
     site.cluster.create_vault_store("bad", namespace=site.namespace, token="not-a-token")
     use_store(site, "bad", "SecretStore")
