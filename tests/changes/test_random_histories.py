@@ -11,12 +11,15 @@ import pytest
 
 from portal.changes import break_glass, reviewing, revising
 from portal.changes.models import Change, Revision
+from portal.changes.standing import Standing
+from portal.manifests.requirements import Requirement
 from portal.refusals import Refusal
 from portal.tenants import people
 from tests.support import documents
 
 PEOPLE = [f"payments-{name}" for name in ("viewer", "editor", "approver", "owner")]
 GROUPS = ["team", "security"]
+STEPS = 120
 
 
 @dataclass
@@ -81,6 +84,10 @@ class History:
         state = (self.approvers, self.active_groups, self.rules, set(self.named))
         self.waiting.append(Waiting(change, author, *state))
 
+    def withdraw(self, one):
+        reviewing.withdraw(self.portal.actor(one.author), one.change.id)
+        self.waiting.remove(one)
+
     def edit(self, one):
         source = json.dumps(self.mapping(one.change.documents[0]["metadata"]["name"]))
         one.change = revising.revise(self.portal.actor(one.author), one.change.id, source)
@@ -122,7 +129,9 @@ class History:
         self.store_platform()
 
     def switch_account(self):
-        user, admin = min(self.inactive, default=self.somebody()), self.portal.actor("admin")
+        approved = {user for one in self.waiting for user in one.approvals}
+        user = min(self.inactive or approved, default=self.somebody())
+        admin = self.portal.actor("admin")
         (people.reactivate if user in self.inactive else people.deactivate)(admin, user)
         self.inactive ^= {user}
         for one in self.waiting:
@@ -131,17 +140,27 @@ class History:
 
     def step(self):
         pick = self.random
-        on_one = {self.approve: 12, self.edit: 1, self.object_to: 1, self.break_the_glass: 1}
+        on_one = {
+            self.approve: 14,
+            self.edit: 2,
+            self.object_to: 2,
+            self.break_the_glass: 1,
+            self.withdraw: 1,
+        }
         others = {
-            self.propose: 12 if len(self.waiting) < 2 else 1,
+            self.propose: 12 if len(self.waiting) < 2 else 0,
             self.change_platform: 5,
-            self.switch_account: 1,
+            self.switch_account: 20 if self.inactive else 2,
         }
         weights = others | (on_one if self.waiting else {})
         (action,) = pick.choices(list(weights), list(weights.values()))
         with suppress(Refusal):
-            action(*([pick.choice(self.waiting[-3:])] if action in on_one else []))
+            action(*([pick.choice(self.waiting)] if action in on_one else []))
         self.check_commits()
+
+    def run(self):
+        for _ in range(STEPS):
+            self.step()
 
     def check_commits(self):
         committed = set(Change.objects.filter(state="committed").values_list("id", flat=True))
@@ -169,9 +188,28 @@ class History:
         )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_nothing_commits_without_the_approvals_that_its_rule_demands(portal_without_clusters, seed):
     history = History(portal_without_clusters, seed)
-    for _ in range(200):
-        history.step()
+    history.run()
     assert history.commits["approved"] >= 3, "The history is too tame to prove anything"
+
+
+FAULTS = {
+    "groups are ignored": (Requirement, "unmet_groups", lambda *_: []),
+    "one approval is enough": (Change, "approvals_needed", 1),
+    "deactivation voids nothing": (
+        Standing,
+        "_stands",
+        lambda self, user, time: (
+            user in self.eligible and time > (self.change.revised_at or self.change.created_at)
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_model_notices_a_broken_rule(portal_without_clusters, monkeypatch, fault):
+    monkeypatch.setattr(*FAULTS[fault])
+    with pytest.raises(AssertionError):
+        History(portal_without_clusters, 0).run()
