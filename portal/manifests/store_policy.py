@@ -85,7 +85,8 @@ def _only(
 
 
 def _plain_addresses(route: Route, managed: ManagedStore, block: str) -> Iterator[Finding]:
-    vault, ibm = route.vault and route.vault.server, route.ibm and route.ibm.service_url
+    vault = route.vault.server if route.vault else None
+    ibm = route.ibm.service_url if route.ibm else None
     for address in filter(None, (vault, ibm, managed.iam_endpoint)):
         if not is_private(address):
             message = f"Use https:// for {address}: a store sends a tenant's credential there."

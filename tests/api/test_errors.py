@@ -2,6 +2,7 @@ import json
 
 import pytest
 import yaml
+from django.db import OperationalError
 
 from portal.audit import log
 from portal.changes import proposing
@@ -50,6 +51,15 @@ def test_a_crash_is_logged_and_not_shown(editor, monkeypatch, caplog, module, fu
     assert response["X-Request-ID"] in problem(response, 500)["message"]
     assert b"internal words" not in response.content
     assert "internal words" in caplog.text
+
+
+def test_a_database_that_is_away_asks_for_another_try(editor, monkeypatch):
+    def away(*arguments, **options):
+        raise OperationalError("connection refused")
+
+    monkeypatch.setattr(proposing, "apply", away)
+    response = editor.request("POST", "apply/", "[]")
+    assert (problem(response, 503)["code"], response["Retry-After"]) == ("unavailable", "2")
 
 
 @pytest.mark.parametrize(

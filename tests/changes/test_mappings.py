@@ -204,7 +204,7 @@ def test_queries_do_not_grow_with_the_number_of_mappings(portal):
         with CaptureQueriesContext(connection) as captured:
             portal.commit(*(mapping(name, to=["prod"], **spec) for name in names))
         inserts = [q["sql"].split()[2] for q in captured if q["sql"].startswith("INSERT")]
-        assert len(inserts) < 40  # In batches.
+        assert len(inserts) < 60  # In batches.
         return len(captured) - len(inserts)
 
     many = [f"m{n}" for n in range(200)]

@@ -8,10 +8,14 @@ import psycopg
 from tests.support.servers import postgres_server
 
 TESTS = Path(__file__).parents[1]
+SUITES = [
+    *("accounts", "api", "audit", "changes", "inventory", "jobs", "notifications", "operations"),
+    "catalogue/test_browsing.py",
+]
 
 
 def test_migrations_triggers_and_rules_hold_on_postgresql_too(tmp_path):
-    suites = [TESTS / name for name in ("audit", "accounts", "changes", "api", "notifications")]
+    suites = [TESTS / name for name in SUITES]
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
 
     with postgres_server(tmp_path) as server:

@@ -52,7 +52,8 @@ _LOOKS = {
         ("bad", "unplug", "unreachable"),
         ("plain", "circle-minus", "removed withdrawn expired off"),
         ("plain", "pencil", "unfinished"),
-        ("good", "plus", "create"),
+        ("good", "plus", "create adopt"),
+        ("plain", "log-out", "release"),
         ("busy", "pencil", "update"),
         ("bad", "trash-2", "end"),
     )
