@@ -16,18 +16,18 @@ from portal.manifests.canonical import Json
 from portal.manifests.documents import KINDS
 
 _COMPONENT = "#/components/schemas/{model}"
-_NUMBERS_IN_PATHS = ("delivery_id", "number", "secret_id", "sequence")
+NUMBERS_IN_PATHS = ("delivery_id", "number", "secret_id", "sequence")
 _SHORTENED_FOR_TENANTS = ("Cluster", "Backend")
 _READING_ERRORS = {
     "400": "A parameter or the body cannot be read.",
     "401": "The token is missing, unknown, expired or revoked.",
     "403": "The caller's roles do not allow this.",
     "404": "There is no such object, or it is another tenant's.",
+    "409": "The present state is in the way.",
     "429": "The rate limit is spent. Retry-After says for how many seconds.",
     "default": "Any other error.",
 }
 _WRITING_ERRORS = {
-    "409": "The present state is in the way.",
     "413": "The body is too large.",
     "415": "The body is not YAML or JSON.",
     "422": "The input breaks a rule, or names something that is not there.",
@@ -67,7 +67,7 @@ class OperationSchema(AutoSchema):
     view: Any
 
     def get_override_parameters(self) -> list[Any]:
-        numbers = [name for name in _NUMBERS_IN_PATHS if f"{{{name}}}" in self.path]
+        numbers = [name for name in NUMBERS_IN_PATHS if f"{{{name}}}" in self.path]
         in_path = [OpenApiParameter(name, int, OpenApiParameter.PATH) for name in numbers]
         query = self.view.operation(self.method).query
         return [*in_path, query] if query().fields else in_path

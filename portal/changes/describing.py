@@ -129,8 +129,7 @@ def _delivery_entries(plan: Plan) -> list[Json]:
             "droppedKeys": sorted(before - kept),
             "cause": str(delivery.block[0]) if step.action == "block" and delivery.block else "",
             "secret": plan.secret if step.ends else "",
-            "handover": step.handover,
-        }
+        } | ({"handover": step.handover} if step.handover else {})
         grouped = entries.setdefault(canonical_json(entry), entry | {"clusters": []})
         grouped["clusters"].append(step.place.cluster)
     return sorted(entries.values(), key=lambda entry: _ACTIONS_FIRST.index(entry["action"]))

@@ -2,6 +2,7 @@
 
 import uuid
 
+from portal.api.schema import NUMBERS_IN_PATHS
 from portal.api.views.schema import openapi_document
 from tests.routes.world import MAPPING
 
@@ -18,7 +19,7 @@ class _Parameters(dict):
     """What the world lacks gets a well-formed value that names nothing."""
 
     def __missing__(self, name):
-        return {"secret_id": 1, "message_id": 1}.get(name, uuid.UUID(int=0))
+        return 1 if name in NUMBERS_IN_PATHS else uuid.UUID(int=0)
 
 
 def operations(world):

@@ -18,6 +18,11 @@ def shortened(value):
     return ascii(value)[:20]
 
 
+def faulty_fields(response):
+    problem(response, 400)
+    return [error["field"] for error in response.json()["errors"]]
+
+
 @pytest.fixture
 def world(portal):
     return build_world(portal)
@@ -39,7 +44,7 @@ def test_odd_parameters(world, caller, value):
             response = caller.request(method, f"{path}?{name}={value}{dry_run}")
             assert response.status_code < 500, (method, path, name)
             if value == "%00":
-                assert problem(response, 400)["field"] == name
+                assert name in faulty_fields(response), (method, path)
 
 
 @pytest.mark.parametrize("query", ["%00=1", "%ED%A0%80", "a&" * 10_000], ids=shortened)
@@ -80,9 +85,10 @@ def test_odd_fields(world, caller, value):
         content = operation.get("requestBody", {}).get("content", {})
         if list(content) == ["application/json"]:
             shape = components[content["application/json"]["schema"]["$ref"].split("/")[-1]]
-            for name in shape["properties"]:
+            for name, described in shape["properties"].items():
+                if value is True and described.get("type") == "boolean":
+                    continue
                 response = caller.request(method, path, json.dumps({name: value}))
-                problem(response, 400)
-                assert name in [error["field"] for error in response.json()["errors"]]
+                assert name in faulty_fields(response), (method, path)
                 tried += 1
     assert tried > 10

@@ -95,6 +95,7 @@ def test_the_commands_run_as_they_are_printed(tmp_path, sandbox):
         shutil.copytree(tmp_path / "clusters", tmp_path / "manifests")
         reader.types("import", user="payments-editor")
         (tmp_path / "standard.yaml").write_text(blocks("operators", "yaml")[0])
+        installation.succeeds("webhooks", "allow", "127.0.0.1/32")
         assert '"signingKey"' in reader.types("notifications", user="admin")
         for page in ("operators", "reports", "proof", "operations"):
             reader.types(page)

@@ -133,7 +133,7 @@ def test_the_count_follows_a_tightened_rule_and_an_approver_who_lost_the_role(po
 
     text = review(portal, change, "payments-owner").text
     assert "0 of 2" in text
-    assert "payments-approver approved, but has lost the role" in text
+    assert "payments-approver approved, but that no longer counts" in text
 
 
 def test_an_open_page_can_still_update_once_the_change_is_rejected(portal, change):

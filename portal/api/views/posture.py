@@ -1,8 +1,10 @@
 """Registering a cluster, its posture, and what its admin applies there."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.db.models import QuerySet
+from pydantic.alias_generators import to_snake
 
 from portal.api.bodies import read_source
 from portal.api.endpoints import Endpoint, Operation
@@ -60,7 +62,8 @@ class NewRoles(Endpoint):
         try:
             return {"objects": Registration.of(self.query).roles.objects()}
         except InvalidDocuments as error:
-            raise Malformed.of(error) from None
+            problems = (replace(p, field=to_snake(p.field)) for p in error.problems)
+            raise Malformed(problems=problems) from None
 
 
 class ClusterRoles(Endpoint):

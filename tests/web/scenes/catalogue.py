@@ -9,9 +9,12 @@ from tests.support import documents
 
 
 def pages(portal, text):
-    revoked = [{"key": "legacy/ftp"}]
-    backend = documents.backend("listed", catalogue=WITHOUT_CREDENTIAL, revokedKeys=revoked)
-    portal.apply("admin", backend)
+    mount = {"server": "https://vault.example", "mount": "legacy"}
+    portal.apply(
+        "admin",
+        documents.backend("listed", catalogue=WITHOUT_CREDENTIAL),
+        documents.backend("legacy", vault=mount, revokedKeys=[{"key": "legacy/ftp"}]),
+    )
     long_ago, soon = (timezone.now() + timedelta(days=days) for days in (-200, 9))
     keys = {
         "payments/prod/db": {"version": "7", "fields": ["password", text or "username"]},
@@ -24,7 +27,8 @@ def pages(portal, text):
         ("keys", "admin", "/keys/"),
         ("unrotated-keys", "admin", "/keys/?report=unrotated"),
         ("listed-backend", "admin", "/backends/listed/"),
+        ("revoking-backend", "admin", "/backends/legacy/"),
         ("portal-policy", "admin", "/backends/listed/catalogue/policy/"),
         ("key", "admin", "/keys/where/?backend=listed&key=payments/prod/db"),
-        ("restore-key", "admin", "/keys/restore/?backend=listed&key=legacy/ftp"),
+        ("restore-key", "admin", "/keys/restore/?backend=legacy&key=legacy/ftp"),
     ]
