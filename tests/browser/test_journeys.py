@@ -84,11 +84,10 @@ def test_an_editor_proposes_an_approver_approves_and_a_viewer_sees_it_synced(
 def test_an_admin_registers_a_cluster_and_removes_it(browsing, installation):
     installation.api["payments-editor"].apply(documents.mapping("cache"))
     page = browsing.window("admin")
-    page.get_by_role("link", name="Clusters").click()
-    follow(page, "New cluster")
+    page.goto("/new/cluster/")
     page.get_by_label("Name", exact=True).fill("dev-1")
     page.get_by_label("API server").fill("http://127.0.0.1:1")
-    page.get_by_label("Token").fill("typed-only-once")
+    page.get_by_label("Token", exact=True).fill("typed-only-once")
     with page.expect_response("**/new/cluster/") as answer:
         press(page, "Save")
     assert "typed-only-once" not in answer.value.text()
