@@ -74,11 +74,11 @@ def _run(sandbox: Sandbox, arguments: Namespace) -> None:
             cluster.create_vault_store(samples.STORE)
     if vault:
         samples.fill_vault(vault)
-    add_unmanaged(clusters, namespaces, samples.STORE, vault)
     logins = samples.add_users()
     samples.add_platform(clusters, vault)
     if vault and not arguments.kubeconfig:
         samples.add_managed_store(clusters, vault)
+        add_unmanaged(clusters, namespaces, samples.STORE, vault)
     waiting = samples.add_mappings(namespaces)
     kubeconfig = sandbox.write_kubeconfig(sandbox.directory / "kubeconfig")
 

@@ -12,12 +12,11 @@ _KEYS = ("payments/dev/queue", "payments/prod/queue", "payments/prod/mail")
 
 
 def add_unmanaged(
-    clusters: Mapping[str, Cluster], namespaces: Mapping[str, str], store: str, vault: Vault | None
+    clusters: Mapping[str, Cluster], namespaces: Mapping[str, str], store: str, vault: Vault
 ) -> None:
     """One adopts as it is, one is tracked, one reads another tenant's key, and one fails."""
-    if vault:
-        for key in _KEYS:
-            vault.put(key, {"password": secrets.token_hex(12)})
+    for key in _KEYS:
+        vault.put(key, {"password": secrets.token_hex(12)})
 
     def plant(cluster: Cluster, tenant: str, name: str, key: str, **metadata: Json) -> None:
         spec = {

@@ -62,6 +62,7 @@ class Rig:
         events = [
             e["content"]
             for e in self.admin.everything("audit/events/", actor_name="worker", limit=1000)
+            if e["content"]["action"] != "audit.checkpoint"
         ]
         assert {event["action"] for event in events} == {"delivery.write"}
         writes = Counter(event["detail"]["uid"] for event in events)
