@@ -38,7 +38,7 @@ def add_one_of_everything(world, name):
 def test_every_list_makes_a_constant_number_of_queries(portal, admin):
     world = build_world(portal)
     lists = [path for _, path, o in operations(world) if "limit" in query_parameters(o)]
-    lists = [path for path in lists if admin.request("GET", path).status_code == 200]
+    lists = [path for path in lists if "results" in admin.request("GET", path).json()]
 
     def measure(path):
         with CaptureQueriesContext(connection) as queries:
