@@ -11,7 +11,7 @@ def copy_approvers_from_events(apps: Apps, editor: object) -> None:
     commits = apps.get_model("audit", "AuditEvent").objects.filter(action="change.commit")
     for change_id, body in commits.values_list("change_id", "body").iterator():
         if approvers := json.loads(body)["detail"].get("approvers"):
-            changes.filter(id=change_id).update(approved_by=approvers)
+            changes.filter(id=str(change_id)).update(approved_by=approvers)
 
 
 class Migration(migrations.Migration):

@@ -74,7 +74,7 @@ def restore(request: PageRequest) -> HttpResponse:
 def _confirm(request: PageRequest, propose: Callable[..., Change], verb: str) -> HttpResponse:
     """Unlike other removals this offers no choice: a revoked value does not stay."""
 
-    def submit(*, secret: str = "", reason: str = "", dry_run: bool = False) -> Change:
+    def submit(*, reason: str = "", dry_run: bool = False, **_: str) -> Change:
         return propose(request.actor, **_named(request), reason=reason, dry_run=dry_run)
 
     confirmation = refusal = None
