@@ -37,15 +37,17 @@ def running_portal(port: int) -> Iterator[Children]:
             argv = running.web_server(f"fd://{listener.fileno()}", grace=3)
             web = children.start("the web server", argv, pass_fds=[listener.fileno()])
         worker = children.start("the worker", running.WORKER)
-        scheduler = children.start("the scheduler", running.SCHEDULER)
+        children.start("the scheduler", running.SCHEDULER)
         _ADDRESS_FILE.write_text(f"http://127.0.0.1:{port}")
         connection.close()
         try:
             wait_until(lambda: _is_ready(port), "the web server to be ready", child=web)
             yield children
         finally:
-            for child in (web, worker, scheduler):
-                child.send(signal.SIGTERM)  # Together, so that their grace periods overlap.
+            # Together, so that their grace periods overlap. The scheduler needs none, and a
+            # second signal would reach it as it exits.
+            for child in (web, worker):
+                child.send(signal.SIGTERM)
 
 
 def _listen(port: int) -> socket.socket:
