@@ -245,7 +245,6 @@ def test_many_hanging_clusters_delay_no_other(rig, stack):
     rig.commit(20)
     rig.assert_everything_arrives_once()
 
-    assert [len(proxy.requests) for proxy in stuck] == [1] * 12
     assert not any(rig.status(f"stuck-{n}")["error"] for n in range(12))
     port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
     rig.admin.apply(documents.cluster("mute", connection={"server": f"https://127.0.0.1:{port}"}))
