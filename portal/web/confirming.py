@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -90,8 +90,8 @@ def carry_out(
     request: PageRequest, submit: Submit, confirmation: Confirmation, next_url: str
 ) -> HttpResponse:
     """Submit, and go to `next_url`; or to the change, if it waits or there is no such address."""
-    typed: dict[str, Any] = {n: request.POST[n] for n in ("reason", "ticket") if n in request.POST}
-    change = submit(secret=confirmation.secret, **typed)
+    reason, ticket = request.POST.get("reason", ""), request.POST.get("ticket", "")
+    change = submit(secret=confirmation.secret, reason=reason, ticket=ticket)
     if change.state == Change.State.PENDING:
         messages.success(request, "Proposed. Nothing changes until it is approved.")
         return redirect("web:change", change.id)
