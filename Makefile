@@ -5,6 +5,8 @@ INSTALLED := .venv/installed
 SCRATCH := PORTAL_DATA_DIR=.venv/scratch DATABASE_URL= BROKER_URL=
 
 export AWS_EC2_METADATA_DISABLED := true
+# Tests start hundreds of processes, each of which would compile the whole project again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench lock install
 
