@@ -59,6 +59,9 @@ class Actor:
     def holds(self, role: str, tenant: str) -> bool:
         return self.tenant_roles.get(tenant) in roles_from(role)
 
+    def manages(self, tenant: str) -> bool:
+        return self.is_platform_admin or self.holds("owner", tenant)
+
     def tenants_where(self, role: str) -> list[str]:
         return sorted(tenant for tenant in self.tenant_roles if self.holds(role, tenant))
 
@@ -78,3 +81,7 @@ class Actor:
             raise NotFound("tenant")
         if not self.holds(role, tenant):
             raise Forbidden(f"This needs the role {role} or above in the tenant {tenant}.")
+
+    def require_unless_admin(self, role: str, tenant: str) -> None:
+        if not self.is_platform_admin:
+            self.require(role, tenant)

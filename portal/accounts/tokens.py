@@ -91,7 +91,7 @@ def issue(actor: Actor, entry: log.Entry, token: Token, days: int | None) -> str
 
 def may_revoke(actor: Actor, token: Token) -> bool:
     is_own = actor.id is not None and actor.id in (token.user_id, token.issuer_id)
-    return is_own or actor.is_platform_admin or actor.holds("owner", token.user.tenant_name)
+    return is_own or actor.manages(token.user.tenant_name)
 
 
 def revoke_token(actor: Actor, token_id: uuid.UUID) -> None:

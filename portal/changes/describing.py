@@ -44,8 +44,7 @@ def describe(change: Change, plan: Plan) -> None:
         lifetime = timedelta(seconds=seconds(requirement.expires_after))
         change.expires_at = change.created_at + lifetime
     change.summary, change.plan = _summary(plan), _plan_entries(plan)
-    found = list(_warnings(plan))
-    found.sort(key=lambda warning: not warning.message.startswith("Destructive"))
+    found = sorted(_warnings(plan), key=lambda warning: not warning.is_destructive)
     obstacles = [*Standing(change).shortages(), *omissions(change)]
     change.warnings = [warning.as_dict() for warning in dict.fromkeys([*obstacles, *found])]
 

@@ -93,6 +93,11 @@ class Change(models.Model):
         return Requirement.from_json(self.rule)
 
     @property
+    def reviewing_tenant(self) -> Tenant | None:
+        """None for what platform admins review, which can be an owner's change of members."""
+        return None if self.requirement.second_admin else self.tenant
+
+    @property
     def author_ids(self) -> set[uuid.UUID]:
         return {user_id for user_id in (self.author_id, self.issuer_id) if user_id}
 

@@ -126,7 +126,7 @@ def replan(change: Change) -> Plan:
         credentials=change.credentials,
         handover=Handover.from_json(change.handover),
     )
-    plan = build_plan(proposal, None if change.requirement.second_admin else change.tenant)
+    plan = build_plan(proposal, change.reviewing_tenant)
     if plan.digest != change.digest:
         raise Conflict("What it was based on has changed. Propose it again.")
     return plan

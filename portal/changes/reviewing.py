@@ -97,9 +97,8 @@ def comment(actor: Actor, change_id: uuid.UUID, text: str) -> Comment:
 
 
 def holds_approving_role(actor: Actor, change: Change) -> bool:
-    if change.tenant is None or change.requirement.second_admin:
-        return actor.is_platform_admin
-    return actor.holds("approver", change.tenant.name)
+    tenant = change.reviewing_tenant
+    return actor.holds("approver", tenant.name) if tenant else actor.is_platform_admin
 
 
 def _require_approver(actor: Actor, change: Change) -> None:
@@ -107,10 +106,10 @@ def _require_approver(actor: Actor, change: Change) -> None:
         raise Forbidden(
             "Nobody approves or rejects their own change. You can withdraw it.", code="own-change"
         )
-    if change.tenant is None or change.requirement.second_admin:
-        actor.require_platform_admin()
+    if tenant := change.reviewing_tenant:
+        actor.require("approver", tenant.name)
     else:
-        actor.require("approver", change.tenant.name)
+        actor.require_platform_admin()
 
 
 def _require_reviewer(actor: Actor, change: Change, digest: str) -> None:

@@ -16,6 +16,11 @@ class Problem:
     code: str
     message: str
 
+    @property
+    def is_destructive(self) -> bool:
+        """Clients see only the message, so its first word is the mark."""
+        return self.message.startswith("Destructive:")
+
     def as_dict(self) -> dict[str, str]:
         return asdict(self)
 

@@ -39,7 +39,7 @@ def refresh_delivery(actor: Actor, delivery_id: int) -> RefreshOutcome:
         actor = with_current_roles(actor)
         delivery = delivery_for(actor, delivery_id)
         entry.subject, entry.detail = delivery.mapping.ref, where(delivery, delivery.cluster)
-        _require_editor_or_admin(actor, delivery.tenant.name)
+        actor.require_unless_admin("editor", delivery.tenant.name)
         return request_refresh(actor, entry, Delivery.objects.filter(id=delivery_id))
 
 
@@ -48,7 +48,7 @@ def refresh_mapping(actor: Actor, tenant: str, name: str) -> RefreshOutcome:
         actor = with_current_roles(actor)
         mapping = mapping_named(actor, tenant, name)
         entry.subject = mapping.ref
-        _require_editor_or_admin(actor, tenant)
+        actor.require_unless_admin("editor", tenant)
         return request_refresh(actor, entry, Delivery.objects.filter(mapping=mapping))
 
 
@@ -59,11 +59,6 @@ def refresh_cluster(actor: Actor, name: str) -> RefreshOutcome:
         entry.subject = cluster.ref
         request_pass([cluster.id])
         return request_refresh(actor, entry, Delivery.objects.filter(cluster=cluster))
-
-
-def _require_editor_or_admin(actor: Actor, tenant: str) -> None:
-    if not actor.is_platform_admin:
-        actor.require("editor", tenant)
 
 
 def request_refresh(

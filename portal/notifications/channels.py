@@ -14,7 +14,7 @@ from portal.manifests.fields import Ref
 from portal.manifests.problems import Problem
 from portal.notifications.destinations import checked_address, checked_host
 from portal.notifications.models import Channel
-from portal.notifications.queries import channel_for, may_manage
+from portal.notifications.queries import channel_for
 from portal.notifications.topics import CHECKPOINT, TOPICS
 from portal.refusals import Conflict, Forbidden, Malformed
 from portal.tenants.access import tenant_named, with_current_roles
@@ -25,7 +25,7 @@ KEY_PREFIX = "whsec_"
 
 
 def require_manager(actor: Actor, tenant: str) -> None:
-    if not may_manage(actor, tenant):
+    if not actor.manages(tenant):
         raise Forbidden("Channels are managed by platform admins, and a tenant's by its owners.")
 
 

@@ -9,11 +9,6 @@ from portal.notifications.models import Channel, Message
 from portal.refusals import NotFound
 
 
-def may_manage(actor: Actor, tenant: str) -> bool:
-    """The installation's channels are those of the tenant ""."""
-    return actor.is_platform_admin or actor.holds("owner", tenant)
-
-
 def channels_for(actor: Actor) -> QuerySet[Channel]:
     """Return channels, each with `last_state`: that of its newest message."""
     newest = Message.objects.filter(channel=OuterRef("id")).order_by("-created_at")
@@ -54,5 +49,5 @@ def message_for(actor: Actor, message_id: uuid.UUID) -> Message:
 
 def may_retry(actor: Actor, message: Message) -> bool:
     if message.channel:
-        return may_manage(actor, message.channel.tenant_name)
+        return actor.manages(message.channel.tenant_name)
     return actor.is_platform_admin or message.user_id == actor.id

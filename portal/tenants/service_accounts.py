@@ -26,10 +26,6 @@ from portal.texts import accepted_text
 ROLES = ("viewer", "editor")
 
 
-def may_manage(actor: Actor, tenant: str) -> bool:
-    return actor.is_platform_admin or actor.holds("owner", tenant)
-
-
 def service_accounts_for(actor: Actor, tenant: str) -> QuerySet[ServiceAccount]:
     """Return those of a tenant, each with `user.current_tokens`."""
     current = Token.objects.current().select_related("issuer").order_by("-valid_from")
@@ -53,8 +49,7 @@ def _managing(actor: Actor, tenant: str, action: str) -> Iterator[tuple[Actor, T
         actor = with_current_roles(actor)
         record = tenant_named(actor, tenant)
         entry.subject = record.ref
-        if not actor.is_platform_admin:
-            actor.require("owner", tenant)
+        actor.require_unless_admin("owner", tenant)
         yield actor, record, entry
 
 

@@ -50,7 +50,7 @@ def add_channel(request: PageRequest) -> HttpResponse:
             messages.success(request, "The channel is added. Send it a test.")
             return redirect("web:channel", channel.id)
     names = tenants_for(actor).values_list("name", flat=True)
-    tenants = [name for name in names if queries.may_manage(actor, name)]
+    tenants = [name for name in names if actor.manages(name)]
     channels.require_manager(actor, tenants[0] if tenants else "")
     context = {
         "values": values,
@@ -95,7 +95,7 @@ def _channel_page(
             if (topic.for_tenants or not channel.tenant)
             and (topic.name != CHECKPOINT or channel.kind == Channel.Kind.WEBHOOK)
         ],
-        "may_manage": queries.may_manage(actor, channel.tenant_name),
+        "may_manage": actor.manages(channel.tenant_name),
         "can_mail": can_mail(),
         "page": log_page(request, queries.messages_for(actor).filter(channel=channel)),
         "secret": key,

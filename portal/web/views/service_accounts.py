@@ -34,7 +34,7 @@ def account_list(request: PageRequest, tenant: str) -> HttpResponse:
     context = {
         "tenant": tenant,
         "page": page_of(request, service_accounts.service_accounts_for(actor, tenant)),
-        "may_manage": service_accounts.may_manage(actor, tenant),
+        "may_manage": actor.manages(tenant),
         "values": request.POST,
         "refusal": refusal,
     }
@@ -59,7 +59,7 @@ def _page(
         "account": account,
         "values": _details(request) if refusal else account,
         "tokens": [(token, tokens.may_revoke(actor, token)) for token in held],
-        "may_manage": service_accounts.may_manage(actor, tenant),
+        "may_manage": actor.manages(tenant),
         "form": form or TokenForm(),
         "secret": secret,
         "refusal": refusal,
