@@ -3,11 +3,12 @@ import os
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 
+from portal.api.charsets import refusing_unreadable_charsets
 from portal.cli.startup import start_process
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 
 start_process()
-application = get_wsgi_application()
+application = refusing_unreadable_charsets(get_wsgi_application())
 # Import every view now, so that the first request is as quick as the rest.
 get_resolver().check()

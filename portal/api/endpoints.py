@@ -86,9 +86,9 @@ class Endpoint(GenericAPIView[Any]):
         return super().default_response_headers | {"Cache-Control": "no-store"}
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        super().initial(request, *args, **kwargs)
         # Django would decode the query string with the charset of the body.
         request._request.encoding = "utf-8"
+        super().initial(request, *args, **kwargs)
 
     def perform_content_negotiation(
         self, request: Request, force: bool = False

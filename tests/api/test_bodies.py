@@ -84,3 +84,15 @@ def test_a_body_that_was_cut_short_commits_nothing(apply):
     ):
         assert apply(sent, headers, then_stop=True) == (400, "incomplete-body")
     assert apply(body) == (200, "committed")
+
+
+@pytest.mark.parametrize("parameter", ["charset=hex", "charset=undefined", "charset*=nonsense''x"])
+def test_a_charset_that_encodes_no_text_is_refused(apply, parameter):
+    headers = {"Content-Type": f"application/yaml; {parameter}"}
+    assert apply(source("odd"), headers) == (415, "unsupported-media-type")
+
+
+@pytest.mark.parametrize("charset", ["utf-16", "nonsense"])
+def test_any_other_charset_is_left_to_the_body(apply, charset):
+    headers = {"Content-Type": f"application/yaml; charset={charset}"}
+    assert apply(source(charset), headers) == (200, "committed")

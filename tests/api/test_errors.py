@@ -4,6 +4,7 @@ import pytest
 import yaml
 from django.db import OperationalError
 
+from portal.accounts.models import Token
 from portal.audit import log
 from portal.changes import proposing
 from portal.changes.models import Change
@@ -78,6 +79,13 @@ def test_documents_come_in_any_likely_media_type(editor, content_type, encoding)
     body = yaml.safe_dump(mapping()).encode(encoding)
     change = editor.post("apply/", body, content_type=content_type, dry_run="true", reason="Café")
     assert (change["state"], change["reason"]) == ("planned", "Café")
+
+
+def test_a_read_only_token_may_plan_in_utf_16(editor):
+    Token.objects.update(read_only=True)
+    body, content_type = yaml.safe_dump(mapping()).encode("utf-16"), "text/yaml; charset=utf-16"
+    change = editor.post("apply/", body, content_type=content_type, dry_run="true")
+    assert change["state"] == "planned"
 
 
 @pytest.mark.parametrize(
