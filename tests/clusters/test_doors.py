@@ -111,7 +111,9 @@ def test_a_kubeconfig_registers_a_cluster_or_replaces_only_its_connection(portal
         change = admin.post("clusters/dev-2/kubeconfig/", kubeconfig(), environment="dev")
         assert change["state"] == state
 
-    admin.post("clusters/prod-eu-1/kubeconfig/", kubeconfig(contexts=("a", "b")), context_name="b")
+    two = kubeconfig(contexts=("a", "b"))
+    change = admin.post("clusters/prod-eu-1/kubeconfig/", two, context_name="b", ticket="OPS-1")
+    assert change["ticket"] == "OPS-1"
     assert stored("prod-eu-1")[1] == "uploaded-b"
     assert admin.get("clusters/prod-eu-1/")["metadata"]["labels"] == {"region": "eu"}
 

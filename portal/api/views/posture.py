@@ -96,6 +96,7 @@ class ClusterKubeconfig(Endpoint):
             self.actor,
             lambda: self._proposal(name),
             reason=self.query["reason"],
+            ticket=self.query["ticket"],
             dry_run=self.query["dry_run"],
         )
 
