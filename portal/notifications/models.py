@@ -70,7 +70,7 @@ class Preference(models.Model):
 
 
 class Message(models.Model):
-    """One notice for one channel or person: a row of the outbox, and then of the delivery log."""
+    """One notice for one channel or person: a row of the outbox, and then of the log."""
 
     class State(models.TextChoices):
         PENDING = "pending"

@@ -1,4 +1,4 @@
-"""Channels and the delivery log, as an actor may see them."""
+"""Channels and the notification log, as an actor may see them."""
 
 import uuid
 

@@ -42,6 +42,10 @@ class Frame:
                 return reverse(f"web:{kind}s")
             case ["new", kind, *_]:
                 return f"/{kind}s/"
+            case ["register", "cluster", *_]:
+                return "/clusters/"
+            case ["stores", *_]:
+                return "/backends/"
             case ["tenants", _, "mappings", *_]:
                 return "/mappings/"
             case [first, *_] if first:
@@ -78,7 +82,7 @@ class Frame:
         if actor.tenants_where("editor"):
             links["Move"].insert(0, Link("convert", "Import", "import"))
         if actor.reads_everything:
-            links["Platform"].append(Link("operatorprofiles", "Operators", "package"))
+            links["Platform"].append(Link("operatorprofiles", "Operator profiles", "package"))
             links["Records"].append(Link("held-objects", "Held objects", "hand"))
             links["Access"][:0] = [
                 Link("users", "Users", "user"),

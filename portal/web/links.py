@@ -1,9 +1,10 @@
-"""The addresses of a document's pages, and which of them to offer."""
+"""The addresses and titles of a document's pages, and which of them to offer."""
 
 from django.urls import reverse
 
 from portal.actors import Actor
 from portal.manifests.fields import Ref
+from portal.texts import noun
 
 
 def url_of(ref: Ref, page: str = "", *more: object) -> str:
@@ -15,8 +16,19 @@ def list_url(kind: str) -> str:
     return reverse(f"web:{kind.lower()}s")
 
 
+def list_title(kind: str) -> str:
+    """There is only one Administration."""
+    return kind if kind == "Administration" else f"{noun(kind).capitalize()}s"
+
+
+def named(ref: Ref) -> str:
+    """A document as a heading names it, such as "operator profile main"."""
+    return "the administration" if ref.kind == "Administration" else f"{noun(ref.kind)} {ref.path}"
+
+
 def new_url(kind: str) -> str:
-    return reverse("web:cluster-register" if kind == "Cluster" else f"web:{kind.lower()}-new")
+    first_steps = {"Cluster": "cluster-register", "Mapping": "mapping-choose-tenant"}
+    return reverse("web:" + first_steps.get(kind, f"{kind.lower()}-new"))
 
 
 def may_propose(actor: Actor, ref: Ref) -> bool:

@@ -7,6 +7,7 @@ from portal.fleet.models import Backend, Cluster, Environment
 from portal.mappings.models import Delivery, HeldObject
 from portal.tenants.models import Tenant
 from tests.api.observations import held_object, observe_cluster
+from tests.operators.support import profile
 from tests.support import documents
 from tests.web.pages import visit
 from tests.web.scene import STORES, observe
@@ -27,6 +28,7 @@ def admin(portal, url):
 def test_the_checklist_leads_from_nothing_to_a_synced_mapping_without_yaml(empty_portal):
     portal = empty_portal
     assert admin(portal, "/").text.count("To do") == 6
+    assert 'href="/register/cluster/"' in admin(portal, "/").html
     admin(portal, "/new/environment/").press("Save", {"metadata.name": "dev"})
     admin(portal, "/new/cluster/").press("Save", NEW_CLUSTER)
     backend = {
@@ -52,6 +54,23 @@ def test_the_checklist_leads_from_nothing_to_a_synced_mapping_without_yaml(empty
     assert credentials.reveal(Cluster.objects.get().credential) == "write-only-token"
     observe("synced")
     assert "first synced mapping" not in admin(portal, "/").text
+
+
+def test_pages_name_each_kind_in_plain_words(portal):
+    assert "Administration Set up the administration" in admin(portal, "/new/administration/").text
+    portal.apply("admin", documents.administration(), profile())
+    editor = admin(portal, "/administration/portal/edit/")
+    assert "Administration Edit the administration" in editor.text
+    removal = admin(portal, "/operator-profiles/main/remove/").text
+    assert "Remove operator profile main" in removal
+    assert "operatorprofile" not in removal
+
+
+@pytest.mark.parametrize(
+    ("url", "section"), [("/register/cluster/", "/clusters/"), ("/stores/", "/backends/")]
+)
+def test_the_navigation_marks_where_a_page_belongs(portal, url, section):
+    assert f'href="{section}" aria-current="page"' in admin(portal, url).html
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ class ChannelDetail(Endpoint):
 
     @Operation(action="channel.remove", status=204)
     def delete(self, channel_id: UUID) -> None:
-        """Remove a channel, with its part of the delivery log."""
+        """Remove a channel, with its part of the notification log."""
         channels.remove_channel(self.actor, channel_id)
 
 
@@ -104,14 +104,14 @@ class ChannelKey(Endpoint):
 class NotificationList(Endpoint):
     @Operation(query=NotificationQuery, answer=NotificationSerializer)
     def get(self) -> QuerySet[Message]:
-        """List the delivery log of your mail and of the channels that you see, newest first."""
+        """List the notifications of your mail and of the channels that you see, newest first."""
         return queries.messages_for(self.actor).filter(**self.query)
 
 
 class NotificationDetail(Endpoint):
     @Operation(answer=NotificationSerializer)
     def get(self, message_id: UUID) -> Message:
-        """Read one entry of the delivery log."""
+        """Read one entry of the notification log."""
         return queries.message_for(self.actor, message_id)
 
 

@@ -16,7 +16,7 @@ from portal.texts import noun
 from portal.web.editor.controls import Control, Section
 from portal.web.editor.mapping_form import blank_mapping, mapping_sections
 from portal.web.editor.platform_forms import PLATFORM_SECTIONS
-from portal.web.links import list_url, url_of
+from portal.web.links import list_url, named, url_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +33,10 @@ class Subject:
 
     @property
     def title(self) -> str:
-        kind = noun(self.ref.kind)
-        return f"New {kind}" if self.is_new else f"Edit {kind} {self.ref.name}"
+        if not self.is_new:
+            return f"Edit {named(self.ref)}"
+        is_the_only_one = self.ref.kind == "Administration"
+        return "Set up the administration" if is_the_only_one else f"New {noun(self.ref.kind)}"
 
     @property
     def has_yaml_tab(self) -> bool:
@@ -62,7 +64,7 @@ class Subject:
 def subject_for(actor: Actor, ref: Ref) -> Subject:
     record = record_for(actor, ref) if ref.name else None
     if record and record.removed_at:
-        raise NotFound(ref.kind.lower())
+        raise NotFound(noun(ref.kind))
     name = Control("metadata.name", "Name", fixed=record is not None)
     blank: Json = {"apiVersion": API_VERSION, "kind": ref.kind}
     grants = None

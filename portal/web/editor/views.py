@@ -159,6 +159,6 @@ class Editor:
             "problems": place_problems(sections, self._problems(refusal) if refusal else []),
             "presets": PRESETS if subject.grants and subject.is_new else {},
             # With htmx, the browser keeps the input itself from one answer to the next.
-            "token_was_dropped": bool(self._typed_credentials()) and not request.htmx,
+            "credential_was_dropped": bool(self._typed_credentials()) and not request.htmx,
         }
         return render(request, template, context, status=form_status(request, refusal))

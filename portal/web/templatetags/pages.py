@@ -22,6 +22,7 @@ from portal.web.paging import page_of
 register = template.Library()
 register.filter("url", links.url_of)
 register.filter(links.list_url)
+register.filter(links.list_title)
 register.filter(links.new_url)
 register.filter(links.may_propose)
 register.filter(links.tabs_of)

@@ -7,7 +7,7 @@ _CHANNEL = "notifications/channels/<uuid:channel_id>/"
 urlpatterns = [
     path("notifications/", notifications.preferences_page, name="notifications"),
     path("notifications/networks/", notifications.networks_page, name="webhook-networks"),
-    path("notifications/log/", notifications.delivery_log, name="notification-log"),
+    path("notifications/log/", notifications.notification_log, name="notification-log"),
     path(
         "notifications/log/<uuid:message_id>/retry/", notifications.retry, name="notification-retry"
     ),

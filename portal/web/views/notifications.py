@@ -1,4 +1,4 @@
-"""A person's mail, the delivery log, and the ranges that webhooks may reach."""
+"""A person's mail, the notification log, and the ranges that webhooks may reach."""
 
 import uuid
 
@@ -60,7 +60,7 @@ def log_page(request: PageRequest, rows: QuerySet[Message]) -> Page:
 
 
 @require_safe
-def delivery_log(request: PageRequest) -> HttpResponse:
+def notification_log(request: PageRequest) -> HttpResponse:
     rows, state = queries.messages_for(request.actor), request.GET.get("state")
     if state in Message.State.values:
         rows = rows.filter(state=state)

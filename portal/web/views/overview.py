@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from portal.actors import Actor
 from portal.changes.queries import RECORDS_FOR, changes_awaiting, changes_for
 from portal.mappings.queries import held_objects_for, tallies_for, troubles_for
 from portal.mappings.states import State
+from portal.web.links import new_url
 from portal.web.requests import PageRequest
 from portal.web.spreads import Spread
 from portal.web.views.fleet import fleet_health
@@ -28,7 +30,7 @@ _FIRST_STEPS = {
 class Step:
     title: str
     advice: str
-    route: str
+    url: str
     done: bool
 
 
@@ -54,11 +56,9 @@ def _checklist(actor: Actor) -> list[Step]:
     # The stored state, so that an outage does not turn an installation into a new one.
     if not actor.is_platform_admin or tallies_for(actor).filter(state=State.SYNCED).exists():
         return []
-    routes = {kind: f"web:{kind.lower()}-new" for kind in _FIRST_STEPS}
-    routes["Mapping"] = "web:mapping-choose-tenant"
     steps = [
-        Step(title, advice, routes[kind], RECORDS_FOR[kind](actor).exists())
+        Step(title, advice, new_url(kind), RECORDS_FOR[kind](actor).exists())
         for kind, (title, advice) in _FIRST_STEPS.items()
     ]
     advice = "A worker writes the ExternalSecret, and the operator writes the Secret."
-    return [*steps, Step("See it synced", advice, "web:deliveries", done=False)]
+    return [*steps, Step("See it synced", advice, reverse("web:deliveries"), done=False)]

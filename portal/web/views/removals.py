@@ -10,7 +10,7 @@ from portal.changes.queries import record_for
 from portal.manifests.fields import Ref
 from portal.mappings.queries import delivery_for
 from portal.web.confirming import confirmation_page, submitter
-from portal.web.links import url_of
+from portal.web.links import named, url_of
 from portal.web.requests import PageRequest, form_page
 
 
@@ -22,7 +22,7 @@ def _remove(request: PageRequest, ref: Ref, title: str, back: str) -> HttpRespon
 @form_page
 def remove_document(request: PageRequest, kind: str, name: str, tenant: str = "") -> HttpResponse:
     ref = record_for(request.actor, Ref(kind, name, tenant)).ref
-    return _remove(request, ref, f"Remove {kind.lower()} {ref.path}", url_of(ref))
+    return _remove(request, ref, f"Remove {named(ref)}", url_of(ref))
 
 
 @form_page

@@ -12,7 +12,7 @@ from portal.manifests.diffs import unified_diff
 from portal.manifests.fields import Ref
 from portal.mappings.queries import mappings_for
 from portal.web.confirming import confirmation_page
-from portal.web.links import url_of
+from portal.web.links import named, url_of
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page
 
@@ -41,7 +41,7 @@ def roll_back(
     return confirmation_page(
         request,
         partial(proposing.roll_back, request.actor, ref, number),
-        title=f"Roll {kind.lower()} {ref.path} back to revision {number}",
+        title=f"Roll {named(ref)} back to revision {number}",
         verb="Roll back",
         back=url_of(ref, "revisions"),
         next_url=url_of(ref),
