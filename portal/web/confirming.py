@@ -69,6 +69,11 @@ def plan(request: PageRequest, submit: Submit) -> Confirmation:
     return Confirmation(change, choices, secret)
 
 
+def plan_without_choice(request: PageRequest, submit: Submit) -> Confirmation:
+    """For an act that settles by itself what happens to the Secrets."""
+    return Confirmation(submit(secret=HOLD, dry_run=True), [], HOLD)
+
+
 def _is_platform(change: Change) -> bool:
     return not any(document["kind"] == "Mapping" for document in change.documents)
 
@@ -105,19 +110,29 @@ def carry_out(
 
 
 def confirmation_page(
-    request: PageRequest, submit: Submit, *, title: str, verb: str, back: str, next_url: str = ""
+    request: PageRequest,
+    submit: Submit,
+    *,
+    title: str,
+    verb: str,
+    back: str,
+    next_url: str = "",
+    make_plan: Callable[[PageRequest, Submit], Confirmation] = plan,
+    template: str = "changes/confirm.html",
+    **more: object,
 ) -> HttpResponse:
+    """Another `template` extends the usual one, and gets `more` as its context."""
     confirmation = refusal = None
     try:
-        confirmation = plan(request, submit)
+        confirmation = make_plan(request, submit)
         if confirmation.was_given(request):
             return carry_out(request, submit, confirmation, next_url)
     except (Conflict, Invalid, Malformed) as obstacle:
         refusal = obstacle
-    context = {"title": title, "verb": verb, "back": back}
+    context = more | {"title": title, "verb": verb, "back": back}
     return render(
         request,
-        "changes/confirm.html",
+        template,
         context | {"confirmation": confirmation, "refusal": refusal},
         status=form_status(request, refusal),
     )

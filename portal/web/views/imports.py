@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from portal.changes.edits import Proposal
@@ -12,7 +13,7 @@ from portal.fleet.queries import backends_for, environments_for
 from portal.manifests.convert.target import Target
 from portal.manifests.documents import read_documents
 from portal.manifests.loading import MAX_BYTES, too_large
-from portal.refusals import Conflict, Invalid, Malformed
+from portal.refusals import Invalid, Malformed
 from portal.transfer.importing import convert_for
 from portal.web import confirming
 from portal.web.requests import PageRequest, form_page, form_status
@@ -77,12 +78,12 @@ def propose(request: PageRequest) -> HttpResponse:
     submit = confirming.submitter(
         request.actor, lambda secret: Proposal(read_documents(text), secret=secret)
     )
-    confirmation = refusal = None
-    try:
-        confirmation = confirming.plan(request, submit)
-        if confirmation.was_given(request):
-            return confirming.carry_out(request, submit, confirmation, "")
-    except (Conflict, Invalid, Malformed) as obstacle:
-        refusal = obstacle
-    context = {"documents": text, "confirmation": confirmation, "refusal": refusal}
-    return render(request, "transfer/propose.html", context, status=form_status(request, refusal))
+    return confirming.confirmation_page(
+        request,
+        submit,
+        title="Propose the import",
+        verb="Propose",
+        back=reverse("web:convert"),
+        template="transfer/propose.html",
+        documents=text,
+    )

@@ -15,11 +15,10 @@ from portal.changes import revoking
 from portal.changes.models import Change
 from portal.fleet.queries import environments_for
 from portal.inventory.queries import secrets_reading
-from portal.refusals import Conflict, Invalid
 from portal.texts import counted
-from portal.web.confirming import Confirmation, carry_out
+from portal.web.confirming import confirmation_page, plan_without_choice
 from portal.web.paging import page_of
-from portal.web.requests import PageRequest, form_page, form_status
+from portal.web.requests import PageRequest, form_page
 
 
 def _named(request: PageRequest) -> dict[str, str]:
@@ -77,17 +76,13 @@ def _confirm(request: PageRequest, propose: Callable[..., Change], verb: str) ->
     def submit(*, reason: str = "", dry_run: bool = False, **_: str) -> Change:
         return propose(request.actor, **_named(request), reason=reason, dry_run=dry_run)
 
-    confirmation = refusal = None
-    try:
-        confirmation = Confirmation(submit(dry_run=True), [], "")
-        if confirmation.was_given(request):
-            return carry_out(request, submit, confirmation, _address(request))
-    except (Conflict, Invalid) as obstacle:
-        refusal = obstacle
-    context = {
-        "verb": verb,
-        "back": _address(request),
-        "confirmation": confirmation,
-        "refusal": refusal,
-    }
-    return render(request, "catalogue/confirm.html", context, status=form_status(request, refusal))
+    return confirmation_page(
+        request,
+        submit,
+        title=f"{verb} {_named(request)['key']}",
+        verb=verb,
+        back=_address(request),
+        next_url=_address(request),
+        make_plan=plan_without_choice,
+        template="catalogue/confirm.html",
+    )

@@ -1,18 +1,17 @@
 """Releasing mappings' objects, after a look at the plan."""
 
-from functools import partial
-
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from portal.changes.models import Change
 from portal.inventory.releasing import release
 from portal.manifests.screening import storable
 from portal.mappings.models import Delivery
 from portal.mappings.queries import mapping_named
-from portal.refusals import Conflict, Invalid, Malformed
-from portal.web.confirming import Confirmation
-from portal.web.requests import PageRequest, form_page, form_status
+from portal.refusals import Invalid
+from portal.web.confirming import confirmation_page, plan_without_choice
+from portal.web.requests import PageRequest, form_page
 
 
 @form_page
@@ -30,22 +29,24 @@ def release_mappings(request: PageRequest) -> HttpResponse:
 
 
 def _release(request: PageRequest, tenant: str, names: list[str]) -> HttpResponse:
-    form = request.POST
-    submit = partial(release, request.actor, tenant, names, cluster=form.get("cluster", ""))
-    confirmation = refusal = None
-    try:
-        confirmation = Confirmation(submit(dry_run=True), [], "")
-        if confirmation.was_given(request):
-            change = submit(reason=form.get("reason", ""), ticket=form.get("ticket", ""))
-            return redirect("web:change", change.id)
-    except (Conflict, Invalid, Malformed) as obstacle:
-        refusal = obstacle
+    actor, cluster = request.actor, request.POST.get("cluster", "")
+
+    def submit(*, secret: str, reason: str = "", ticket: str = "", dry_run: bool = False) -> Change:
+        return release(
+            actor, tenant, names, cluster=cluster, reason=reason, ticket=ticket, dry_run=dry_run
+        )
+
     deliveries = Delivery.objects.wanted().filter(tenant__name=tenant, mapping__name__in=names)
-    context = {
-        "tenant": tenant,
-        "names": names,
-        "clusters": sorted(set(deliveries.values_list("cluster__name", flat=True))),
-        "confirmation": confirmation,
-        "refusal": refusal,
-    }
-    return render(request, "inventory/release.html", context, status=form_status(request, refusal))
+    what = f"{len(names):,} mappings of {tenant}" if names[1:] else f"{tenant}/{names[0]}"
+    return confirmation_page(
+        request,
+        submit,
+        title=f"Release {what}",
+        verb="Release",
+        back=reverse("web:mappings"),
+        make_plan=plan_without_choice,
+        template="inventory/release.html",
+        tenant=tenant,
+        names=names,
+        clusters=sorted(set(deliveries.values_list("cluster__name", flat=True))),
+    )
