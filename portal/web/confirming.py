@@ -13,7 +13,8 @@ from portal.changes import proposing
 from portal.changes.edits import KEEP, REMOVE, Proposal
 from portal.changes.models import Change
 from portal.manifests.canonical import digest_of
-from portal.refusals import Conflict, Invalid, Malformed
+from portal.manifests.problems import Problem
+from portal.refusals import Conflict, Invalid, Malformed, Refusal
 from portal.tenants.access import with_current_roles
 from portal.web.requests import PageRequest, form_status
 
@@ -136,3 +137,10 @@ def confirmation_page(
         context | {"confirmation": confirmation, "refusal": refusal},
         status=form_status(request, refusal),
     )
+
+
+def problems_of(refusal: Refusal, *, is_new: bool) -> list[Problem]:
+    """What a form shows of a refusal. A new document's base has moved if its name is in use."""
+    if refusal.code == "base-moved" and is_new:
+        return [Problem("", "metadata.name", "name-taken", "This name is taken. Use another.")]
+    return refusal.problems or [Problem("", "", refusal.code, refusal.message)]

@@ -26,11 +26,11 @@ def _options(what: str, values: Iterable[str]) -> list[tuple[str, str]]:
     return [("", f"Any {what}"), *((value, value) for value in values)]
 
 
-def _one_of(what: str, values: Iterable[str] = ()) -> forms.ChoiceField:
+def one_of(what: str, values: Iterable[str] = ()) -> forms.ChoiceField:
     return forms.ChoiceField(required=False, choices=_options(what, values))
 
 
-def _text(label: str, placeholder: str = "") -> forms.CharField:
+def search_box(label: str, placeholder: str = "") -> forms.CharField:
     widget = forms.TextInput({"type": "search", "placeholder": placeholder or label})
     return forms.CharField(required=False, label=label, max_length=512, widget=widget)
 
@@ -58,11 +58,11 @@ class Filters(forms.Form):
 
 
 class MappingFilters(Filters):
-    q = _text("Search", "Name, key, Secret, namespace, cluster")
-    tenant = _one_of("tenant")
-    state = _one_of("state", _OPEN_STATES)
-    environment = _one_of("environment")
-    backend = _one_of("backend")
+    q = search_box("Search", "Name, key, Secret, namespace, cluster")
+    tenant = one_of("tenant")
+    state = one_of("state", _OPEN_STATES)
+    environment = one_of("environment")
+    backend = one_of("backend")
     sort = forms.ChoiceField(
         required=False,
         choices=[("", "By tenant"), ("name", "By name"), ("changed", "Last changed first")],
@@ -70,13 +70,13 @@ class MappingFilters(Filters):
 
 
 class DeliveryFilters(Filters):
-    tenant = _one_of("tenant")
-    cluster = _one_of("cluster")
-    state = _one_of("state", _OPEN_STATES)
-    cause = _one_of("cause", sorted(EXPLANATIONS))
+    tenant = one_of("tenant")
+    cluster = one_of("cluster")
+    state = one_of("state", _OPEN_STATES)
+    cause = one_of("cause", sorted(EXPLANATIONS))
 
 
 class ChangeFilters(Filters):
-    tenant = _one_of("tenant")
-    state = _one_of("state", (s for s in Change.State.values if Change(state=s).is_stored))
-    author = _text("Author")
+    tenant = one_of("tenant")
+    state = one_of("state", (s for s in Change.State.values if Change(state=s).is_stored))
+    author = search_box("Author")

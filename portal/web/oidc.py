@@ -22,6 +22,7 @@ from django.urls import reverse
 from portal.accounts.claims import Claims
 from portal.manifests.canonical import Json
 from portal.refusals import Forbidden, Refusal
+from portal.web.requests import public_url
 
 logger = logging.getLogger(__name__)
 
@@ -36,10 +37,7 @@ class _Flow(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         return _Provider(self.request)
 
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
-        path = reverse("web:sign-on-callback")
-        return (
-            settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
-        )
+        return public_url(request, reverse("web:sign-on-callback"))
 
 
 class _Provider(OpenIDConnectProvider):  # type: ignore[misc]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from django.db.models import QuerySet
@@ -34,7 +35,7 @@ def url_with(request: HttpRequest, parameter: str, value: int) -> str:
 
 def page_of(
     request: HttpRequest,
-    rows: QuerySet[Any] | Sequence[Any],
+    rows: QuerySet[Any] | Sequence[Any] | Iterator[Any],
     parameter: str = "page",
     size: int = PAGE_SIZE,
 ) -> Page:
@@ -42,9 +43,9 @@ def page_of(
         number = min(max(int(request.GET.get(parameter, "")), 1), _LAST_PAGE)
     except ValueError:
         number = 1
-    start = (number - 1) * size
-    found = list(rows[start : start + size + 1])
-    total = "" if isinstance(rows, QuerySet) else f" of {max(math.ceil(len(rows) / size), 1):,}"
+    start, stop = (number - 1) * size, number * size + 1
+    found = list(islice(rows, start, stop) if isinstance(rows, Iterator) else rows[start:stop])
+    total = f" of {max(math.ceil(len(rows) / size), 1):,}" if isinstance(rows, Sequence) else ""
     return Page(
         found[:size],
         previous_url=url_with(request, parameter, number - 1) if number > 1 else "",

@@ -1,6 +1,6 @@
 """What the pages of the five reports share: tabs, filters and export links."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import urlencode
 
 from django import forms
@@ -8,9 +8,12 @@ from django.http import QueryDict
 from django.urls import reverse
 
 from portal.evidence.checkpointing import last_verification
+from portal.evidence.exporting import read_report
 from portal.evidence.periods import time_zones
 from portal.evidence.reports import REPORTS
-from portal.evidence.reports.base import Report
+from portal.evidence.reports.base import Report, Selection
+from portal.refusals import Malformed
+from portal.web.paging import Page
 from portal.web.requests import PageRequest
 
 _DAYS = {"as_of": "As of", "from": "First day", "to": "Last day"}
@@ -58,11 +61,21 @@ def section_context(request: PageRequest) -> dict[str, object]:
     return {"tabs": tabs, "kept": query, "verification": last_verification(request.actor)}
 
 
-def report_context(request: PageRequest, report: Report, form: ReportForm) -> dict[str, object]:
+def report_context(
+    request: PageRequest, report: Report, page: Callable[[Selection], Page]
+) -> dict[str, object]:
+    """Read the report with the filters in the address. `page` picks the rows to show."""
+    form = ReportForm(report.parameters, request.GET)
+    try:
+        selection = read_report(request.actor, report, form.given)
+    except Malformed as refusal:
+        found: dict[str, object] = {"refusal": refusal}
+    else:
+        found = {"period": selection.period, "page": page(selection)}
     query = f"?{urlencode(form.given)}" if form.given else ""
     exports = {
         label: reverse(f"web:audit-{report.name}-{name}") + query
         for name, label in _FORMATS.items()
         if name in report.formats
     }
-    return section_context(request) | {"report": report, "form": form, "exports": exports}
+    return section_context(request) | found | {"report": report, "form": form, "exports": exports}

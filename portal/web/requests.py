@@ -1,5 +1,6 @@
 """A request for a page, and who sent it."""
 
+from django.conf import settings
 from django.http import HttpRequest
 from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
@@ -27,3 +28,7 @@ def identify(request: HttpRequest) -> Actor:
 def form_status(request: PageRequest, refusal: Refusal | None) -> int:
     """The status of a form that is shown again. htmx shows only what succeeded."""
     return refusal.status if refusal and not request.htmx else 200
+
+
+def public_url(request: HttpRequest, path: str) -> str:
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)

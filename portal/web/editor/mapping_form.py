@@ -9,10 +9,10 @@ from portal.manifests.canonical import Json
 from portal.manifests.keys import WHOLE_STORE
 from portal.manifests.mapping import SecretType
 from portal.manifests.platform import TenantSpec
+from portal.web.editor.common_controls import DESCRIPTION
 from portal.web.editor.controls import (
     CHOICE,
     LABELS,
-    PROSE,
     SWITCH,
     VERBATIM,
     Control,
@@ -139,7 +139,7 @@ _OPTIONS = Section(
         _policy("spec.target.template.mergePolicy", "Template merge policy", "Replace Merge"),
         Control("spec.target.template.metadata.labels", "Secret labels", LABELS, blank="a=b, c=d"),
         Control("spec.target.immutable", "Immutable Secret", SWITCH),
-        Control("spec.description", "Description", PROSE),
+        DESCRIPTION,
     ],
     rows=[
         Rows(

@@ -1,10 +1,9 @@
 """The form of a tenant."""
 
-from portal.accounts.users import users_for
 from portal.actors import TENANT_ROLES, Actor
 from portal.fleet.queries import backends_for
 from portal.manifests.platform import Provider
-from portal.web.editor.common_controls import DESCRIPTION, environment_choice
+from portal.web.editor.common_controls import DESCRIPTION, environment_choice, member_rows
 from portal.web.editor.controls import (
     CHOICE,
     SWITCH,
@@ -31,16 +30,9 @@ def _identity(providers: set[Provider]) -> list[Control]:
 
 
 def tenant_sections(actor: Actor, name: Control) -> list[Section]:
-    known = users_for(actor).values_list("username", flat=True) if actor.reads_everything else ()
-    member = [
-        Control("user", "User", choices=list(known)),
-        Control("group", "Or group"),
-        Control("role", "Role", CHOICE, TENANT_ROLES),
-        Control("until", "Last day", blank="YYYY-MM-DD, or no end"),
-    ]
     members = Section(
         "Members",
-        rows=[Rows("spec.members", "member", member)],
+        rows=[member_rows(actor, TENANT_ROLES)],
         help="Name a user or a group. A viewer reads, an editor proposes, an approver also "
         "approves, and an owner also manages members.",
     )

@@ -139,16 +139,12 @@ class Editor:
             return self._render(template, confirmation=confirmation)
         return confirming.carry_out(request, submit, confirmation, url_of(self._document().ref))
 
-    def _problems(self, refusal: Refusal) -> list[Problem]:
-        if refusal.code == "base-moved" and self.subject.is_new:
-            return [Problem("", "metadata.name", "name-taken", "This name is taken. Use another.")]
-        return refusal.problems or [Problem("", "", refusal.code, refusal.message)]
-
     def _render(
         self, template: str, refusal: Refusal | None = None, **context: object
     ) -> HttpResponse:
         request, subject = self.request, self.subject
         sections = bind(self.draft) if self.draft else []
+        problems = confirming.problems_of(refusal, is_new=subject.is_new) if refusal else []
         may_edit_all = may_propose(request.actor, subject.ref)
         context |= {
             "editor": self,
@@ -156,7 +152,7 @@ class Editor:
             "sections": sections,
             "suggestions": suggestions(sections),
             "kept": self.draft.fields_without_control() if self.draft and may_edit_all else [],
-            "problems": place_problems(sections, self._problems(refusal) if refusal else []),
+            "problems": place_problems(sections, problems),
             "presets": PRESETS if subject.grants and subject.is_new else {},
             # With htmx, the browser keeps the input itself from one answer to the next.
             "credential_was_dropped": bool(self._typed_credentials()) and not request.htmx,

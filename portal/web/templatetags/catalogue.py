@@ -1,14 +1,13 @@
 """What the catalogue adds to the pages of backends and mappings."""
 
 from django import template
-from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from portal.actors import Actor
 from portal.catalogue.listings import listings_for
 from portal.catalogue.uses import revoked_keys_of
 from portal.manifests.sources import LISTABLE
-from portal.web.templatetags.pages import icon
+from portal.web.templatetags.pages import drawn_badge
 
 register = template.Library()
 register.simple_tag(listings_for)
@@ -29,9 +28,7 @@ _LOOKS = {
 
 @register.simple_tag
 def progress(name: str, count: int | None = None) -> SafeString:
-    colour, symbol = _LOOKS[name]
-    text = name if count is None else f"{count:,} {name}"
-    return format_html('<span class="badge {}">{}{}</span>', colour, icon(symbol), text)
+    return drawn_badge(name, count, *_LOOKS[name])
 
 
 @register.filter

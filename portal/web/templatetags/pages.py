@@ -79,8 +79,11 @@ def tone(state: str) -> str:
 @lru_cache(maxsize=1024)
 def badge(state: str, count: int | None = None) -> SafeString:
     """A state as a word, an icon and a colour, so that none of them has to carry it alone."""
-    colour, symbol = _LOOKS.get(state, _UNKNOWN)
-    text = state if count is None else f"{count:,} {state}"
+    return drawn_badge(state, count, *_LOOKS.get(state, _UNKNOWN))
+
+
+def drawn_badge(word: str, count: int | None, colour: str, symbol: str) -> SafeString:
+    text = word if count is None else f"{count:,} {word}"
     return format_html('<span class="badge {}">{}{}</span>', colour, icon(symbol), text)
 
 

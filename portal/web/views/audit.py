@@ -10,28 +10,21 @@ from django.views.decorators.http import require_safe
 from portal.audit.models import AuditEvent
 from portal.audit.queries import read_events
 from portal.changes.queries import changes_for
-from portal.evidence.exporting import read_report
 from portal.evidence.reports import REPORTS
 from portal.evidence.reports.events import newest_first
 from portal.manifests.diffs import unified_diff
-from portal.refusals import Malformed, NotFound
+from portal.refusals import NotFound
 from portal.web.paging import PAGE_SIZE, Page, url_with
-from portal.web.reports import ReportForm, report_context
+from portal.web.reports import report_context
 from portal.web.requests import PageRequest
-
-_EVENTS = REPORTS["events"]
 
 
 @require_safe
 def event_list(request: PageRequest) -> HttpResponse:
-    form = ReportForm(_EVENTS.parameters, request.GET)
-    try:
-        selection = read_report(request.actor, _EVENTS, form.given)
-    except Malformed as refusal:
-        found: dict[str, object] = {"refusal": refusal}
-    else:
-        found = {"period": selection.period, "page": _page(request, newest_first(selection))}
-    return render(request, "audit/list.html", report_context(request, _EVENTS, form) | found)
+    context = report_context(
+        request, REPORTS["events"], lambda selection: _page(request, newest_first(selection))
+    )
+    return render(request, "audit/list.html", context)
 
 
 def _page(request: PageRequest, events: QuerySet[AuditEvent]) -> Page:

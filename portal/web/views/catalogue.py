@@ -9,20 +9,15 @@ from django.views.decorators.http import require_POST, require_safe
 from portal.catalogue import browsing, listings
 from portal.catalogue.policies import policies_for
 from portal.fleet.queries import backends_for
-from portal.web.filters import Filters
+from portal.web.filters import Filters, one_of, search_box
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
 
 
 class KeyFilters(Filters):
-    q = forms.CharField(
-        required=False,
-        label="Search",
-        max_length=512,
-        widget=forms.TextInput({"type": "search", "placeholder": "Part of a key"}),
-    )
-    backend = forms.ChoiceField(required=False)
-    tenant = forms.ChoiceField(required=False)
+    q = search_box("Search", "Part of a key")
+    backend = one_of("backend")
+    tenant = one_of("tenant")
     report = forms.ChoiceField(
         required=False,
         choices=[

@@ -1,7 +1,7 @@
 """Reports, exports and evidence packs."""
 
+from dataclasses import replace
 from datetime import datetime
-from itertools import islice
 from uuid import UUID
 
 from django.contrib import messages
@@ -10,44 +10,24 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from portal.evidence import checkpointing, packs, responses
-from portal.evidence.exporting import export_report, read_report
+from portal.evidence.exporting import export_report
 from portal.evidence.reports.base import Report, Selection
 from portal.manifests.canonical import Json
 from portal.refusals import Conflict, Malformed, Refusal
-from portal.web.paging import PAGE_SIZE, Page, url_with
+from portal.web.paging import Page, page_of
 from portal.web.reports import ReportForm, report_context, section_context
 from portal.web.requests import PageRequest, form_page, form_status
 
 _TIMES = ("time", "valid_from", "valid_to")
-_LAST_PAGE = 1_000_000
 
 
 @require_safe
 def report_page(request: PageRequest, report: Report) -> HttpResponse:
-    form = ReportForm(report.parameters, request.GET)
-    try:
-        selection = read_report(request.actor, report, form.given)
-    except Malformed as refusal:
-        found: dict[str, object] = {"refusal": refusal}
-    else:
-        found = {"period": selection.period, "page": _page(request, report, selection)}
-    context = report_context(request, report, form) | found
-    return render(request, f"audit/{report.name}.html", context)
+    def page(selection: Selection) -> Page:
+        found = page_of(request, report.rows(selection) if report.rows else [])
+        return replace(found, rows=[_with_times(row) for row in found])
 
-
-def _page(request: PageRequest, report: Report, selection: Selection) -> Page:
-    try:
-        number = min(max(int(request.GET.get("page", "")), 1), _LAST_PAGE)
-    except ValueError:
-        number = 1
-    start = (number - 1) * PAGE_SIZE
-    rows = list(islice(report.rows(selection), start, start + PAGE_SIZE + 1)) if report.rows else []
-    return Page(
-        [_with_times(row) for row in rows[:PAGE_SIZE]],
-        previous_url=url_with(request, "page", number - 1) if number > 1 else "",
-        next_url=url_with(request, "page", number + 1) if len(rows) > PAGE_SIZE else "",
-        label=f"Page {number:,}",
-    )
+    return render(request, f"audit/{report.name}.html", report_context(request, report, page))
 
 
 def _with_times(row: Json) -> Json:

@@ -2,7 +2,6 @@
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
 from portal.fleet.queries import clusters_for, environments_for
@@ -10,6 +9,7 @@ from portal.refusals import Invalid, Malformed, NotFound, Refusal
 from portal.tenants.access import tenants_for
 from portal.transfer.exporting import Export, export_documents
 from portal.transfer.plain_manifests import export_manifests
+from portal.web.downloads import as_file
 from portal.web.requests import PageRequest, form_status
 
 _PLATFORM = "-platform"  # No tenant has such a name.
@@ -28,8 +28,7 @@ def _page(request: PageRequest, refusal: Refusal | None = None) -> HttpResponse:
 
 
 def _download(export: Export, name: str) -> HttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, f"{name}.yaml")}
-    return HttpResponse(export.yaml, "application/yaml; charset=utf-8", headers=headers)
+    return as_file(export.yaml, f"{name}.yaml")
 
 
 @require_safe

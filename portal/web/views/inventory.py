@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 from portal.inventory import queries
 from portal.inventory.findings import FINDINGS, Assessor
 from portal.mappings.states import State
-from portal.web.filters import Filters, _one_of, _text
+from portal.web.filters import Filters, one_of, search_box
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
 
@@ -21,16 +21,16 @@ _TOOLS = ("Argo CD", "Flux", "Helm")
 
 
 class StoreFilters(Filters):
-    q = _text("Search", "Name or namespace")
-    tenant = _one_of("tenant")
-    cluster = _one_of("cluster")
-    finding = _one_of("finding", FINDINGS)
-    tool = _one_of("tool", _TOOLS)
+    q = search_box("Search", "Name or namespace")
+    tenant = one_of("tenant")
+    cluster = one_of("cluster")
+    finding = one_of("finding", FINDINGS)
+    tool = one_of("tool", _TOOLS)
     show = forms.ChoiceField(required=False, choices=[("", "Present"), ("all", "Former ones too")])
 
 
 class SecretFilters(StoreFilters):
-    state = _one_of("state", _STATES)
+    state = one_of("state", _STATES)
 
 
 def matching(request: PageRequest, filters: Filters, rows_for: Callable[..., QuerySet[Any]]) -> Any:

@@ -2,7 +2,6 @@
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
 from portal.changes.queries import record_for
@@ -11,6 +10,7 @@ from portal.manifests.fields import Ref
 from portal.manifests.operators.installation import InstallKit
 from portal.posture.operators import attachments_of, clusters_by_profile
 from portal.refusals import Forbidden, NotFound
+from portal.web.downloads import as_file
 from portal.web.requests import PageRequest
 
 _KIND = "OperatorProfile"
@@ -43,5 +43,4 @@ def download(request: PageRequest, name: str, file: str) -> HttpResponse:
     files = InstallKit(record_for(request.actor, Ref(_KIND, name)).parsed).files
     if file not in files:
         raise NotFound("file")
-    headers = {"Content-Disposition": content_disposition_header(True, file)}
-    return HttpResponse(files[file], "text/plain; charset=utf-8", headers=headers)
+    return as_file(files[file], file, "text/plain")

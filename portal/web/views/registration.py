@@ -8,14 +8,12 @@ from django.views.decorators.http import require_safe
 from portal.changes.edits import Proposal
 from portal.fleet.queries import environments_for
 from portal.manifests.documents import parse_document
-from portal.manifests.problems import Problem
 from portal.manifests.registration import FILE
 from portal.refusals import Refusal
 from portal.web import confirming
+from portal.web.downloads import as_file
 from portal.web.registration_forms import AccessForm, ConnectForm
 from portal.web.requests import PageRequest, form_page, form_status
-
-_NAME_TAKEN = Problem("", "name", "name-taken", "This name is taken. Use another.")
 
 
 @require_safe
@@ -24,8 +22,7 @@ def choose_access(request: PageRequest) -> HttpResponse:
     form = AccessForm(request.GET)
     registration = form.registration()
     if registration and "download" in request.GET:
-        disposition = {"Content-Disposition": f'attachment; filename="{FILE}"'}
-        return HttpResponse(registration.manifest, "application/yaml", headers=disposition)
+        return as_file(registration.manifest, FILE)
     context = {"form": form, "registration": registration, "file": FILE}
     return render(request, "posture/register.html", context)
 
@@ -50,16 +47,10 @@ def connect(request: PageRequest) -> HttpResponse:
                 return confirming.carry_out(request, submit, confirmation, next_url)
         except Refusal as error:
             confirmation, refusal = None, error
-            form.show(_problems(error))
+            form.show(confirming.problems_of(error, is_new=True))
     context = {
         "form": form,
         "confirmation": confirmation,
         "was_dropped": not request.htmx and bool(request.FILES or request.POST.get("token")),
     }
     return render(request, "posture/connect.html", context, status=form_status(request, refusal))
-
-
-def _problems(refusal: Refusal) -> list[Problem]:
-    if refusal.code == "base-moved":
-        return [_NAME_TAKEN]
-    return refusal.problems or [Problem("", "", refusal.code, refusal.message)]

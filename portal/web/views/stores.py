@@ -3,7 +3,6 @@
 from collections import defaultdict
 from uuid import UUID
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -12,15 +11,15 @@ from django.views.decorators.http import require_POST, require_safe
 from portal.manifests.diffs import to_yaml
 from portal.stores import operations, queries
 from portal.tenants.access import tenant_named
-from portal.web.filters import Filters
+from portal.web.filters import Filters, one_of
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
 
 
 class StoreFilters(Filters):
-    tenant = forms.ChoiceField(required=False)
-    backend = forms.ChoiceField(required=False)
-    cluster = forms.ChoiceField(required=False)
+    tenant = one_of("tenant")
+    backend = one_of("backend")
+    cluster = one_of("cluster")
 
 
 @require_safe

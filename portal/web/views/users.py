@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -13,7 +12,7 @@ from portal.accounts.holdings import Origin
 from portal.refusals import Conflict, Malformed, Refusal
 from portal.tenants import people
 from portal.web.paging import page_of
-from portal.web.requests import PageRequest, form_page, form_status
+from portal.web.requests import PageRequest, form_page, form_status, public_url
 
 
 @require_safe
@@ -107,5 +106,4 @@ def reset_totp(request: PageRequest, username: str) -> HttpResponse:
 @require_POST
 def password_link(request: PageRequest, username: str) -> HttpResponse:
     path = users.issue_password_link(request.actor, username)
-    link = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
-    return _user_page(request, username, link=link)
+    return _user_page(request, username, link=public_url(request, path))
