@@ -84,10 +84,16 @@ def _printable(name: str) -> str:
     return ascii(name[:80])[1:-1]
 
 
-class ProposalQuery(Input):
+class ReasonQuery(Input):
     reason = Text(default="", allow_blank=True, help_text="Why, for reviewers and the audit log.")
     ticket = Text(default="", allow_blank=True, help_text="Its number or address in your tracker.")
+
+
+class PlanQuery(ReasonQuery):
     dry_run = Flag(default=False, help_text="Answer with the plan, and store no change.")
+
+
+class ProposalQuery(PlanQuery):
     secret = Choice(
         [KEEP, REMOVE],
         required=False,

@@ -7,11 +7,10 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from portal.manifests.problems import Problem
 from portal.notifications.addresses import objection_to
 from portal.notifications.networks import allowed_networks
+from portal.notifications.problems import invalid
 from portal.notifications.results import EXPLANATIONS
-from portal.refusals import Malformed
 
 MAX_URL = 2000
 _MAX_ADDRESS = 254
@@ -19,24 +18,22 @@ _MAX_ADDRESS = 254
 _HOST_NAME = re.compile(r"(?=.{1,253}$)([\w-]{1,63}\.)*[a-z][\w-]{0,62}\.?", re.ASCII)
 
 
-def _malformed(message: str) -> Malformed:
-    return Malformed(problems=[Problem("", "destination", "invalid-value", message)])
-
-
 def checked_address(address: str) -> str:
     with suppress(ValidationError):
         validate_email(address)
         if len(address) <= _MAX_ADDRESS and address.isprintable():
             return address
-    raise _malformed("Give one e-mail address, such as team@example.com.")
+    raise invalid("destination", "Give one e-mail address, such as team@example.com.")
 
 
 def checked_host(url: str) -> str:
     """Return the host. A name is judged by its addresses, at each send."""
     if len(url) > MAX_URL:
-        raise _malformed(f"Keep the URL to {MAX_URL:,} characters.")
+        raise invalid("destination", f"Keep the URL to {MAX_URL:,} characters.")
     if not re.fullmatch(r"[!-\[\]-~]*", url):
-        raise _malformed("Percent-encode the URL's spaces, backslashes and non-ASCII characters.")
+        raise invalid(
+            "destination", "Percent-encode the URL's spaces, backslashes and non-ASCII characters."
+        )
     try:
         parts = urlsplit(url)
         host = parts.hostname or ""
@@ -46,7 +43,7 @@ def checked_host(url: str) -> str:
             return host
         objection = objection_to(host, allowed_networks(), encrypted=parts.scheme == "https")
     except ValueError:
-        raise _malformed("Give a URL such as https://hooks.example.com/path.") from None
+        raise invalid("destination", "Give a URL such as https://hooks.example.com/path.") from None
     if objection:
-        raise _malformed(EXPLANATIONS[objection])
+        raise invalid("destination", EXPLANATIONS[objection])
     return host[:_MAX_ADDRESS]

@@ -7,10 +7,10 @@ from portal.accounts.safeguards import flag_widening, refuse_if_two_person
 from portal.actors import Actor
 from portal.audit import log
 from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
 from portal.notifications.addresses import Network
 from portal.notifications.models import AllowedNetwork
-from portal.refusals import Forbidden, Malformed
+from portal.notifications.problems import invalid
+from portal.refusals import Forbidden
 from portal.tenants.access import with_current_roles
 from portal.texts import some_of
 
@@ -35,7 +35,7 @@ def set_networks(actor: Actor, networks: Collection[str], *, keep: bool = False)
         present = networks_for(actor)
         kept = present if keep else []
         if len(kept) + len(networks) > MAX_NETWORKS:
-            raise _malformed(f"List at most {MAX_NETWORKS} ranges.")
+            raise invalid("networks", f"List at most {MAX_NETWORKS} ranges.")
         given = [_parsed(text, position) for position, text in enumerate(networks, 1)]
         wanted = list(dict.fromkeys(kept + given))
         if opened := [text for text in wanted if not _is_within(text, present)]:
@@ -61,12 +61,9 @@ def _parsed(text: str, position: int) -> str:
     except ValueError:
         network = None
     if network is None or "%" in text:
-        raise _malformed(
+        raise invalid(
+            "networks",
             f"Entry {position} is not an IP address, or a range that starts at its first address, "
-            "such as 10.20.0.0/16."
+            "such as 10.20.0.0/16.",
         )
     return str(network)
-
-
-def _malformed(message: str) -> Malformed:
-    return Malformed(problems=[Problem("", "networks", "invalid-value", message)])

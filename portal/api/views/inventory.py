@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from portal.api.endpoints import Endpoint, Operation
-from portal.api.inputs import Choice, Flag, Input, Number, Text, match
+from portal.api.inputs import Choice, Flag, Input, Number, PlanQuery, ReasonQuery, Text, match
 from portal.api.paging import OffsetQuery
 from portal.api.serializers.changes import ChangeSerializer
 from portal.api.serializers.deliveries import STATES
@@ -35,15 +35,6 @@ class InventoryQuery(OffsetQuery):
 
 class UnmanagedSecretQuery(InventoryQuery):
     state = Choice(STATES, source="shown_state", required=False)
-
-
-class ReasonQuery(Input):
-    reason = Text(default="", allow_blank=True, help_text="Why, for reviewers and the audit log.")
-    ticket = Text(default="", allow_blank=True, help_text="Its number or address in your tracker.")
-
-
-class ReleaseQuery(ReasonQuery):
-    dry_run = Flag(default=False, help_text="Answer with the plan, and store no change.")
 
 
 class AdoptionBody(Input):
@@ -128,9 +119,7 @@ class AdoptionDetail(Endpoint):
 
 
 class Release(Endpoint):
-    @Operation(
-        action="change.propose", query=ReleaseQuery, body=ReleaseBody, answer=ChangeSerializer
-    )
+    @Operation(action="change.propose", query=PlanQuery, body=ReleaseBody, answer=ChangeSerializer)
     def post(self, tenant: str) -> Change:
         """Propose ending mappings' deliveries, and leaving their ExternalSecrets running."""
         return releasing.release(self.actor, tenant, **self.body, **self.query)
