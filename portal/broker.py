@@ -1,6 +1,7 @@
 """The Celery application, through which the portal wakes its workers by task name."""
 
 import logging
+import ssl
 from functools import cache
 from typing import Any
 
@@ -27,8 +28,11 @@ def celery_app() -> Celery:
 
 
 def _server_broker() -> dict[str, Any]:
+    is_tls = settings.BROKER_URL.startswith("rediss:")
     return {
         "broker_url": settings.BROKER_URL,
+        # Kombu would accept any certificate. The URL's own ssl_ options replace this.
+        "broker_use_ssl": is_tls and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
         "broker_transport_options": {"socket_connect_timeout": 2, "socket_timeout": 5},
     }
 

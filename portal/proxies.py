@@ -1,5 +1,6 @@
 """The sender's address behind reverse proxies, for the audit log and the sign-in throttle."""
 
+import re
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -8,6 +9,9 @@ from django.http import HttpRequest, HttpResponse
 
 from portal.requests import Handler
 
+# Some proxies, such as Azure's Application Gateway, add the sender's port.
+_WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
+
 
 def forwarded_address_middleware(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
@@ -15,8 +19,10 @@ def forwarded_address_middleware(get_response: Handler) -> Handler:
             # Each proxy appends whom it heard from. What is further left, the sender wrote.
             hops = request.headers.get("X-Forwarded-For", "").split(",")
             with suppress(IndexError, ValueError):
-                address = hops[-settings.PROXY_COUNT].strip().partition("%")[0]
-                request.META["REMOTE_ADDR"] = str(ip_address(address))
+                address = hops[-settings.PROXY_COUNT].strip()
+                if parts := _WITH_PORT.fullmatch(address):
+                    address = parts[1] or parts[2]
+                request.META["REMOTE_ADDR"] = str(ip_address(address.partition("%")[0]))
         return get_response(request)
 
     return middleware

@@ -1,63 +1,47 @@
 """Settings come from the environment; docs/settings.md lists them."""
 
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from portal.settings import addresses
 from portal.settings.access import *  # noqa: F403
 from portal.settings.access import PROXY_COUNT
-from portal.settings.catalogue import VAULT_JWT_FILE  # noqa: F401
-from portal.settings.evidence import SIGNING_KEYS
-from portal.settings.keys import encryption_keys, key_text
+from portal.settings.environment import text
+from portal.settings.keys import encryption_keys, key_text, signing_keys
 from portal.settings.mail import *  # noqa: F403
 from portal.settings.observing import LOGGING, METRICS_TOKEN  # noqa: F401
-
-env = environ.Env()
 
 _package = Path(__file__).resolve().parent.parent
 # A wheel holds templates/ and static/ inside the package; a checkout has them beside it.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
-_data_home = Path(env.str("XDG_DATA_HOME", "") or Path.home() / ".local" / "share")
+_data_home = Path(text("XDG_DATA_HOME") or Path.home() / ".local" / "share")
 
-DATA_DIR = Path(env.str("PORTAL_DATA_DIR", "") or _data_home / "secret-portal").resolve()
+DATA_DIR = Path(text("PORTAL_DATA_DIR") or _data_home / "secret-portal").resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-_embedded_database = DATA_DIR / "portal.sqlite3"
 
-PUBLIC_URL = env.str("PORTAL_PUBLIC_URL", "").rstrip("/")
-BROKER_URL = env.str("BROKER_URL", "")
+PUBLIC_URL = addresses.public_url()
+BROKER_URL = addresses.broker_url()
+# No default: whoever names a Vault server is sent this token, so it should be one made for that.
+VAULT_JWT_FILE = text("PORTAL_VAULT_JWT_FILE")
 
 try:
-    SYNC_INTERVAL = float(env.str("PORTAL_SYNC_INTERVAL", "") or 30)
+    SYNC_INTERVAL = float(text("PORTAL_SYNC_INTERVAL") or 30)
 except ValueError:
     SYNC_INTERVAL = 0.0
 if not 0 < SYNC_INTERVAL <= 86_400:
     raise ImproperlyConfigured("PORTAL_SYNC_INTERVAL must be a number of seconds, up to a day.")
 
-_database: dict[str, Any] = (
-    env.db_url("DATABASE_URL")
-    if env.str("DATABASE_URL", "")
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": _embedded_database}
-)
-if _database.get("ENGINE") == "django.db.backends.sqlite3":
-    _database["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 60,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=FAST",
-    }
-elif _database.get("ENGINE") == "django.db.backends.postgresql":
-    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
-else:
-    raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://.")
+_database = addresses.database(DATA_DIR)
 # ATOMIC_REQUESTS stays off, so that a refusal can be recorded after its rollback.
 DATABASES = {"default": {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True, **_database}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+SIGNING_KEYS = signing_keys()
 SECRET_KEY = key_text("PORTAL_SECRET_KEY", DATA_DIR / "session.key", _database, size=48)
 _key_file = DATA_DIR / "encryption.key"
-ENCRYPTION_KEY_FILE = None if env.str("PORTAL_ENCRYPTION_KEY", "").strip() else _key_file
+ENCRYPTION_KEY_FILE = None if text("PORTAL_ENCRYPTION_KEY") else _key_file
 ENCRYPTION_KEYS = encryption_keys(
     key_text("PORTAL_ENCRYPTION_KEY", _key_file, _database),
     source=ENCRYPTION_KEY_FILE or "PORTAL_ENCRYPTION_KEY",

@@ -1,6 +1,6 @@
 """The portal's keys: from the environment, or else from files in the data folder."""
 
-import os
+import re
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,21 +10,21 @@ from cryptography.fernet import Fernet
 from django.core.exceptions import ImproperlyConfigured
 
 from portal.keyfiles import read_or_generate, split_keys
+from portal.settings.addresses import SQLITE
+from portal.settings.environment import text
 
 _ADDRESS = ("USER", "PASSWORD", "HOST", "PORT")
 _FIND_TABLES = "SELECT to_regclass('audit_chainhead')"
 
 
 def key_text(variable: str, file: Path, database: dict[str, Any], size: int = 32) -> str:
-    is_file = database["ENGINE"] == "django.db.backends.sqlite3"
-    data = Path(database["NAME"]) if is_file else _Tables(database)
-    given = os.environ.get(variable, "").strip()
-    return given or read_or_generate(file, unless_exists=data, size=size)
+    data = Path(database["NAME"]) if database["ENGINE"] == SQLITE else _Tables(database)
+    return text(variable) or read_or_generate(file, unless_exists=data, size=size)
 
 
-def encryption_keys(text: str, source: object) -> list[str]:
+def encryption_keys(given: str, source: object) -> list[str]:
     try:
-        if keys := [key for key in split_keys(text) if Fernet(key)]:
+        if keys := [key for key in split_keys(given) if Fernet(key)]:
             return keys
     except ValueError:
         pass
@@ -32,6 +32,17 @@ def encryption_keys(text: str, source: object) -> list[str]:
         f"{source} must hold keys of 32 bytes in URL-safe base64, separated by commas. "
         "For a new installation, 'secret-portal keys generate' prints one."
     )
+
+
+def signing_keys() -> str:
+    """Return what is given, if anything. portal/evidence/keyring.py has the default."""
+    given = text("PORTAL_SIGNING_KEY")
+    if given and not re.fullmatch(r"[-\w]{43}=?([,\s]+public:[-\w]{43})*", given, re.A):
+        raise ImproperlyConfigured(
+            "PORTAL_SIGNING_KEY must be 32 bytes in URL-safe base64, then any retired keys as "
+            "',public:KEY'. 'secret-portal audit rotate-key' prints such a value."
+        )
+    return given
 
 
 @dataclass(frozen=True)

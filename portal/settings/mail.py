@@ -3,13 +3,13 @@
 from email.utils import parseaddr
 from urllib.parse import unquote, urlsplit
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
+
+from portal.settings.environment import text
 
 _PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 
-_env = environ.Env()
-_given = _env.str("PORTAL_SMTP_URL", "").strip()
+_given = text("PORTAL_SMTP_URL")
 try:
     _url = urlsplit(_given or "smtp://")
     EMAIL_PORT = _url.port or _PORTS[_url.scheme]
@@ -28,6 +28,6 @@ EMAIL_HOST_PASSWORD = unquote(_url.password or "")
 EMAIL_USE_TLS = _url.scheme == "smtp+tls"
 EMAIL_USE_SSL = _url.scheme == "smtp+ssl"
 EMAIL_TIMEOUT = 20
-DEFAULT_FROM_EMAIL = _env.str("PORTAL_MAIL_FROM", "").strip()
+DEFAULT_FROM_EMAIL = text("PORTAL_MAIL_FROM")
 if EMAIL_HOST and "@" not in parseaddr(DEFAULT_FROM_EMAIL)[1]:
     raise ImproperlyConfigured("With PORTAL_SMTP_URL, set PORTAL_MAIL_FROM to a sender's address.")

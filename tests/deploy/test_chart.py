@@ -1,8 +1,9 @@
 import copy
-import re
 import secrets
+import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import yaml
@@ -10,6 +11,7 @@ import yaml
 from portal.processes import wait_until
 from syncapp.sandbox import ApiError
 from syncapp.sandbox.api import resource_path
+from syncapp.sandbox.programs import find_program
 from tests.deploy.chart import (
     CHART,
     CONTROLLER,
@@ -21,7 +23,8 @@ from tests.deploy.chart import (
     pod_templates,
     render,
 )
-from tests.deploy.image import DEPLOY, ROOT
+from tests.deploy.image import DEPLOY, ROOT, outside_checkout
+from tests.deploy.manual import block, type_in
 
 MONITORING = {"serviceMonitor": True, "prometheusRule": True, "labels": {"release": "metrics"}}
 each_shape = pytest.mark.parametrize(
@@ -155,7 +158,10 @@ def test_openshift_chooses_the_user_and_makes_the_route():
     for template in pod_templates(objects).values():
         assert set(template["spec"]["securityContext"]) == {"runAsNonRoot", "seccompProfile"}
     ingress = by_component(objects, "Ingress")["web"]
-    assert ingress["metadata"]["annotations"] == {"route.openshift.io/termination": "edge"}
+    assert ingress["metadata"]["annotations"] == {
+        "route.openshift.io/termination": "edge",
+        "haproxy.router.openshift.io/timeout": "300s",
+    }
     policy = yaml.dump(by_component(objects, "NetworkPolicy")["web"])
     assert "policy-group.network.openshift.io/ingress" in policy
     assert "port: 5353" in policy
@@ -190,6 +196,7 @@ def test_monitoring_scrapes_the_web_pods_and_carries_the_alerts():
         ({"publicUrl": "secrets.example"}, "publicUrl"),
         ({"settings": {"PORTAL_ENCRYPTION_KEY": "key"}}, "PORTAL_ENCRYPTION_KEY"),
         ({"settings": {"DATABASE_URL": "postgres://"}}, "DATABASE_URL"),
+        ({"settings": {"PORTAL_REQUIRE_TOPT": True}}, "PORTAL_REQUIRE_TOPT"),
         (EVERYTHING | {"publicUrl": ""}, "needs publicUrl"),
         ({"ingress": INGRESS, "publicUrl": "https://secrets.example"}, "networkPolicy.webFrom"),
         ({"monitoring": MONITORING}, "networkPolicy.webFrom"),
@@ -201,10 +208,28 @@ def test_wrong_values_are_refused_by_name(values, named):
     assert named in done.stderr
 
 
-def test_the_values_in_the_docs_render():
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)
-    values = {key: value for block in blocks for key, value in yaml.safe_load(block).items()}
-    assert by_component(render(values), "Ingress")
+def test_the_manuals_commands_install_and_upgrade(live_cluster, tmp_path):
+    name = f"portal-{secrets.token_hex(4)}"
+    (tmp_path / "deploy").symlink_to(DEPLOY)
+    (tmp_path / "OLD_CHART").symlink_to(CHART)
+    (tmp_path / "my-values.yaml").write_text(block("# my-values.yaml"))
+    script = block("helm install") + block("helm upgrade")
+    script = script.replace("namespace secret-portal", f"namespace {name}")
+    env = outside_checkout() | {"KUBECONFIG": str(live_cluster.kubeconfig)}
+    folders = [Path(sys.executable).parent, find_program("kubectl").parent]
+    env["PATH"] = ":".join(map(str, [*folders, env["PATH"]]))
+    # No controller runs here, so the migration would never end.
+    without_hooks = f'helm() {{ {find_program("helm")} "$@" --no-hooks; }}\n'
+
+    type_in(without_hooks + script, cwd=tmp_path, env=env)
+
+    given = live_cluster.secret_values(name, "secret-portal")
+    deployments = live_cluster.api.items(f"/apis/apps/v1/namespaces/{name}/deployments")
+    assert [deployment["spec"]["replicas"] for deployment in deployments] == [1, 2, 2]
+    [container] = deployments[0]["spec"]["template"]["spec"]["containers"]
+    needed = {v["valueFrom"]["secretKeyRef"]["key"] for v in container["env"] if "valueFrom" in v}
+    assert needed == set(given)
+    assert live_cluster.api.items(f"/apis/networking.k8s.io/v1/namespaces/{name}/ingresses")
 
 
 def test_the_chart_and_compose_name_the_packages_version():

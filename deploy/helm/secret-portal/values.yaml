@@ -27,7 +27,7 @@ openshift: false
 ingress:
   enabled: false
   className: ""
-  annotations: {}
+  annotations: {}  # Have the controller allow bodies of 17 MiB, and 300 s for an answer.
   tlsSecret: ""  # Empty for the controller's default certificate.
   # How many proxies append to X-Forwarded-For, the controller included.
   proxyCount: 1

@@ -4,12 +4,13 @@
 {{- fail "ingress.enabled needs publicUrl, such as https://secrets.example.com" }}
 {{- end }}
 {{- $host := (urlParse $.Values.publicUrl).hostname | lower }}
-{{- $edge := $.Values.openshift | ternary (dict "route.openshift.io/termination" "edge") dict }}
+{{- /* The router would end a request after 30 s, and a large apply or export takes longer. */}}
+{{- $route := dict "route.openshift.io/termination" "edge" "haproxy.router.openshift.io/timeout" "300s" }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "portal.metadata" (list $ "web") | nindent 2 }}
-  {{- with merge dict .annotations $edge }}
+  {{- with merge dict .annotations ($.Values.openshift | ternary $route dict) }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
