@@ -1,11 +1,12 @@
 """Probes. They need no token, and say nothing about the installation."""
 
-from django.db import DatabaseError
+from django.core.exceptions import ImproperlyConfigured
+from django.db import Error
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import resolve
 from django.views.decorators.http import require_safe
 
-from portal.audit.models import ChainHead
+from portal.operations.keys import check_key
 from portal.requests import Handler
 
 _BY_ADDRESS = ("/healthz", "/readyz", "/metrics")
@@ -30,7 +31,9 @@ def alive(request: HttpRequest) -> JsonResponse:
 @require_safe
 def ready(request: HttpRequest) -> JsonResponse:
     try:
-        ChainHead.objects.get()
-    except DatabaseError:
+        check_key()  # The database may have been away at start-up, or the key rotated since.
+    except Error:
         return JsonResponse({"status": "database unavailable"}, status=503)
+    except ImproperlyConfigured:
+        return JsonResponse({"status": "wrong encryption key"}, status=503)
     return JsonResponse({"status": "ok"})

@@ -4,7 +4,8 @@ import base64
 import os
 import secrets
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -39,13 +40,29 @@ def read_or_generate(path: Path, *, unless_exists: Data, size: int = 32) -> str:
 
 
 def write_whole(path: Path, text: str, *, replace: bool = True) -> None:
-    """Write a file that only its owner reads, and that appears whole or not at all."""
+    with whole_file(path, replace=replace) as draft:
+        draft.write_text(text)
+
+
+@contextmanager
+def whole_file(path: Path, *, replace: bool = True) -> Iterator[Path]:
+    """Yield a draft of a file that only its owner reads, and that appears whole or not at all."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
         draft.touch(mode=0o600)
-        with draft.open("w") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        yield draft
+        # Or a command under sudo would take a key away from the running portal.
+        with suppress(FileNotFoundError, PermissionError):
+            os.chown(draft, path.stat().st_uid, -1)
+        _sync(draft)
         with suppress(FileExistsError):
             (os.replace if replace else os.link)(draft, path)
+    _sync(path.parent)  # Before anything is encrypted with a key that a power cut could undo.
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -8,7 +8,7 @@ from portal.cli.startup import start_process
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 
-start_process()
+start_process(waits=False)
 application = refusing_unreadable_charsets(get_wsgi_application())
 # Import every view now, so that the first request is as quick as the rest.
 get_resolver().check()

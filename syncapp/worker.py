@@ -19,7 +19,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 # The warning is about pickled tasks run as root. Only JSON is accepted here.
 warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
-start_process()
+start_process(waits=True)
 
 app = celery_app()
 app.conf.update(

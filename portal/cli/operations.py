@@ -1,18 +1,22 @@
 """The commands `doctor`, `backup`, `restore` and `move-to-postgresql`."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import django
 from django.conf import settings
-from django.db import connection
+from django.db import OperationalError, connection
 
-from portal.cli.startup import lacks_migrations, plain_errors, start_django
+from portal.cli.startup import plain_errors, start_django
+from portal.operations.schema import Schema
 from portal.refusals import Conflict
 from portal.texts import counted
 
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from portal.operations.backups import Manifest
 
 _MARKS = {True: "ok", False: "FAILED", None: "unknown"}
+_STREAM = Path("-")
 
 
 @plain_errors()
@@ -38,6 +43,12 @@ def _contents(manifest: "Manifest") -> str:
     return f"{counted(rows, 'row')}, with {events}, as of {manifest.created_at[:19]} UTC"
 
 
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder:
+        yield Path(folder, "backup.zip")
+
+
 @plain_errors()
 def back_up(arguments: Namespace) -> None:
     django.setup()
@@ -45,11 +56,23 @@ def back_up(arguments: Namespace) -> None:
     from portal.operations import backups, keys
 
     # A backup is the way back from an upgrade, so it must not be what starts one.
-    if lacks_migrations():
-        raise Conflict("The database is empty or older. Back it up with the release that wrote it.")
+    if (schema := Schema()).missing or schema.is_of_a_later_release:
+        raise Conflict(
+            "The database is empty, or another release's. Back it up with the one that wrote it."
+        )
     keys.check_key()
-    manifest = backups.back_up(COMMAND_LINE, arguments.file, with_keys=arguments.with_keys)
-    print(f"Wrote {arguments.file}: {_contents(manifest)}.")
+    if arguments.file == _STREAM:
+        if sys.stdout.isatty():
+            raise Conflict("A backup is not for a terminal. Send it to a file.")
+        with _scratch_file() as file:
+            manifest = backups.back_up(COMMAND_LINE, file, with_keys=arguments.with_keys)
+            with file.open("rb") as written:
+                shutil.copyfileobj(written, sys.stdout.buffer)
+        sys.stdout.flush()
+        print(f"Wrote {_contents(manifest)}.", file=sys.stderr)
+    else:
+        manifest = backups.back_up(COMMAND_LINE, arguments.file, with_keys=arguments.with_keys)
+        print(f"Wrote {arguments.file}: {_contents(manifest)}.")
     if not (arguments.with_keys and settings.ENCRYPTION_KEY_FILE):
         print(f"A restore needs {keys.key_source()} too, and the signing key.", file=sys.stderr)
 
@@ -57,14 +80,24 @@ def back_up(arguments: Namespace) -> None:
 @plain_errors()
 def restore(arguments: Namespace) -> None:
     django.setup()
+    if arguments.file != _STREAM:
+        _restore(arguments.file, only_checks=arguments.check)
+        return
+    with _scratch_file() as file:
+        with file.open("wb") as copy:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        _restore(file, only_checks=arguments.check)
+
+
+def _restore(file: Path, *, only_checks: bool) -> None:
     from portal.cli.accounts import COMMAND_LINE
     from portal.evidence.keyring import load_keyring
     from portal.operations import backups
 
-    if arguments.check:
-        print(f"{arguments.file} is whole: {_contents(backups.verify(arguments.file))}.")
+    if only_checks:
+        print(f"The backup is whole: {_contents(backups.verify(file))}.")
         return
-    manifest = backups.restore(COMMAND_LINE, arguments.file)
+    manifest = backups.restore(COMMAND_LINE, file)
     print(f"Restored {_contents(manifest)}. The audit chain is intact.")
     if manifest.signing_key not in load_keyring().public:
         warning = "Put back the backup's signing key before you start, or its checkpoints fail."
@@ -81,20 +114,29 @@ def move(arguments: Namespace) -> None:
     if not source.exists():
         raise Conflict(f"There is no embedded database at {source}. Check PORTAL_DATA_DIR.")
     start_django()
-    from portal.audit.models import ChainHead
     from portal.cli.accounts import COMMAND_LINE
-    from portal.jobs.heartbeats import live_workers
     from portal.operations import backups
+    from portal.settings.addresses import moved_name
 
-    if live_workers().exists():
-        raise Conflict("The portal is running, or was in the last minute. Stop it first.")
-    with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder:
-        manifest = backups.back_up(COMMAND_LINE, file := Path(folder, "moving.zip"))
+    _lock_others_out()
+    with _scratch_file() as file:
+        backups.back_up(COMMAND_LINE, file)
         argv = [sys.executable, "-P", "-m", "portal.cli", "restore", str(file)]
         if subprocess.run(argv, env=os.environ | {"DATABASE_URL": target}, check=False).returncode:
             raise Conflict("Nothing was moved, and the embedded database is still in use.")
-    if ChainHead.objects.get().hash != manifest.hash:
-        raise Conflict("Something wrote meanwhile. Stop it, empty the new database, and try again.")
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA journal_mode=DELETE")  # So that the one file holds everything.
+    retired = source.rename(moved_name(source))
     connection.close()
-    retired = source.rename(source.with_suffix(".moved"))
     print(f"Moved. Keep DATABASE_URL and the keys from now on. The old database is {retired}.")
+
+
+def _lock_others_out() -> None:
+    """SQLite gives this lock only to its one connection, and holds it until that is closed."""
+    statements = ("PRAGMA busy_timeout=0", "PRAGMA locking_mode=EXCLUSIVE", "BEGIN IMMEDIATE")
+    try:
+        with connection.cursor() as cursor:
+            for statement in (*statements, "COMMIT"):
+                cursor.execute(statement)
+    except OperationalError:
+        raise Conflict("Another process has the database open. Stop the portal first.") from None

@@ -2,16 +2,13 @@ import sys
 from argparse import Namespace
 
 from portal.cli.accounts import COMMAND_LINE
+from portal.cli.startup import plain_errors
 from portal.evidence.keyring import load_keyring, rotate_key
-from portal.refusals import Refusal
 
 
+@plain_errors()
 def rotate(arguments: Namespace) -> None:
-    try:
-        value = rotate_key(COMMAND_LINE)
-    except (Refusal, OSError) as error:
-        sys.exit(f"secret-portal: {error}")
-    if value:
+    if value := rotate_key(COMMAND_LINE):
         print(
             "Set PORTAL_SIGNING_KEY to this for every process, and restart them:", file=sys.stderr
         )

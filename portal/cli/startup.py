@@ -1,16 +1,22 @@
 import fcntl
+import logging
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import DatabaseError, OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db import DatabaseError, OperationalError, ProgrammingError, connection
 
+from portal.operations.schema import Schema
 from portal.refusals import Refusal
+
+_RETRY_SECONDS = 2
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -22,11 +28,8 @@ def plain_errors() -> Iterator[None]:
         sys.exit(f"secret-portal: {error}")
     except OperationalError as error:
         sys.exit(f"secret-portal: the database is not available: {error}")
-
-
-def lacks_migrations() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+    except ProgrammingError as error:
+        sys.exit(f"secret-portal: the database refused: {error}")
 
 
 def start_django(*, checks_key: bool = True) -> None:
@@ -35,7 +38,7 @@ def start_django(*, checks_key: bool = True) -> None:
         django.setup()
         with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if lacks_migrations():
+            if Schema().missing:
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         if checks_key:
             from portal.operations.keys import check_key
@@ -43,12 +46,26 @@ def start_django(*, checks_key: bool = True) -> None:
             check_key()
 
 
-def start_process() -> None:
-    """For a web server or worker: it never migrates, and waits for a database that is away."""
+def start_process(*, waits: bool) -> None:
+    """For a web server or worker, which never migrates.
+
+    Its key cannot be checked while the database is away or empty. A worker `waits` for that. A
+    web server answers its probes meanwhile, and /readyz makes the check.
+    """
     with plain_errors():
         django.setup()
-        from portal.operations.keys import check_key
+        while not _could_check_key() and waits:
+            time.sleep(_RETRY_SECONDS)
 
-        with suppress(DatabaseError):
-            check_key()
+
+def _could_check_key() -> bool:
+    from portal.operations.keys import check_key
+
+    try:
+        check_key()
+    except DatabaseError as error:
+        logger.warning("The database is away or not migrated: %s", " ".join(str(error).split()))
+        return False
+    finally:
         connection.close()  # The process may fork next.
+    return True

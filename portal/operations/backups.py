@@ -1,8 +1,6 @@
 """A backup is a zip of every table, and restores into either database, on this release or later."""
 
 import json
-import os
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +12,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
@@ -25,11 +23,13 @@ from portal.audit.models import ChainHead
 from portal.evidence.keyring import load_keyring
 from portal.evidence.snapshots import snapshot
 from portal.fleet.models import Installation
-from portal.keyfiles import split_keys, write_whole
+from portal.keyfiles import split_keys, whole_file, write_whole
 from portal.manifests.fields import Ref
 from portal.operations import keys, tables
 from portal.operations.models import KeyCheck
+from portal.operations.schema import Migration, Schema
 from portal.refusals import Conflict, Malformed
+from portal.settings.environment import text
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
@@ -39,6 +39,8 @@ _KEY_FILES = {
     "signing.key": "PORTAL_SIGNING_KEY",
 }
 _INSTALLATION = Ref("Installation", "")
+# What zipfile and json raise, by where the damage is. One wrong bit can name a cipher or an offset.
+_DAMAGE = (BadZipFile, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError, zlib.error)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,22 +61,20 @@ def back_up(actor: Actor, path: Path, *, with_keys: bool = False) -> Manifest:
     """Write one moment's state while the portal runs. The file appears whole or not at all."""
     if path.exists():
         raise Conflict(f"{path} exists already. Choose another name.")
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        log.record(
-            actor, log.Entry("installation.back-up", _INSTALLATION, detail={"keys": with_keys})
-        )
-        draft = Path(folder, path.name)
-        draft.touch(mode=0o600)
+    entry = log.Entry("installation.back-up", _INSTALLATION, detail={"keys": with_keys})
+    with whole_file(path) as draft:
+        log.record(actor, entry)
         with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive, snapshot():
             manifest = _write_tables(archive)
             archive.writestr(_MANIFEST, json.dumps(asdict(manifest), indent=1))
-            for name, variable in _KEY_FILES.items() if with_keys else ():
-                if not os.environ.get(variable) and (settings.DATA_DIR / name).exists():
+            for name in _key_files_in_use() if with_keys else ():
+                if (settings.DATA_DIR / name).exists():
                     archive.writestr(name, (settings.DATA_DIR / name).read_bytes())
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.rename(path)
     return manifest
+
+
+def _key_files_in_use() -> list[str]:
+    return [name for name, variable in _KEY_FILES.items() if not text(variable)]
 
 
 def _write_tables(archive: ZipFile) -> Manifest:
@@ -92,18 +92,19 @@ def _write_tables(archive: ZipFile) -> Manifest:
         hash=head.hash,
         key_check=KeyCheck.objects.get().ciphertext,
         signing_key=load_keyring().signing.public,
-        migrations=[list(node) for node in MigrationExecutor(connection).loader.graph.leaf_nodes()],
+        migrations=[list(node) for node in Schema().newest],
         rows=rows,
     )
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[ZipFile]:
-    try:
-        with ZipFile(path) as archive:
-            yield archive
-    except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error):
-        raise Malformed(f"{path} is damaged, or is not a backup of the portal.") from None
+    with path.open("rb") as file:
+        try:
+            with ZipFile(file) as archive:
+                yield archive
+        except _DAMAGE:
+            raise Malformed(f"{path} is damaged, or is not a backup of the portal.") from None
 
 
 def verify(path: Path) -> Manifest:
@@ -117,6 +118,8 @@ def verify(path: Path) -> Manifest:
             with archive.open(f"{label}.jsonl") as member:
                 if sum(1 for _ in member) != count:
                     raise Malformed(f"{path} is damaged: {label} lacks rows, or has too many.")
+        for name in set(archive.namelist()) - {f"{label}.jsonl" for label in manifest.rows}:
+            archive.read(name)  # The keys. Reading checks their sums.
         previous = GENESIS
         with archive.open("audit.auditevent.jsonl") as events:
             for event in map(json.loads, events):
@@ -129,26 +132,21 @@ def verify(path: Path) -> Manifest:
 
 def restore(actor: Actor, path: Path) -> Manifest:
     """Fill an empty database: at the backup's own migrations first, and then at today's."""
-    manifest, executor = verify(path), MigrationExecutor(connection)
+    manifest, schema = verify(path), Schema()
     targets = [(app, name) for app, name in manifest.migrations]
-    if not set(targets) <= set(executor.loader.graph.nodes):
+    if not set(targets) <= schema.known:
         raise Conflict(f"{path} was made by a later release, {manifest.version}. Upgrade.")
     _require_empty()
-    with _opened(path) as archive:
+    if schema.is_past(targets):
+        raise Conflict("This database is migrated past the backup. Use one without tables.")
+    with ZipFile(path) as archive:
         _take_keys(archive, manifest)
-        if any(backwards for _, backwards in executor.migration_plan(targets)):
-            raise Conflict("This database is migrated past the backup. Use one without tables.")
-        executor.migrate(targets)
-        then = executor.loader.project_state(targets).apps
-        with transaction.atomic():
-            for model in tables.stored_models(then):
-                with archive.open(f"{model._meta.label_lower}.jsonl") as member:
-                    tables.load(model, member)
-    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        _load_tables(archive, targets)
     # The log now ends before the checkpoint that was kept outside it, and rightly so.
     witness = settings.DATA_DIR / f"checkpoint-{manifest.installation}.json"
     if witness.exists():
         witness.replace(witness.with_suffix(".before-restore"))
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     detail = {"sequence": manifest.sequence, "hash": manifest.hash, "made": manifest.created_at}
     log.record(actor, log.Entry("installation.restore", _INSTALLATION, detail=detail))
     return manifest
@@ -160,18 +158,28 @@ def _require_empty() -> None:
         raise Conflict("This database holds an installation. Restore into an empty one.")
 
 
+def _load_tables(archive: ZipFile, targets: list[Migration]) -> None:
+    executor = MigrationExecutor(connection)
+    executor.migrate(targets)
+    try:
+        with transaction.atomic():
+            for model in tables.stored_models(executor.loader.project_state(targets).apps):
+                with archive.open(f"{model._meta.label_lower}.jsonl") as member:
+                    tables.load(model, member)
+    except (DataError, IntegrityError, KeyError) as error:
+        raise Conflict(f"No row was restored, since the tables do not fit: {error}") from None
+
+
 def _take_keys(archive: ZipFile, manifest: Manifest) -> None:
-    included = {
-        name: archive.read(name).decode()
-        for name, variable in _KEY_FILES.items()
-        if name in archive.namelist() and not os.environ.get(variable)
-    }
+    names = [name for name in _key_files_in_use() if name in archive.namelist()]
+    included = {name: archive.read(name).decode() for name in names}
     if not keys.opens(manifest.key_check, split_keys(included.get("encryption.key", ""))):
         raise Conflict(f"{keys.key_source()} is not the key of this backup. Put that key there.")
-    for name, text in included.items():
+    for name, content in included.items():
         file = settings.DATA_DIR / name
-        if file.exists() and f"public:{manifest.signing_key}" in file.read_text():
-            continue  # The backup's signing key has been retired since, and must stay so.
-        if file.exists() and file.read_text() != text:
+        if file.exists():
+            present = set(split_keys(file.read_text(errors="replace")))
+            if present >= set(split_keys(content)) or f"public:{manifest.signing_key}" in present:
+                continue  # A key that has been retired since the backup must stay so.
             file.replace(file.with_name(f"{name}.before-{timezone.now():%Y%m%dT%H%M%S}"))
-        write_whole(file, text)
+        write_whole(file, content)

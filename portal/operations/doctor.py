@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connection
-from django.db.migrations.executor import MigrationExecutor
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from portal.audit.models import ChainHead
+from portal.audit.models import AuditEvent, ChainHead
 from portal.broker import celery_app
 from portal.encryption import current_keys
 from portal.evidence.keyring import load_keyring
+from portal.evidence.proof.checkpoints import ACTION as CHECKPOINT
 from portal.jobs.heartbeats import live_workers
 from portal.operations import keys
+from portal.operations.schema import Schema
 from portal.refusals import Refusal
 from portal.texts import counted
 
@@ -49,9 +50,11 @@ def _run(name: str, check: Callable[[], str]) -> Finding:
 
 
 def _database() -> str:
-    executor = MigrationExecutor(connection)
-    if plan := executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        raise _Ill(f"It lacks {counted(len(plan), 'migration')}. Run: secret-portal migrate")
+    schema = Schema()
+    if schema.is_of_a_later_release:
+        raise _Ill("A later release has migrated it. Run that release, or restore a backup.")
+    if missing := len(schema.missing):
+        raise _Ill(f"It lacks {counted(missing, 'migration')}. Run: secret-portal migrate")
     events = counted(ChainHead.objects.get().sequence, "audit event")
     return f"{connection.display_name}, up to date, with {events}."
 
@@ -78,7 +81,13 @@ def _workers() -> str:
 
 def _keys() -> str:
     keys.check_key()
-    load_keyring()
+    public_keys = load_keyring().public
+    checkpoint = AuditEvent.objects.filter(action=CHECKPOINT).order_by("sequence").last()
+    if checkpoint and (signer := checkpoint.content["detail"]["key"]) not in public_keys:
+        raise _Ill(
+            "Another signing key signed the last checkpoint. Restore it, or if it is lost, add "
+            f"',public:{signer}' to the present one."
+        )
     if lost := keys.count_unreadable():
         raise _Ill(f"No key here opens {counted(lost, 'stored credential')}. Give them again.")
     if old := keys.count_unreadable(current_keys()[:1]):

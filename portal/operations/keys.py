@@ -1,6 +1,5 @@
 """Checking and rotating the key that encrypts stored credentials."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -82,11 +81,7 @@ def rotate_key_file(actor: Actor, file: Path) -> int:
 def rotation_steps() -> list[dict[str, str]]:
     """Return the settings to roll out in turn, so that every process can read at every moment."""
     old, new = current_keys(), Fernet.generate_key().decode()
-    signing = (
-        {}
-        if os.environ.get("PORTAL_SIGNING_KEY")
-        else {"PORTAL_SIGNING_KEY": stored_keys().strip()}
-    )
+    signing = {} if settings.SIGNING_KEYS else {"PORTAL_SIGNING_KEY": stored_keys().strip()}
     orders = ([*old, new], [new, *old], [new])
     steps = [{"PORTAL_ENCRYPTION_KEY": ",".join(keys)} for keys in orders]
     return [steps[0] | signing, *steps[1:]]

@@ -1,6 +1,7 @@
 import hmac
 
 from django.conf import settings
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -17,4 +18,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if not hmac.compare_digest(given, f"Bearer {settings.METRICS_TOKEN}".encode()):
         answer = "Send PORTAL_METRICS_TOKEN as a bearer token.\n"
         return HttpResponse(answer, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(exposition(), CONTENT_TYPE_LATEST, headers={"Cache-Control": "no-store"})
+    try:
+        series = exposition()
+    except (InterfaceError, OperationalError):
+        return HttpResponse("The database is not available.\n", "text/plain", 503)
+    return HttpResponse(series, CONTENT_TYPE_LATEST, headers={"Cache-Control": "no-store"})

@@ -15,6 +15,7 @@ from django.db.models import BinaryField
 
 # Django makes the first two anew, and sessions are not worth keeping.
 _LEFT_OUT = ("auth", "contenttypes", "sessions")
+_NEVER_DELETED = "audit.chainhead"
 _BATCH = 500
 
 
@@ -40,23 +41,19 @@ def dump(model: Any) -> Iterator[bytes]:
         batch = list(rows.filter(pk__gt=batch[-1][model._meta.pk.attname])[: _batch_size(model)])
 
 
-def load(model: Any, lines: Iterable[bytes]) -> int:
-    """Replace what migrations have put in the table. The caller holds a transaction."""
+def load(model: Any, lines: Iterable[bytes]) -> None:
+    """Replace what migrations, or a start, have put in the table. The caller has a transaction."""
     manager, fields = model._base_manager, model._meta.concrete_fields
     rows = (
         model(**{field.attname: field.to_python(row[field.attname]) for field in fields})
         for row in map(json.loads, lines)
     )
-    seeded, count = set(manager.values_list("pk", flat=True)), 0
+    if model._meta.label_lower == _NEVER_DELETED:
+        next(rows).save(force_update=True)
+    elif manager.exists():  # PostgreSQL's triggers refuse even to delete nothing.
+        manager.all().delete()
     while batch := list(islice(rows, _batch_size(model))):
-        count += len(batch)
-        manager.bulk_create(row for row in batch if row.pk not in seeded)
-        for row in (row for row in batch if row.pk in seeded):
-            seeded.remove(row.pk)
-            row.save(force_update=True)  # The head of the chain can never be deleted.
-    if seeded:
-        manager.filter(pk__in=seeded).delete()
+        manager.bulk_create(batch)
     with connection.cursor() as cursor:
         for statement in connection.ops.sequence_reset_sql(no_style(), [model]):
             cursor.execute(statement)
-    return count

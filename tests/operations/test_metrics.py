@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError
 from django.test import Client
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
@@ -41,6 +42,14 @@ def test_only_its_own_token_opens_it(portal):
     assert Client().get("/metrics").status_code == 401
     assert Caller("admin").client.get("/metrics").status_code == 401
     assert Client().get("/metrics", headers={"Authorization": "Bearer é"}).status_code == 401
+
+
+def test_without_the_database_a_scrape_is_unavailable(monkeypatch):
+    def fail():
+        raise OperationalError
+
+    monkeypatch.setattr("portal.operations.scraping.exposition", fail)
+    assert Client().get("/metrics", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 503
 
 
 def test_deliveries_are_counted_as_pages_show_them(portal):

@@ -1,14 +1,19 @@
 """Backup, restore and the move to PostgreSQL, as commands on real databases."""
 
+import json
 import shutil
+import sqlite3
+import subprocess
 import zipfile
+from contextlib import closing
 
 import pytest
 
+from portal.keyfiles import new_key
 from portal.processes import Children
 from tests.browser.browsing import add_cast
 from tests.support.documents import mapping
-from tests.support.processes import ApiClient, Installation
+from tests.support.processes import COMMAND, ApiClient, Installation
 from tests.support.servers import postgres_server
 
 # Every row as Django reads it, less what a backup or a restore adds.
@@ -60,9 +65,14 @@ def test_the_embedded_database_moves_to_postgresql_and_is_backed_up_there(origin
     with postgres_server(tmp_path / "pg") as server:
         moved = Installation(tmp_path, DATABASE_URL=server.url)
         shutil.copytree(original.data, moved.data)
+        with closing(sqlite3.connect(moved.data / "portal.sqlite3")) as web_server:
+            web_server.execute("SELECT * FROM audit_chainhead").fetchall()
+            assert "Stop the portal" in moved.fails("move-to-postgresql")
         moved.succeeds("move-to-postgresql")
-        assert not (moved.data / "portal.sqlite3").exists()
-        moved.succeeds("backup", tmp_path / "postgresql.zip")
+        assert [file.name for file in moved.data.glob("portal.*")] == ["portal.moved"]
+        assert "set DATABASE_URL" in Installation(tmp_path).fails("serve")
+        with (tmp_path / "postgresql.zip").open("wb") as file:
+            subprocess.run([*COMMAND, "backup", "-"], env=moved.env, stdout=file, check=True)
         assert_is_whole_and_works(moved, original)
 
         keyless = Installation(tmp_path / "keyless", DATABASE_URL=server.url)
@@ -72,8 +82,35 @@ def test_the_embedded_database_moves_to_postgresql_and_is_backed_up_there(origin
     back = Installation(tmp_path / "back")
     assert "is not the key of this backup" in back.fails("restore", tmp_path / "postgresql.zip")
     shutil.copy(original.data / "encryption.key", back.data)
-    back.succeeds("restore", tmp_path / "postgresql.zip")
+    with (tmp_path / "postgresql.zip").open("rb") as file:
+        subprocess.run([*COMMAND, "restore", "-"], env=back.env, stdin=file, check=True)
     assert back.python(FINGERPRINT) == original.fingerprint
+
+
+def test_an_earlier_releases_backup_is_migrated_and_a_rotated_key_stays(original, tmp_path):
+    """The earlier release is this one, less an app and another app's last migration."""
+    earlier = tmp_path / "earlier.zip"
+    with zipfile.ZipFile(original.backup) as source, zipfile.ZipFile(earlier, "w") as copy:
+        manifest = json.loads(source.read("manifest.json"))
+        migrations = dict(manifest["migrations"]) | {"jobs": "0001_initial"}
+        del migrations["posture"]
+        copy.writestr("manifest.json", json.dumps(manifest | {"migrations": [*migrations.items()]}))
+        for name in set(source.namelist()) - {"manifest.json"}:
+            copy.writestr(name, source.read(name))
+
+    restored = Installation(tmp_path)
+    restored.succeeds("migrate", "posture")
+    key_file = restored.data / "encryption.key"
+    own_key = key_file.read_text()
+    assert "migrated past the backup" in restored.fails("restore", earlier)
+    assert key_file.read_text() == own_key
+
+    for file in restored.data.glob("portal.sqlite3*"):
+        file.unlink()
+    key_file.write_text(rotated := f"{new_key()}\n{(original.data / key_file.name).read_text()}")
+    restored.succeeds("restore", earlier)
+    assert "up to date" in restored.run("doctor").stdout
+    assert key_file.read_text() == rotated
 
 
 def test_a_damaged_backup_is_named_before_anything_is_restored(original, tmp_path):

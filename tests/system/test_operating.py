@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import urllib3
 
@@ -72,6 +74,20 @@ def test_a_key_in_the_environment_is_rotated_in_steps_and_a_wrong_one_stops_star
     assert "32 bytes" in installation.fails("migrate")
     installation.env["PORTAL_ENCRYPTION_KEY"] = new_key()
     assert "1 credential must be given again" in installation.succeeds("keys", "accept-loss")
+
+
+def test_a_worker_waits_for_the_database_and_then_checks_its_key(tmp_path):
+    installation = Installation(tmp_path, PORTAL_ENCRYPTION_KEY=new_key())
+    installation.python("")
+    with closing(sqlite3.connect(installation.data / "portal.sqlite3")) as database:
+        database.execute("ALTER TABLE operations_keycheck RENAME TO away")
+        installation.env["PORTAL_ENCRYPTION_KEY"] = new_key()
+        with Children() as children:
+            worker = installation.start_worker(children)
+            wait_until(lambda: "database is away" in worker.log_tail(), "the worker", child=worker)
+            database.execute("ALTER TABLE away RENAME TO operations_keycheck")
+            wait_until(lambda: not worker.alive, "the worker to stop")
+    assert "is not the key that encrypted this database" in worker.log_tail()
 
 
 def test_behind_a_proxy_the_checks_are_clean_and_headers_count_only_as_configured(tmp_path):

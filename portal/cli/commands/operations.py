@@ -1,3 +1,4 @@
+import argparse
 from pathlib import Path
 
 from portal.cli.commands import Commands, runs
@@ -5,23 +6,29 @@ from portal.cli.commands import Commands, runs
 _MODULE = "portal.cli.operations"
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("it is a number from 1")
+    return int(text)
+
+
 def add_to(commands: Commands) -> None:
     run = commands.add_parser("run", help="run one process of an installation that has several")
     run.add_argument("process", choices=["web", "worker", "scheduler"])
     run.add_argument("--bind", default="127.0.0.1:8000", help="for web (127.0.0.1:8000)")
-    run.add_argument("--processes", type=int, default=2, help="for web, of 8 threads each (2)")
+    run.add_argument("--processes", type=_count, default=2, help="for web, of 8 threads each (2)")
     runs(run, "portal.cli.running:run")
 
     doctor = commands.add_parser("doctor", help="check database, broker, workers, keys and clock")
     runs(doctor, f"{_MODULE}:doctor")
 
     backup = commands.add_parser("backup", help="write the whole database to a zip file")
-    backup.add_argument("file", type=Path)
+    backup.add_argument("file", type=Path, help="a new file, or - for standard output")
     backup.add_argument("--with-keys", action="store_true", help="add the data folder's key files")
     runs(backup, f"{_MODULE}:back_up")
 
     restore = commands.add_parser("restore", help="fill an empty database from a backup")
-    restore.add_argument("file", type=Path)
+    restore.add_argument("file", type=Path, help="a backup, or - for standard input")
     restore.add_argument("--check", action="store_true", help="only verify the file")
     runs(restore, f"{_MODULE}:restore")
 
