@@ -56,7 +56,7 @@ def section_context(request: PageRequest) -> dict[str, object]:
     routes = {f"audit-{n}" if r.rows else "audit": r.title for n, r in REPORTS.items()}
     tabs = [
         {"path": reverse(f"web:{route}"), "label": label}
-        for route, label in (routes | {"audit-packs": "Packs"}).items()
+        for route, label in (routes | {"audit-packs": "Evidence packs"}).items()
     ]
     return {"tabs": tabs, "kept": query, "verification": last_verification(request.actor)}
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from portal.accounts import users
 from portal.fleet import credentials
 from portal.fleet.models import Backend, Cluster, Environment
 from portal.mappings.models import Delivery, HeldObject
@@ -9,6 +10,7 @@ from portal.tenants.models import Tenant
 from tests.api.observations import held_object, observe_cluster
 from tests.operators.support import profile
 from tests.support import documents
+from tests.support.fixtures_portal import SYSTEM
 from tests.web.pages import visit
 from tests.web.scene import STORES, observe
 
@@ -54,6 +56,14 @@ def test_the_checklist_leads_from_nothing_to_a_synced_mapping_without_yaml(empty
     assert credentials.reveal(Cluster.objects.get().credential) == "write-only-token"
     observe("synced")
     assert "first synced mapping" not in admin(portal, "/").text
+
+
+def test_the_overview_says_that_a_review_is_of_the_platform(portal):
+    users.add_user(SYSTEM, "second", ["platform-admin"])
+    portal.apply("admin", documents.administration(twoPerson=True))
+    portal.apply("admin", documents.cluster("dev-2"))
+    attention = visit(portal, "second", "/").text.partition("Recent changes")[0]
+    assert "admin in the platform" in attention
 
 
 def test_pages_name_each_kind_in_plain_words(portal):

@@ -15,7 +15,7 @@ from portal.manifests.canonical import Json
 
 REPORT = Report(
     "events",
-    "Event log",
+    "Events",
     "Every change, refusal, sign-in and reading.",
     (
         *("sequence", "id", "time", "actor_id", "actor_name", "actor_type", "token_id"),

@@ -31,6 +31,7 @@ class StoreFilters(Filters):
 
 class SecretFilters(StoreFilters):
     state = one_of("state", _STATES)
+    field_order = ["q", "tenant", "cluster", "state"]
 
 
 def matching(request: PageRequest, filters: Filters, rows_for: Callable[..., QuerySet[Any]]) -> Any:

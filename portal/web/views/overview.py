@@ -17,6 +17,7 @@ from portal.web.spreads import Spread
 from portal.web.views.fleet import fleet_health
 
 _SHOWN = 8
+_RECENT_CHANGES = 4  # More would push the fleet's health off the first screen.
 _FIRST_STEPS = {
     "Environment": ("Add an environment", "Such as dev or prod. It sets the approvals needed."),
     "Cluster": ("Register a cluster", "One that runs the External Secrets Operator."),
@@ -47,7 +48,7 @@ def overview(request: PageRequest) -> HttpResponse:
         "held": held_objects_for(actor).filter(removal=None).count(),
         "environments": environments,
         "spread": sum((environment.spread for environment in environments), Spread()),
-        "changes": changes_for(actor)[:_SHOWN],
+        "changes": changes_for(actor)[:_RECENT_CHANGES],
     }
     return render(request, "overview.html", context)
 
