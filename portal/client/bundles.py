@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 from portal.client.errors import ClientError
 from portal.client.files import read_files
 from portal.manifests.canonical import Json
-from portal.manifests.loading import load, placeholder_problem
+from portal.manifests.loading import load
+from portal.manifests.loading.unrendered import placeholder_problem
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.manifests.screening import quotable
 

@@ -22,7 +22,8 @@ from portal.manifests.convert.stores import (
 )
 from portal.manifests.convert.target import Target
 from portal.manifests.diffs import to_yaml
-from portal.manifests.loading import UNEXPANDED, UNRENDERED, Expansion
+from portal.manifests.loading import Expansion
+from portal.manifests.loading.unrendered import UNEXPANDED, UNRENDERED
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.manifests.rendering import GROUP

@@ -7,7 +7,7 @@ from typing import Any
 from portal.manifests.canonical import Json
 from portal.manifests.convert.drafts import Draft, fields, shown
 from portal.manifests.convert.placeholders import HELM_ACTION
-from portal.manifests.loading import UNRENDERED
+from portal.manifests.loading.unrendered import UNRENDERED
 from portal.manifests.problems import Violation
 
 _PLAIN_VALUE = re.compile(

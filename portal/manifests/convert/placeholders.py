@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from portal.manifests.convert.drafts import Draft, shown
-from portal.manifests.loading import UNEXPANDED, UNRENDERED
+from portal.manifests.loading.unrendered import UNEXPANDED, UNRENDERED
 
 UNFILLED = "A <NAME> placeholder has not been filled in. Replace it with the real value."
 

@@ -5,14 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from portal.manifests.loading import (
-    MAX_DOCUMENTS,
-    Expansion,
-    decoded,
-    load,
-    placeholder_problem,
-    too_many_documents,
-)
+from portal.manifests.loading import MAX_DOCUMENTS, Expansion, decoded, load, too_many_documents
+from portal.manifests.loading.unrendered import placeholder_problem
 from portal.manifests.problems import InvalidDocuments, Problem
 
 _SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote
 from portal.manifests.canonical import Json
 from portal.manifests.convert.drafts import shown
 from portal.manifests.convert.properties import from_steps
-from portal.manifests.loading import UNEXPANDED, UNRENDERED
+from portal.manifests.loading.unrendered import UNEXPANDED, UNRENDERED
 from portal.manifests.platform import Provider
 from portal.manifests.problems import Violation
 

@@ -1,0 +1,78 @@
+"""Bytes to plain data, within fixed limits.
+
+YAML scalars stay text, apart from null, and the schema converts them. So `version: 010` and
+`namespace: no` mean what they say. No message quotes the input, which may hold a credential.
+"""
+
+import codecs
+from typing import Any
+
+from portal.manifests.loading.json_reader import json_values
+from portal.manifests.loading.limits import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    MAX_DOCUMENTS,
+    MAX_FIELD_NAME,
+    MAX_FIELDS,
+    MAX_VALUES,
+    too_large,
+    too_many_documents,
+    unreadable,
+)
+from portal.manifests.loading.yaml_reader import Expansion, yaml_values
+
+__all__ = [
+    "MAX_BYTES",
+    "MAX_DEPTH",
+    "MAX_DOCUMENTS",
+    "MAX_FIELDS",
+    "MAX_FIELD_NAME",
+    "MAX_VALUES",
+    "Expansion",
+    "decoded",
+    "load",
+    "too_large",
+    "too_many_documents",
+]
+
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def load(source: bytes | str, expansion: Expansion | None = None) -> list[Any]:
+    """Return the documents of a YAML or JSON file, with lists of documents flattened."""
+    text = decoded(source)
+    documents: list[Any] = []
+    for value in json_values(text) or yaml_values(text, expansion or Expansion()):
+        if isinstance(value, dict) and value.get("kind") == "List":
+            value = value.get("items")
+        if value is not None:
+            documents.extend(value if isinstance(value, list) else [value])
+        if len(documents) > MAX_DOCUMENTS:
+            raise too_many_documents()
+    return documents
+
+
+def decoded(source: bytes | str) -> str:
+    if len(source) > MAX_BYTES:
+        raise too_large()
+    text = source if isinstance(source, str) else _decode(source)
+    # Files joined with `cat` keep a byte order mark at the start of each.
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
+
+
+def _decode(source: bytes) -> str:
+    marked = (name for mark, name in _BYTE_ORDER_MARKS if source.startswith(mark))
+    unmarked = {0: "utf-16-be", 1: "utf-16-le"}.get(source[:2].find(0), "utf-8")
+    try:
+        return source.decode(next(marked, unmarked))
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise unreadable(
+            "encoding", "This is not UTF-8 or UTF-16 text. Save the file as UTF-8.", line
+        ) from None
