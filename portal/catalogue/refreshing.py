@@ -18,6 +18,7 @@ from portal.manifests.fields import Ref
 from portal.manifests.keys import remote_key
 from portal.manifests.platform import Route
 from portal.manifests.platform.catalogue import DEFAULT_REFRESHES_PER_MINUTE
+from portal.manifests.specs import entries_of
 from portal.mappings.models import Delivery, Exposure
 from portal.mappings.operations import RefreshOutcome, request_refresh, why_not_refreshable
 from portal.refusals import Conflict
@@ -78,8 +79,9 @@ def note_rotation(listing: Listing, entry: Entry) -> None:
 def _pins_version(route: Route, exposure: Exposure) -> bool:
     """A stage or a label moves to a new version. A number or an id does not."""
     spec, key = exposure.delivery.spec, remote_key(route, exposure.key)
-    entries = (*spec.get("data", ()), *spec.get("dataFrom", ()))
-    references = (entry.get("remoteRef") or entry.get("extract") or {} for entry in entries)
+    references = (
+        entry.get("remoteRef") or entry.get("extract") or {} for entry in entries_of(spec)
+    )
     versions = [str(ref.get("version", "")) for ref in references if ref.get("key") == key]
     return bool(versions) and all(v.startswith("uuid/") or v.strip("0").isdigit() for v in versions)
 

@@ -8,7 +8,7 @@ from portal.client.connection import Connection
 from portal.client.errors import ClientError
 from portal.client.output import write_data
 from portal.manifests.canonical import Json
-from portal.manifests.diffs import to_yaml
+from portal.manifests.diffs import to_yaml_stream
 
 
 def run(arguments: Namespace) -> None:
@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> None:
         listing = {"apiVersion": "v1", "kind": "List", "items": export["documents"]}
         write_data(json.dumps(listing, indent=2, sort_keys=True) + "\n")
     else:
-        write_data("---\n".join(map(to_yaml, export["documents"])))
+        write_data(to_yaml_stream(export["documents"]))
     for note in export["notes"]:
         print(f"note: {note}", file=sys.stderr)
 

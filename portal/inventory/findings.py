@@ -9,7 +9,7 @@ from portal.changes.estates import stored_estate
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.inventory.stores import Source, StoreIndex
 from portal.manifests.canonical import Json
-from portal.manifests.grants import Reach, namespace_matches, namespace_patterns
+from portal.manifests.grants import Reach, any_matches, namespace_patterns
 from portal.manifests.keys import Place
 from portal.manifests.revocations import revoked_among
 from portal.texts import some_of
@@ -58,11 +58,11 @@ class Assessor:
         """Return the tenant that is granted the row's namespace, or ""."""
         key = environment, namespace = place_of(row).environment, row.namespace
         if namespace and key not in self._owners:
+            reserved = self.estate.reserved_namespaces
             owners = (
                 name
                 for name, tenant in self.estate.tenants.items()
-                for pattern in namespace_patterns(tenant, environment)
-                if namespace_matches(pattern, namespace, self.estate.reserved_namespaces)
+                if any_matches(namespace_patterns(tenant, environment), namespace, reserved)
             )
             self._owners[key] = next(owners, "")
         return self._owners.get(key, "")

@@ -9,7 +9,7 @@ from portal.changes.edits import Proposal
 from portal.inventory.candidates import Candidate
 from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
-from portal.manifests.mapping import Destination, MappingDocument
+from portal.manifests.mapping import MAX_DESTINATIONS, Destination, MappingDocument
 from portal.manifests.problems import Problem
 from portal.manifests.rendering import render_spec
 from portal.manifests.specs import spec_digest
@@ -18,7 +18,6 @@ from portal.mappings.models import Delivery
 from portal.mappings.pins import Pin
 from portal.tenants.models import Tenant
 
-_MOST_DESTINATIONS = 200
 _LONGEST_STEM = 100
 
 
@@ -101,7 +100,7 @@ class Merger:
         if holder and self._fits(holder.mapping.name, candidate):
             yield holder.mapping.name
         for name in self._by_object_name[candidate.pin.name]:
-            has_room = len(self._documents[name].spec.destinations) < _MOST_DESTINATIONS
+            has_room = len(self._documents[name].spec.destinations) < MAX_DESTINATIONS
             if has_room and self._fits(name, candidate):
                 yield name
 

@@ -11,8 +11,7 @@ from portal.manifests.convert.target import Target
 from portal.manifests.convert.vault_keys import shorten_eso_keys
 from portal.manifests.grants import FIND_SUFFIX
 from portal.manifests.platform import Route
-
-CLUSTER_STORE = "ClusterSecretStore"
+from portal.manifests.platform.backend import CLUSTER_STORE
 
 
 def plain_url(url: str) -> str:

@@ -3,9 +3,14 @@
 import json
 from collections.abc import Collection, Iterable
 
+from portal.manifests.api_groups import ADMISSION_GROUP, ESO_GROUP
 from portal.manifests.canonical import Json, digest_of
-from portal.manifests.cluster_roles import ADMISSION_GROUP, ESO_GROUP, NAME
-from portal.manifests.grants import SYSTEM_NAMESPACES, SYSTEM_PREFIXES, namespace_matches
+from portal.manifests.cluster_roles import NAME
+from portal.manifests.grants import (
+    SYSTEM_NAMESPACES,
+    SYSTEM_PREFIXES,
+    any_matches,
+)
 from portal.manifests.operators import known
 from portal.manifests.platform import ClusterSpec
 
@@ -21,10 +26,10 @@ def admission_objects(
     reserved: Collection[str],
 ) -> list[Json]:
     """`patterns` are the namespace grants of the cluster's environment."""
-    reserved = [name for name in reserved if _is_granted(name, patterns, ())]
+    reserved = [name for name in reserved if any_matches(patterns, name)]
     is_operator = _is_operator(spec, patterns, profiles, reserved)
     if spec.namespaces:
-        patterns = [name for name in spec.namespaces if _is_granted(name, patterns, reserved)]
+        patterns = [name for name in spec.namespaces if any_matches(patterns, name, reserved)]
     named = spec.admission_policy
     variables = {
         "isNamed": f"request.userInfo.username in {_listed([portal_user, *named.users])} || "
@@ -76,7 +81,7 @@ def _is_operator(
 ) -> str:
     """In a tenant's namespace only a profile's own account counts: the others are the tenant's."""
     namespaces = known.with_profile_namespaces(spec, profiles).operator_namespaces
-    apart = [name for name in namespaces if not _is_granted(name, patterns, reserved)]
+    apart = [name for name in namespaces if not any_matches(patterns, name, reserved)]
     accounts = (
         f"system:serviceaccount:{profile.spec.namespace}:{profile.service_account_name}"
         for profile in known.attached_to(spec, profiles)
@@ -84,10 +89,6 @@ def _is_operator(
     )
     groups = (f"system:serviceaccounts:{name}" for name in apart)
     return f"request.userInfo.username in {_listed(accounts)} || {_in_groups(groups)}"
-
-
-def _is_granted(namespace: str, patterns: Iterable[str], reserved: Collection[str]) -> bool:
-    return any(namespace_matches(pattern, namespace, reserved) for pattern in patterns)
 
 
 def _in_namespaces(patterns: Collection[str], reserved: Collection[str]) -> str:

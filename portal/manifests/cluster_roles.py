@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from portal.manifests.api_groups import ADMISSION_GROUP, ESO_GROUP, OPENSHIFT_GROUP, RBAC_GROUP
 from portal.manifests.canonical import Json
 
 NAME = "secret-portal"
-ESO_GROUP = "external-secrets.io"
-ADMISSION_GROUP = "admissionregistration.k8s.io"
 OPERATOR_NAMESPACE = "external-secrets"
 
-_RBAC = "rbac.authorization.k8s.io"
 _WRITE = ("get", "list", "create", "patch", "delete")
 
 
@@ -43,7 +41,7 @@ SURVEYING = (
 )
 CHECKING = (
     Right("", "/metrics", ("get",)),
-    Right("config.openshift.io", "apiservers", ("get",), "cluster"),
+    Right(OPENSHIFT_GROUP, "apiservers", ("get",), "cluster"),
     Right(ADMISSION_GROUP, "validatingadmissionpolicies", ("get",), NAME),
     Right(ADMISSION_GROUP, "validatingadmissionpolicybindings", ("get",), NAME),
 )
@@ -94,13 +92,15 @@ class Roles:
     def _grant(self, suffix: str, rights: Iterable[Right], namespace: str = "") -> Iterator[Json]:
         name, kind = self.name + suffix, "Role" if namespace else "ClusterRole"
         subject = (
-            {"apiGroup": _RBAC, "kind": "User", "name": self.user}
+            {"apiGroup": RBAC_GROUP, "kind": "User", "name": self.user}
             if self.user
             else {"kind": "ServiceAccount", "name": self.name, "namespace": self.namespace}
         )
-        yield _object(f"{_RBAC}/v1", kind, name, namespace) | {"rules": [r.rule for r in rights]}
-        yield _object(f"{_RBAC}/v1", f"{kind}Binding", name, namespace) | {
-            "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": name},
+        yield _object(f"{RBAC_GROUP}/v1", kind, name, namespace) | {
+            "rules": [r.rule for r in rights]
+        }
+        yield _object(f"{RBAC_GROUP}/v1", f"{kind}Binding", name, namespace) | {
+            "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": name},
             "subjects": [subject],
         }
 

@@ -1,6 +1,6 @@
 """Documents as people read them: YAML, and the difference between two."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import Match, SequenceMatcher
 from itertools import accumulate
 from typing import Any
@@ -40,6 +40,10 @@ def to_yaml(document: Json | None) -> str:
     if document is None:
         return ""
     return yaml.dump(document, Dumper=_Dumper, allow_unicode=True, width=1_000_000)
+
+
+def to_yaml_stream(documents: Iterable[Json]) -> str:
+    return "---\n".join(map(to_yaml, documents))
 
 
 class _BoundedMatcher(SequenceMatcher[str]):

@@ -31,6 +31,10 @@ def namespace_matches(pattern: str, namespace: str, reserved: Container[str] = (
     return not is_system and namespace not in reserved and namespace.startswith(pattern[:-1])
 
 
+def any_matches(patterns: Iterable[str], namespace: str, reserved: Container[str] = ()) -> bool:
+    return any(namespace_matches(pattern, namespace, reserved) for pattern in patterns)
+
+
 def spares_system_namespaces(pattern: str) -> bool:
     """Tell whether a pattern means the same to a backend, which excepts no namespace from it."""
     start = pattern.removesuffix("*")
@@ -91,8 +95,7 @@ class Reach:
 
     @property
     def has_namespace(self) -> bool:
-        namespace = self._place.namespace
-        return any(namespace_matches(name, namespace, self._reserved) for name in self._namespaces)
+        return any_matches(self._namespaces, self._place.namespace, self._reserved)
 
     def check_namespace(self) -> None:
         place = self._place

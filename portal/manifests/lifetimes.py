@@ -37,9 +37,13 @@ class Lifetime:
         return self.expires_at and self.expires_at - (self.length / 4 if renews else _NOTICE)
 
 
+def is_certificate(credential: str) -> bool:
+    return credential.startswith("-----BEGIN ")  # No token has a space.
+
+
 def lifetime_of(credential: str) -> Lifetime:
     """Take a token, or a certificate and its key as PEM."""
-    if credential.startswith("-----BEGIN "):  # No token has a space.
+    if is_certificate(credential):
         certificate = x509.load_pem_x509_certificate(credential.encode())
         return Lifetime("certificate", expires_at=certificate.not_valid_after_utc)
     return _token_lifetime(credential)

@@ -20,6 +20,8 @@ from portal.manifests.fields import (
 )
 from portal.manifests.platform import Description
 
+MAX_DESTINATIONS = 200
+
 SecretKey = Annotated[
     str,
     StringConstraints(strip_whitespace=True, max_length=253),
@@ -123,7 +125,7 @@ class Target(Schema):
 
 class MappingSpec(Schema):
     backend: Name
-    destinations: list[Destination] = Field(min_length=1, max_length=200)
+    destinations: list[Destination] = Field(min_length=1, max_length=MAX_DESTINATIONS)
     external_secret_name: ObjectName | None = None
     refresh_interval: Duration | None = None
     refresh_policy: Literal["Periodic", "OnChange", "CreatedOnce"] | None = None

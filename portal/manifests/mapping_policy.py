@@ -10,14 +10,18 @@ from portal.manifests.estate import Estate
 from portal.manifests.grants import FIND_SUFFIX, grant_problems
 from portal.manifests.mapping import Destination, MappingDocument
 from portal.manifests.pasted import pasted_credentials
-from portal.manifests.problems import Problem, Violation, did_you_mean
+from portal.manifests.problems import Finding, Problem, Violation, did_you_mean
 from portal.manifests.revocations import revoked_among
-from portal.manifests.rules import Finding
-from portal.manifests.specs import is_periodic, refresh_seconds, syncs_only_once
+from portal.manifests.specs import (
+    DEFAULT_INTERVAL,
+    entries_of,
+    is_periodic,
+    refresh_seconds,
+    syncs_only_once,
+)
 
 # Stands for ${cluster} where a destination matches no cluster yet.
 _FUTURE_CLUSTER = "any-cluster"
-_DEFAULT_INTERVAL = "1h"
 _MONTH = 30 * 24 * 3600
 
 
@@ -111,13 +115,12 @@ def places_to_check(estate: Estate, destination: Destination) -> list[keys.Place
 
 
 def _interval(document: MappingDocument) -> float:
-    return seconds(document.spec.refresh_interval or _DEFAULT_INTERVAL)
+    return seconds(document.spec.refresh_interval or DEFAULT_INTERVAL)
 
 
 def monthly_calls(spec: Json) -> float:
-    """Estimate how often ESO calls the backend for one ExternalSecret: once for each entry."""
-    entries = len(spec.get("data", ())) + len(spec.get("dataFrom", ()))
-    return entries * _MONTH / refresh_seconds(spec) if is_periodic(spec) else 0
+    """Estimate how often ESO calls the backend for one ExternalSecret."""
+    return len(entries_of(spec)) * _MONTH / refresh_seconds(spec) if is_periodic(spec) else 0
 
 
 def _backend_rules(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
@@ -182,7 +185,7 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
                 f"No cluster in {destination.environment} matches yet. One that joins later "
                 "receives this mapping without a further approval.",
             )
-    if _interval(document) < seconds(_DEFAULT_INTERVAL) and is_periodic(spec.normalised()):
+    if _interval(document) < seconds(DEFAULT_INTERVAL) and is_periodic(spec.normalised()):
         places = {place for d in spec.destinations for place in places_to_check(estate, d)}
         calls = len(places) * monthly_calls(spec.normalised())
         yield (

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from portal.manifests.documents import Document
 from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
-from portal.manifests.grants import namespace_matches
+from portal.manifests.grants import any_matches
 from portal.manifests.operators.known import attached_to, reserved_namespaces
 from portal.manifests.platform import TenantSpec
 from portal.manifests.problems import Problem
@@ -20,7 +20,7 @@ def tenants_affected(estate: Estate, before: Document | None, after: Document | 
         name
         for namespace in moved
         for name, tenant in estate.tenants.items()
-        if any(namespace_matches(pattern, namespace) for pattern in _patterns(tenant))
+        if any_matches(_patterns(tenant), namespace)
     }
 
 
@@ -56,7 +56,7 @@ def _taken_from_tenants(estate: Estate, namespace: str) -> Iterator[str]:
                 f"The tenant {name} is granted {namespace} by name, and so can write Secrets "
                 "beside the operator."
             )
-        elif any(namespace_matches(pattern, namespace) for pattern in patterns):
+        elif any_matches(patterns, namespace):
             yield (
                 f"The patterns of the tenant {name} do not match an operator's namespace, so any "
                 f"delivery of theirs to {namespace} is blocked."

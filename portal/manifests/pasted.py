@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from portal.manifests.mapping import MappingDocument
-from portal.manifests.problems import Violation
-from portal.manifests.rules import Finding
+from portal.manifests.problems import Finding, Violation
 from portal.manifests.screening import screened_as_new
 
 

@@ -10,8 +10,8 @@ from portal.manifests.fields import Ref
 from portal.manifests.operators import profile_problems
 from portal.manifests.overlaps import END, PatternIndex, key_patterns, namespace_pattern
 from portal.manifests.platform import BackendGrant, Provider
-from portal.manifests.platform.members import Finding, unknown_user_findings
-from portal.manifests.problems import Problem, Violation, did_you_mean, first_problems
+from portal.manifests.platform.members import unknown_user_findings
+from portal.manifests.problems import Finding, Problem, Violation, did_you_mean, first_problems
 from portal.manifests.requirements import requirement_in
 from portal.manifests.store_policy import store_problems
 

@@ -8,6 +8,8 @@ from itertools import chain, islice
 
 MAX_PROBLEMS = 100
 
+Finding = tuple[str, str, str]  # A Problem without its document: field, code and message.
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from portal.manifests.canonical import Json
 from portal.manifests.cluster_roles import NAME, OPERATOR_NAMESPACE, Roles
-from portal.manifests.diffs import to_yaml
+from portal.manifests.diffs import to_yaml_stream
 from portal.manifests.fields import Name, ObjectName, Schema
 from portal.manifests.platform.cluster import Principal
 from portal.manifests.problems import InvalidDocuments, Problem, Violation
@@ -59,7 +59,7 @@ class Registration(Schema):
 
     @property
     def manifest(self) -> str:
-        return as_yaml(self.roles.objects())
+        return to_yaml_stream(self.roles.objects())
 
     @property
     def commands(self) -> str:
@@ -79,7 +79,3 @@ class Registration(Schema):
                 'aws eks create-access-entry --cluster-name "$CLUSTER" '
                 f'--principal-arn "$ROLE_ARN" --username={shlex.quote(self.user)}'
             )
-
-
-def as_yaml(objects: list[Json]) -> str:
-    return "---\n".join(map(to_yaml, objects))

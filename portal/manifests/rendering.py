@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
 from portal.manifests.keys import Place, remote_key
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.operators.restart import mark_for_restart
 from portal.manifests.platform import Route
+from portal.manifests.specs import entries_of
 
-GROUP = "external-secrets.io"
+GROUP = ESO_GROUP
 
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
 INSTALLATION_LABEL = "secret-portal/installation"
@@ -33,13 +35,21 @@ def render_spec(document: MappingDocument, route: Route, place: Place) -> Json:
     template = target.setdefault("template", {})
     if document.spec.restart_on_rotation:
         mark_for_restart(template)
-    for entry in (*spec.get("data", ()), *spec.get("dataFrom", ())):
+    for entry in entries_of(spec):
         if reference := entry.get("remoteRef") or entry.get("extract"):
             key, fetch = place.expand(reference["key"]), reference.get("metadataPolicy") == "Fetch"
             reference["key"] = remote_key(route, key, reads_metadata=fetch)
         else:
             entry["find"]["path"] = place.expand(entry["find"]["path"])
     return spec
+
+
+def owner_labels(installation: str, tenant: str) -> dict[str, str]:
+    return {
+        MANAGED_BY_LABEL: "secret-portal",
+        INSTALLATION_LABEL: installation,
+        TENANT_LABEL: tenant,
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +66,7 @@ class Stamp:
 
     @property
     def labels(self) -> dict[str, str]:
-        return {
-            MANAGED_BY_LABEL: "secret-portal",
-            INSTALLATION_LABEL: self.installation,
-            TENANT_LABEL: self.tenant,
-        }
+        return owner_labels(self.installation, self.tenant)
 
     @property
     def annotations(self) -> dict[str, str]:

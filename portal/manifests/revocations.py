@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from portal.manifests.grants import FIND_SUFFIX
 from portal.manifests.keys import check_key, comparable, found_below, is_opaque_id
 from portal.manifests.platform import BackendSpec, Provider
-from portal.manifests.problems import Violation, did_you_mean
-from portal.manifests.rules import Finding
+from portal.manifests.problems import Finding, Violation, did_you_mean
 
 
 def identity(provider: Provider, key: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from portal.manifests.mapping import MappingDocument, MappingSpec
 from portal.manifests.platform import AdministrationDocument, BackendDocument, TenantDocument
 from portal.manifests.platform.members import member_findings
-from portal.manifests.problems import Problem, Violation, first_problems
+from portal.manifests.problems import Finding, Problem, Violation, first_problems
 from portal.manifests.templates import TemplateChecker
 
 _PROTECTED_SECRETS = ("sh.helm.release.", "bootstrap-token-", "default-token-")
@@ -20,8 +20,6 @@ _REPLICATOR_METADATA = re.compile(
     r"|propagate\.hnc\.x-k8s\.io/"
 )
 _MAX_REWRITE_GROWTH = 100_000
-
-Finding = tuple[str, str, str]  # Field, code and message.
 
 
 def document_problems(document: object) -> list[Problem]:

@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from portal.manifests.platform import BackendSpec, Provider, Route
 from portal.manifests.platform.catalogue import Login, Method
-from portal.manifests.problems import did_you_mean
-from portal.manifests.rules import Finding
+from portal.manifests.problems import Finding, did_you_mean
 
 # The providers that have a catalogue: each one's connection block, and its ways to log in.
 LISTABLE: dict[Provider, tuple[str, tuple[Method, ...]]] = {

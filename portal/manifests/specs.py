@@ -7,8 +7,10 @@ from portal.manifests.canonical import Json, digest_of
 from portal.manifests.durations import seconds
 from portal.manifests.problems import Violation
 
+DEFAULT_INTERVAL = "1h"
+
 _DEFAULTS: dict[str, object] = {
-    "refreshInterval": 3600.0,
+    "refreshInterval": seconds(DEFAULT_INTERVAL),
     "refreshPolicy": "Periodic",
     "creationPolicy": "Owner",
     "deletionPolicy": "Retain",
@@ -65,10 +67,15 @@ def could_be_default(path: Sequence[str | int]) -> bool:
     return not is_known and path[-2] not in _FREE_FORM
 
 
+def entries_of(spec: Json) -> list[Json]:
+    """Return those of `data` and then of `dataFrom`. ESO calls the backend once for each."""
+    return [*(spec.get("data") or ()), *(spec.get("dataFrom") or ())]
+
+
 def refresh_seconds(spec: Json) -> float:
     """Return the interval, or -1 for one that someone has edited into nonsense."""
     try:
-        return seconds(str(spec.get("refreshInterval") or "1h"))
+        return seconds(str(spec.get("refreshInterval") or DEFAULT_INTERVAL))
     except Violation:
         return -1.0
 

@@ -7,8 +7,7 @@ from portal.manifests.estate import Estate
 from portal.manifests.fields import field_names
 from portal.manifests.platform import BackendSpec, Provider, Route, TenantSpec
 from portal.manifests.platform.managed import IAM_ROLE_ARN, Identity, ManagedStore
-from portal.manifests.problems import Problem
-from portal.manifests.rules import Finding
+from portal.manifests.problems import Finding, Problem
 from portal.manifests.sources import is_private
 from portal.manifests.stores import role_arn
 

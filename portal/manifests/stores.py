@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
 from portal.manifests.grants import grants_in, identity_in
 from portal.manifests.keys import Place
 from portal.manifests.platform import Route, TenantSpec, VaultConnection
 from portal.manifests.platform.managed import Identity, ManagedStore
 from portal.manifests.platform.services import AwsConnection, IbmConnection
-from portal.manifests.rendering import GROUP
 
 IRSA_ANNOTATION = "eks.amazonaws.com/role-arn"
 
@@ -76,7 +76,7 @@ class TenantStore:
 
     def manifest(self, place: Place, version: str = "v1") -> Json:
         return {
-            "apiVersion": f"{GROUP}/{version}",
+            "apiVersion": f"{ESO_GROUP}/{version}",
             "kind": "SecretStore",
             "metadata": {"name": self.route.store.name, "namespace": place.namespace},
             "spec": self.spec(place),

@@ -11,7 +11,7 @@ from typing import get_args
 from portal.manifests.canonical import Json
 from portal.manifests.documents import Document
 from portal.manifests.durations import seconds
-from portal.manifests.grants import namespace_matches, namespace_patterns
+from portal.manifests.grants import any_matches, namespace_matches, namespace_patterns
 from portal.manifests.operators import OperatorProfileDocument
 from portal.manifests.platform import (
     AdministrationDocument,
@@ -148,9 +148,7 @@ def _tenant(before: TenantSpec, after: TenantSpec, reserved: Container[str]) -> 
         held = set(namespace_patterns(before, environment))
         wildcards = [pattern for pattern in held if pattern.endswith("*")]
         for name in namespace_patterns(after, environment):
-            if name not in held and not any(
-                namespace_matches(w, name, reserved) for w in wildcards
-            ):
+            if name not in held and not any_matches(wildcards, name, reserved):
                 yield f"grants the namespace {name} in {environment}"
     for grant in after.backends:
         yield from _keys([old for old in before.backends if _is_as_wide(old, grant)], grant)

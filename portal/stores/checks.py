@@ -7,10 +7,10 @@ from itertools import product
 from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
 from portal.manifests.grants import (
+    any_matches,
     credential_secrets,
     grants_in,
     identity_in,
-    namespace_matches,
     namespace_patterns,
 )
 from portal.manifests.platform import TenantSpec
@@ -107,7 +107,7 @@ def _stores_left_in_place(estate: Estate, tenants: Collection[str]) -> Iterator[
     for name, backend, environment, namespace in written.values_list(*columns).distinct():
         tenant, reserved = estate.tenants[name], estate.reserved_namespaces
         patterns = namespace_patterns(tenant, environment)
-        is_granted = any(namespace_matches(pattern, namespace, reserved) for pattern in patterns)
+        is_granted = any_matches(patterns, namespace, reserved)
         if not (is_granted and identity_in(tenant, backend, environment)):
             left[name].append(namespace)
     for name, namespaces in sorted(left.items()):

@@ -11,7 +11,7 @@ from portal.fleet.models import Backend, Cluster, Environment, OperatorProfile
 from portal.manifests.backend_policies import Policy, Scope, policy_for
 from portal.manifests.canonical import Json
 from portal.manifests.estate import Estate
-from portal.manifests.grants import namespace_matches, namespace_patterns
+from portal.manifests.grants import any_matches, namespace_patterns
 from portal.manifests.store_cautions import Identities, store_of, uses_of
 from portal.mappings.models import Delivery
 from portal.refusals import Forbidden, NotFound
@@ -56,9 +56,7 @@ def prerequisites_for(actor: Actor, tenant_name: str) -> list[Prerequisite]:
             found += [
                 Prerequisite(use.backend, use.environment, namespace, manifest)
                 for namespace in sorted(known)
-                if any(
-                    namespace_matches(p, namespace, estate.reserved_namespaces) for p in patterns
-                )
+                if any_matches(patterns, namespace, estate.reserved_namespaces)
                 and (manifest := store.prerequisite(namespace))
             ]
     return _merge_shared(found)

@@ -6,7 +6,7 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.changes.queries import RECORDS_FOR
 from portal.manifests.canonical import Json
-from portal.manifests.diffs import to_yaml
+from portal.manifests.diffs import to_yaml_stream
 from portal.manifests.fields import Ref
 from portal.mappings.queries import mappings_for
 from portal.refusals import Forbidden
@@ -21,7 +21,7 @@ class Export:
     @property
     def yaml(self) -> str:
         comments = "".join(f"# {note}\n" for note in self.notes)
-        return comments + "---\n".join(map(to_yaml, self.documents))
+        return comments + to_yaml_stream(self.documents)
 
 
 def export_documents(actor: Actor, *, tenant: str = "", platform: bool = False) -> Export:

@@ -8,6 +8,7 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.changes.estates import stored_estate
 from portal.fleet.queries import clusters_for, environments_for
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
 from portal.manifests.estate import Estate
 from portal.manifests.fields import DNS_LABEL, Ref
@@ -15,7 +16,7 @@ from portal.manifests.grants import keys_at
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.problems import Problem
-from portal.manifests.rendering import GROUP, render_spec
+from portal.manifests.rendering import render_spec
 from portal.manifests.revocations import revoked_among
 from portal.manifests.screening import storable
 from portal.manifests.stores import TenantStore
@@ -105,7 +106,7 @@ class _Exporter:
             backend, name = document.spec.backend, document.external_secret_name
             route = self._estate.route(backend, place.environment)
             objects[place.namespace, name] = {
-                "apiVersion": f"{GROUP}/{self._version}",
+                "apiVersion": f"{ESO_GROUP}/{self._version}",
                 "kind": "ExternalSecret",
                 "metadata": {"name": name, "namespace": place.namespace},
                 "spec": render_spec(document, route, place),

@@ -7,8 +7,9 @@ from functools import partial
 
 from portal.fleet.models import Cluster
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
-from portal.manifests.rendering import GROUP, INSTALLATION_LABEL
+from portal.manifests.rendering import INSTALLATION_LABEL
 from portal.mappings.models import Delivery
 from syncapp.inventory.reducing import reduce_secret, reduce_store
 from syncapp.kube.client import ClusterError, Item, KubeClient, scoped_paths
@@ -72,7 +73,7 @@ class Listing:
             self.blind[kind].add("")
             return []
         scope = [] if kind == "ClusterSecretStore" else self.namespaces
-        paths = scoped_paths(f"/apis/{GROUP}/{self.version}", f"{kind.lower()}s", scope)
+        paths = scoped_paths(f"/apis/{ESO_GROUP}/{self.version}", f"{kind.lower()}s", scope)
         not_ours = f"{INSTALLATION_LABEL}!={self.installation}"
         found: list[Item] = []
         for namespace, path in zip(scope or [""], paths, strict=True):

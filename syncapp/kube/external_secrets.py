@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
 from operator import attrgetter
 
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
-from portal.manifests.rendering import GROUP
 from portal.mappings.states import Cause
 from portal.texts import some_of
 from syncapp.kube.client import ClusterError, Item, KubeClient, Reply, scoped_paths
@@ -34,7 +34,7 @@ class WriteRefused(Exception):
 
 async def served_version(kube: KubeClient) -> str:
     """Return the newest version that the cluster serves and the portal speaks, or ""."""
-    reply = await kube.request("GET", f"/apis/{GROUP}")
+    reply = await kube.request("GET", f"/apis/{ESO_GROUP}")
     if reply.status == HTTPStatus.NOT_FOUND:
         return ""
     served = {entry.get("version") for entry in reply.require().get("versions", ())}
@@ -45,7 +45,7 @@ class ExternalSecrets:
     def __init__(self, kube: KubeClient, version: str) -> None:
         self._kube = kube
         self.version = version
-        self.prefix = f"/apis/{GROUP}/{version}"
+        self.prefix = f"/apis/{ESO_GROUP}/{version}"
 
     def _path(self, namespace: str, name: str) -> str:
         return f"{self.prefix}/namespaces/{namespace}/externalsecrets/{name}"

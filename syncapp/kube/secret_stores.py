@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
 from portal.manifests.platform.backend import MANAGED_STORE_PREFIX
-from portal.manifests.rendering import DIGEST_ANNOTATION, GROUP
+from portal.manifests.rendering import DIGEST_ANNOTATION
+from portal.manifests.specs import entries_of
 from portal.mappings.states import Cause
 from syncapp.kube.client import KubeClient, scoped_paths
 from syncapp.kube.external_secrets import WriteRefused, accepted
@@ -72,8 +74,7 @@ def _annotations_of(manager: Json) -> Json:
 
 def _stores_named(external_secret: Json) -> set[str]:
     spec = external_secret.get("spec") or {}
-    entries = (*(spec.get("data") or ()), *(spec.get("dataFrom") or ()))
-    references = [(entry.get("sourceRef") or {}).get("storeRef") for entry in entries]
+    references = [(entry.get("sourceRef") or {}).get("storeRef") for entry in entries_of(spec)]
     return {
         reference.get("name", "")
         for reference in filter(None, [spec.get("secretStoreRef"), *references])
@@ -85,7 +86,7 @@ class SecretStores:
     def __init__(self, kube: KubeClient, version: str) -> None:
         self._kube = kube
         self.version = version
-        self._prefix = f"/apis/{GROUP}/{version}"
+        self._prefix = f"/apis/{ESO_GROUP}/{version}"
 
     def _path(self, namespace: str, name: str) -> str:
         return f"{self._prefix}/namespaces/{namespace}/secretstores/{name}"

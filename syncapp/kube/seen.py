@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from portal.manifests import rendering, specs
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json, digest_of
 
 FIELD_MANAGER = "secret-portal"
@@ -142,7 +143,7 @@ def read_object(raw: Json) -> Seen:
         generation=metadata.get("generation", 1),
         applied_at=parse_time(max(own_times, default="") or metadata.get("creationTimestamp")),
         deleting_since=parse_time(metadata.get("deletionTimestamp")),
-        awaits_operator=any(rendering.GROUP in name for name in metadata.get("finalizers") or ()),
+        awaits_operator=any(ESO_GROUP in name for name in metadata.get("finalizers") or ()),
         marks=marks,
         stamped_by_portal=stamped_by_portal,
         tracked_by=tracker_of(annotations | labels),

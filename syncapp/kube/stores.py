@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from portal.manifests.canonical import Json
+from portal.manifests.platform.backend import CLUSTER_STORE
 from syncapp.kube.client import KubeClient, scoped_paths
-
-CLUSTER_STORE = "ClusterSecretStore"
 
 
 class StoreName(NamedTuple):

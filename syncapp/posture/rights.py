@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 
-from portal.manifests.cluster_roles import DELIVERING, ESO_GROUP
+from portal.manifests.api_groups import ESO_GROUP, RBAC_GROUP
+from portal.manifests.cluster_roles import DELIVERING
 from portal.posture.facts import Permission
 from syncapp.kube.client import KubeClient
 
 _AT_ONCE = 12
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-_RBAC = "rbac.authorization.k8s.io"
 _READING = ("get", "list", "watch")
 # Each of these leads to Secrets.
 _NEVER_NEEDED = (
@@ -19,8 +19,8 @@ _NEVER_NEEDED = (
     Permission(verb="create", resource="serviceaccounts/token"),
     Permission(verb="impersonate", resource="users"),
     Permission(verb="impersonate", resource="serviceaccounts"),
-    Permission(verb="escalate", resource="clusterroles", group=_RBAC),
-    Permission(verb="bind", resource="clusterroles", group=_RBAC),
+    Permission(verb="escalate", resource="clusterroles", group=RBAC_GROUP),
+    Permission(verb="bind", resource="clusterroles", group=RBAC_GROUP),
     Permission(verb="create", resource="clustersecretstores", group=ESO_GROUP),
 )
 _BEYOND_ITS_NAMESPACES = Permission(verb="create", resource="externalsecrets", group=ESO_GROUP)

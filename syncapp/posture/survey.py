@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from http import HTTPStatus
 
 from portal.manifests.admission import policy_digest
+from portal.manifests.api_groups import ADMISSION_GROUP, ESO_GROUP, KES_GROUP, OPENSHIFT_GROUP
 from portal.manifests.canonical import Json
-from portal.manifests.cluster_roles import ADMISSION_GROUP, ESO_GROUP, NAME
+from portal.manifests.cluster_roles import NAME
 from portal.manifests.platform import ClusterSpec
 from portal.manifests.screening import storable
 from portal.posture.facts import Encryption, Facts, InstalledPolicy
@@ -14,8 +15,6 @@ from syncapp.kube.external_secrets import VERSIONS
 from syncapp.posture import rights
 from syncapp.posture.deployments import find_operators
 from syncapp.posture.metrics import encryption_in
-
-_OPENSHIFT = "config.openshift.io"
 
 
 async def survey(kube: KubeClient, spec: ClusterSpec, namespaces: Iterable[str]) -> Facts:
@@ -30,8 +29,8 @@ async def survey(kube: KubeClient, spec: ClusterSpec, namespaces: Iterable[str])
         admission_policy=await _admission_policy(kube),
     )
     if groups := {group["name"] for group in (await _get(kube, "/apis")).get("groups", ())}:
-        facts.legacy_operator = "kubernetes-client.io" in groups
-        facts.openshift = _OPENSHIFT in groups
+        facts.legacy_operator = KES_GROUP in groups
+        facts.openshift = OPENSHIFT_GROUP in groups
     await find_operators(kube, spec.operator_namespaces, facts)
     if metrics := await kube.read_text("/metrics"):
         facts.reads_metrics, facts.encryption = True, encryption_in(metrics)
@@ -84,7 +83,7 @@ async def _admission_policy(kube: KubeClient) -> InstalledPolicy | None:
 
 
 async def _openshift_encryption(kube: KubeClient) -> Encryption | None:
-    if not (server := await _get(kube, f"/apis/{_OPENSHIFT}/v1/apiservers/cluster")):
+    if not (server := await _get(kube, f"/apis/{OPENSHIFT_GROUP}/v1/apiservers/cluster")):
         return None
     provider = _text(server.get("spec", {}).get("encryption", {}).get("type")) or "identity"
     return Encryption(enabled=provider != "identity", source="openshift", provider=provider)

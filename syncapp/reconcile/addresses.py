@@ -7,6 +7,7 @@ from pathlib import Path
 
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
+from portal.manifests.lifetimes import is_certificate
 from portal.manifests.platform.cluster import Eks
 from syncapp.kube.client import ClusterError, KubeClient
 from syncapp.reconcile.leases import Lease, LeaseLost
@@ -54,7 +55,7 @@ def address_of(cluster: Cluster) -> Address:
     secret = credentials.reveal(cluster.credential) if cluster.credential else None
     if secret is None:
         raise ClusterError("credential-unreadable")
-    if secret.startswith("-----BEGIN "):  # No token has a space.
+    if is_certificate(secret):
         return Address(*place, "", cluster.revision, certificate=secret)
     return Address(*place, secret, cluster.revision)
 

@@ -104,7 +104,6 @@ def _skipped_key(
         return skipped
     if delivery.detail == skipped.detail and (clues is None or age > _EVENT_LIFE):
         return skipped
-    sources = len(delivery.spec.get("data", ())) + len(delivery.spec.get("dataFrom", ()))
-    if clues is None and sources > 1:
+    if clues is None and len(specs.entries_of(delivery.spec)) > 1:
         return Verdict(State.APPLIED, Cause.UNKNOWN, "Only Events tell if ESO skipped a key.")
     return None

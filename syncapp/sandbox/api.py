@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 
 import urllib3
 
-Json = dict[str, Any]
+from portal.manifests.api_groups import ESO_GROUP
+from portal.manifests.canonical import Json
 
-ESO_GROUP = "external-secrets.io"
 FIELD_MANAGER = "sandbox-admin"
 TIMEOUT_SECONDS = 30
 WATCH_SECONDS = 300

@@ -7,18 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from portal.manifests.api_groups import ESO_GROUP
+from portal.manifests.canonical import Json
 from portal.manifests.cluster_roles import Roles
 from portal.processes import Child, Children, wait_until
 from syncapp.sandbox import crds, kubeconfig, operators, portal_identity
-from syncapp.sandbox.api import (
-    ESO_GROUP,
-    AdminApi,
-    ApiError,
-    Json,
-    path_of,
-    resource_path,
-    served_eso_version,
-)
+from syncapp.sandbox.api import AdminApi, ApiError, path_of, resource_path, served_eso_version
 from syncapp.sandbox.errors import SandboxError
 from syncapp.sandbox.vault import Vault
 

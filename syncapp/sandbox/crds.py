@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from portal.manifests.canonical import Json
 from syncapp.sandbox import builtin_crds
-from syncapp.sandbox.api import Json
 from syncapp.sandbox.errors import SandboxError
 
 KINDS = ("ExternalSecret", "SecretStore", "ClusterSecretStore")

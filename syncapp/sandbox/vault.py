@@ -9,8 +9,9 @@ from urllib.parse import quote
 
 import urllib3
 
+from portal.manifests.canonical import Json
 from portal.processes import Children, free_port, wait_until
-from syncapp.sandbox.api import TIMEOUT_SECONDS, Json
+from syncapp.sandbox.api import TIMEOUT_SECONDS
 from syncapp.sandbox.certificates import new_serving_certificate
 from syncapp.sandbox.errors import SandboxError
 from syncapp.sandbox.host import server_environment, write_private

@@ -1,5 +1,6 @@
 """Vault's Kubernetes log-in, set up as a platform team would."""
 
+from portal.manifests.api_groups import RBAC_GROUP
 from portal.manifests.backend_policies import Scope
 from portal.manifests.backend_policies.vault import acl_policy, login_role, role_paths
 from syncapp.sandbox import portal_identity
@@ -7,7 +8,6 @@ from syncapp.sandbox.api import path_of
 from syncapp.sandbox.cluster import Cluster
 from syncapp.sandbox.vault import Vault
 
-_RBAC = "rbac.authorization.k8s.io"
 _REVIEWER = {"name": "secret-portal-sandbox-vault", "namespace": portal_identity.NAMESPACE}
 
 
@@ -15,10 +15,10 @@ def trust_cluster(vault: Vault, cluster: Cluster, mount: str) -> None:
     """Let the cluster's service accounts log in at `auth/MOUNT`."""
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": _REVIEWER}
     binding = {
-        "apiVersion": f"{_RBAC}/v1",
+        "apiVersion": f"{RBAC_GROUP}/v1",
         "kind": "ClusterRoleBinding",
         "metadata": {"name": _REVIEWER["name"]},
-        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "system:auth-delegator"},
+        "roleRef": {"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": "system:auth-delegator"},
         "subjects": [{"kind": "ServiceAccount", **_REVIEWER}],
     }
     cluster.api.apply(account)

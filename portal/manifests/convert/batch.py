@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, TypeAlias
 
+from portal.manifests.api_groups import ESO_GROUP, KES_GROUP
 from portal.manifests.canonical import Json
 from portal.manifests.convert import kes, vals
 from portal.manifests.convert.drafts import Draft, fields, label_of, shown
@@ -21,12 +22,11 @@ from portal.manifests.convert.stores import (
     told_apart,
 )
 from portal.manifests.convert.target import Target
-from portal.manifests.diffs import to_yaml
+from portal.manifests.diffs import to_yaml_stream
 from portal.manifests.loading import Expansion
 from portal.manifests.loading.unrendered import UNEXPANDED, UNRENDERED
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.problems import InvalidDocuments, Problem
-from portal.manifests.rendering import GROUP
 
 Files: TypeAlias = Iterable[tuple[str, bytes | str]]  # Names and contents.
 Policy: TypeAlias = Callable[[MappingDocument], Iterable[Problem]]
@@ -55,7 +55,7 @@ class Conversion:
 
     @property
     def yaml(self) -> str:
-        return "---\n".join(to_yaml(document.normalised()) for document in self.documents)
+        return to_yaml_stream(document.normalised() for document in self.documents)
 
     @property
     def summary(self) -> str:
@@ -104,12 +104,12 @@ class _Batch:
             place = file if shown(name) == name else f"{file}, document {position}"
             self._manifests.append((place, document))
             return
-        if kind in STORE_KINDS and version.startswith(f"{GROUP}/"):
+        if kind in STORE_KINDS and version.startswith(f"{ESO_GROUP}/"):
             key, facts = read_store(document)
             if self._stores.setdefault(key, facts) != facts:
                 refusal = "The input defines this store twice, and differently. Convert them apart."
                 self._stores[key] = replace(facts, refusal=refusal)
-        elif version.startswith((f"{GROUP}/", f"{kes.GROUP}/")) and kind not in _PUSHING_KINDS:
+        elif version.startswith((f"{ESO_GROUP}/", f"{KES_GROUP}/")) and kind not in _PUSHING_KINDS:
             message = "Expected ExternalSecret, ClusterExternalSecret or a kind of store."
             self._refuse(
                 [Problem(f"{file}: {label_of(document)}", "kind", "unknown-kind", message)]
@@ -134,9 +134,9 @@ class _Batch:
 
     def _draft(self, file: str, manifest: Json) -> Draft:
         version = str(manifest.get("apiVersion"))
-        if version.startswith(f"{GROUP}/"):
+        if version.startswith(f"{ESO_GROUP}/"):
             draft = draft_eso(manifest, self._target, self._stores)
-        elif version == f"{kes.GROUP}/v1":
+        elif version == f"{KES_GROUP}/v1":
             draft = kes.draft_kes(manifest, self._target)
             self._result.notes.append(Problem("", "", "kes-cut-over", CUT_OVER))
         else:
@@ -146,7 +146,7 @@ class _Batch:
             elif "${" in version:
                 draft.refuse("apiVersion", "unexpanded-placeholder", UNEXPANDED)
             else:
-                message = f"Expected {GROUP}/v1, an older version of it, or {kes.GROUP}/v1."
+                message = f"Expected {ESO_GROUP}/v1, an older version of it, or {KES_GROUP}/v1."
                 draft.refuse("apiVersion", "unknown-version", message)
         draft.place_in(file)
         return draft

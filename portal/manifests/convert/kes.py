@@ -14,8 +14,6 @@ from portal.manifests.convert.vault_keys import below_mount
 from portal.manifests.platform import Provider
 from portal.manifests.problems import Violation
 
-GROUP = "kubernetes-client.io"
-
 _PROVIDERS: dict[str, Provider] = {
     "secretsManager": "aws-secrets-manager",
     "secretManager": "aws-secrets-manager",

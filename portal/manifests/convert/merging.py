@@ -7,9 +7,7 @@ from itertools import chain, count
 
 from portal.manifests.canonical import canonical_json
 from portal.manifests.convert.drafts import Draft
-from portal.manifests.mapping import Destination, MappingDocument
-
-_MAX_DESTINATIONS = 200
+from portal.manifests.mapping import MAX_DESTINATIONS, Destination, MappingDocument
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,9 +42,9 @@ def merged(candidates: list[Candidate]) -> list[MappingDocument]:
         first.setdefault(content, candidate)
         places[content] |= {d.namespace: d for d in candidate.document.spec.destinations}
     groups = [
-        (first[content], destinations[start : start + _MAX_DESTINATIONS])
+        (first[content], destinations[start : start + MAX_DESTINATIONS])
         for content, destinations in ((c, list(p.values())) for c, p in places.items())
-        for start in range(0, len(destinations), _MAX_DESTINATIONS)
+        for start in range(0, len(destinations), MAX_DESTINATIONS)
     ]
     return list(_named(groups))
 

@@ -22,6 +22,7 @@ from portal.manifests.platform.services import (
 )
 from portal.manifests.problems import Violation
 
+CLUSTER_STORE = "ClusterSecretStore"
 MANAGED_STORE_PREFIX = "secret-portal-"
 
 

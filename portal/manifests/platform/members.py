@@ -8,11 +8,10 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from portal.manifests.fields import Schema, Screened, UserName, matching
-from portal.manifests.problems import Violation
+from portal.manifests.problems import Finding, Violation
 
 Role = Literal["viewer", "editor", "approver", "owner"]
 InstallationRoleName = Literal["platform-admin", "auditor"]
-Finding = tuple[str, str, str]  # Field, code and message.
 
 MAX_GROUP_NAME = 255
 # Providers name groups by path, by id or in words, so nearly any line of text is one.

@@ -7,11 +7,12 @@ from portal.changes import proposing
 from portal.changes.edits import REMOVE, Proposal
 from portal.changes.models import Change
 from portal.fleet.queries import backends_for, clusters_for
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
 from portal.manifests.estate import Estate
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
-from portal.manifests.rendering import GROUP, render_spec
+from portal.manifests.rendering import render_spec
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ def preview_mapping(actor: Actor, document: MappingDocument, base_revision: int)
         return Preview(change, places, None)
     place = places[0]
     manifest = {
-        "apiVersion": f"{GROUP}/v1",
+        "apiVersion": f"{ESO_GROUP}/v1",
         "kind": "ExternalSecret",
         "metadata": {"name": document.external_secret_name, "namespace": place.namespace},
         "spec": render_spec(document, backend.parsed.spec.route(place.environment), place),

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.manifests.registration import as_yaml
+from portal.manifests.diffs import to_yaml_stream
 from portal.posture import queries, requests
 from portal.refusals import Conflict
 from portal.web.paging import page_of
@@ -49,7 +49,7 @@ def cluster_access(request: PageRequest, name: str) -> HttpResponse:
         "record": queries.cluster_named(actor, name),
     }
     try:
-        context["policy"] = as_yaml(queries.admission_policy_for(actor, name))
+        context["policy"] = to_yaml_stream(queries.admission_policy_for(actor, name))
     except Conflict as obstacle:
         context["obstacle"] = obstacle.message
     return render(request, "posture/access.html", context)

@@ -8,8 +8,9 @@ from uuid import UUID
 from portal.fleet.models import Backend
 from portal.fleet.profiles import reserved_namespaces
 from portal.manifests import rendering
+from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
-from portal.manifests.grants import namespace_matches, namespace_patterns
+from portal.manifests.grants import any_matches, namespace_patterns
 from portal.manifests.keys import Place
 from portal.manifests.platform.backend import MANAGED_STORE_PREFIX, Route
 from portal.manifests.specs import spec_digest
@@ -30,7 +31,7 @@ class Wanted:
 
     def manifest(self, name: StoreName, installation: str, version: str) -> Json:
         return {
-            "apiVersion": f"{rendering.GROUP}/{version}",
+            "apiVersion": f"{ESO_GROUP}/{version}",
             "kind": name.kind,
             "metadata": {
                 "name": name.name,
@@ -42,11 +43,7 @@ class Wanted:
         }
 
     def labels(self, installation: str) -> dict[str, str]:
-        return {
-            rendering.MANAGED_BY_LABEL: "secret-portal",
-            rendering.INSTALLATION_LABEL: installation,
-            rendering.TENANT_LABEL: self.tenant.name,
-        }
+        return rendering.owner_labels(installation, self.tenant.name)
 
 
 @dataclass(slots=True)
@@ -138,15 +135,13 @@ class _Documents:
         )
 
     def _depends(self, delivery: Delivery, name: StoreName) -> bool:
-        route, patterns = (
-            self._routes[delivery.backend_id],
-            self._namespaces.get(delivery.tenant_id),
-        )
+        route = self._routes[delivery.backend_id]
+        patterns = self._namespaces.get(delivery.tenant_id, ())
         return (
             delivery.removal_id is None
             and route.managed is not None
             and _goes_through(route, name)
-            and any(namespace_matches(p, name.namespace, self._reserved) for p in patterns or ())
+            and any_matches(patterns, name.namespace, self._reserved)
         )
 
     def _render(self, tenant_id: UUID, backend_id: UUID) -> Wanted | None:

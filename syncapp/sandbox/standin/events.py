@@ -4,7 +4,8 @@ import time
 from contextlib import suppress
 from typing import Literal
 
-from syncapp.sandbox.api import AdminApi, ApiError, Json, path_of
+from portal.manifests.canonical import Json
+from syncapp.sandbox.api import AdminApi, ApiError, path_of
 from syncapp.sandbox.standin.formats import timestamp
 
 COMPONENT = "external-secrets-stand-in"

@@ -1,6 +1,7 @@
 """Decides when an ExternalSecret is synced, and handles its finalizer."""
 
-from syncapp.sandbox.api import AdminApi, Json, path_of, resource_path
+from portal.manifests.canonical import Json
+from syncapp.sandbox.api import AdminApi, path_of, resource_path
 from syncapp.sandbox.standin import target
 from syncapp.sandbox.standin.events import COMPONENT, EventRecorder
 from syncapp.sandbox.standin.fetching import store_ref

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from syncapp.sandbox.api import AdminApi, Json, resource_path
+from portal.manifests.canonical import Json
+from syncapp.sandbox.api import AdminApi, resource_path
 from syncapp.sandbox.standin.external_secrets import ExternalSecrets
 from syncapp.sandbox.standin.runtime import Key, Watch, WorkQueue, work_forever
 from syncapp.sandbox.standin.stores import Stores

@@ -9,7 +9,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from syncapp.sandbox.api import AdminApi, ApiError, Json
+from portal.manifests.canonical import Json
+from syncapp.sandbox.api import AdminApi, ApiError
 
 logger = logging.getLogger(__name__)
 

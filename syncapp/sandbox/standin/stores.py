@@ -3,7 +3,9 @@
 import base64
 import re
 
-from syncapp.sandbox.api import ESO_GROUP, AdminApi, ApiError, Json, path_of, resource_path
+from portal.manifests.api_groups import ESO_GROUP
+from portal.manifests.canonical import Json
+from syncapp.sandbox.api import AdminApi, ApiError, path_of, resource_path
 from syncapp.sandbox.standin.errors import SyncError, Unsupported
 from syncapp.sandbox.standin.events import COMPONENT, EventRecorder
 from syncapp.sandbox.standin.formats import duration_seconds, next_conditions, ready_condition

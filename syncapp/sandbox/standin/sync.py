@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import NoReturn
 from urllib.parse import urlencode
 
-from syncapp.sandbox.api import AdminApi, ApiError, ApiUnreachable, Json, path_of, resource_path
+from portal.manifests.canonical import Json
+from syncapp.sandbox.api import AdminApi, ApiError, ApiUnreachable, path_of, resource_path
 from syncapp.sandbox.standin import target
 from syncapp.sandbox.standin.errors import SyncError, Unsupported
 from syncapp.sandbox.standin.events import COMPONENT, EventRecorder

@@ -5,7 +5,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import urllib3
 
-from syncapp.sandbox.api import Json
+from portal.manifests.canonical import Json
 from syncapp.sandbox.standin.errors import KeyMissing, SyncError, Unsupported
 
 _pool = urllib3.PoolManager(maxsize=2, retries=False, timeout=10)
