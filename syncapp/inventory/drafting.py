@@ -16,10 +16,10 @@ from portal.manifests.problems import InvalidDocuments, Problem
 from portal.records import batches, update_rows
 from syncapp.inventory.listing import Listing
 from syncapp.inventory.reducing import reduce_secret
+from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import CONNECTIONS, ClusterError, Reply
 from syncapp.kube.external_secrets import ExternalSecrets
 from syncapp.kube.seen import read_object
-from syncapp.reconcile.addresses import Address, address_of
 
 
 def draft(adoption_id: str) -> None:

@@ -17,8 +17,8 @@ from portal.mappings.models import Delivery
 from portal.mappings.states import Cause
 from portal.records import batches, update_rows
 from syncapp.inventory.listing import KINDS, Listing
+from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
-from syncapp.reconcile.addresses import Address, address_of
 
 _SECRET_FIELDS = ("tracked_by", "secret_name", "references", "traits", "state", "cause", "detail")
 _STORE_FIELDS = ("tracked_by", "provider", "address", "health", "traits")
@@ -38,7 +38,7 @@ def survey(cluster_id: str) -> timedelta | None:
         found = asyncio.run(_look(cluster, address_of(cluster), installation, details))
     except ClusterError as error:
         Survey.objects.update_or_create(cluster=cluster, defaults={"error": error.code})
-        return max(survey_interval(), timedelta(seconds=min(error.retry_after, 600)))
+        return max(survey_interval(), error.rest)
     _record(*found)
     return survey_interval()
 

@@ -6,7 +6,7 @@ import random
 import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Self, TypeVar
@@ -28,6 +28,7 @@ PAGE_SIZE = 500
 _TRIES = 4
 # A longer Retry-After ends the pass, and the cluster rests for that long instead.
 _LONGEST_WAIT = 5
+_LONGEST_REST = 600
 
 
 class ClusterError(Exception):
@@ -37,6 +38,11 @@ class ClusterError(Exception):
         super().__init__(code)
         self.code = code
         self.retry_after = retry_after
+
+    @property
+    def rest(self) -> timedelta:
+        """How long the server has asked to be left alone, within reason."""
+        return timedelta(seconds=min(self.retry_after, _LONGEST_REST))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Lists, applies and deletes ExternalSecrets, in the API version that the cluster serves."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
 from operator import attrgetter
@@ -8,28 +7,12 @@ from operator import attrgetter
 from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
 from portal.mappings.states import Cause
-from portal.texts import some_of
-from syncapp.kube.client import ClusterError, Item, KubeClient, Reply, scoped_paths
+from syncapp.kube.client import ClusterError, KubeClient, Reply, scoped_paths
 from syncapp.kube.handover import claim_patch, release_patch
 from syncapp.kube.seen import FIELD_MANAGER, Seen, read_object
+from syncapp.kube.writes import ONLY_IF_ABSENT, Outdated, WriteRefused, accepted
 
 VERSIONS = ("v1", "v1beta1")
-# No object has this resourceVersion, so an apply with it creates, and never takes over.
-_ONLY_IF_ABSENT = "1"
-_FIELD_PATH = r"spec[\w.\[\]]{0,120}"
-
-
-class Outdated(Exception):
-    """The object has changed since it was listed. The next pass decides again."""
-
-
-class WriteRefused(Exception):
-    """The API server did not take a write. Its own text may quote anything, so it is not kept."""
-
-    def __init__(self, cause: Cause, detail: str = "") -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.detail = detail
 
 
 async def served_version(kube: KubeClient) -> str:
@@ -52,17 +35,12 @@ class ExternalSecrets:
 
     async def list_all(self, namespaces: list[str]) -> tuple[list[Seen], list[str]]:
         """Return the objects, and those of the namespaces that the token may not list."""
-        return await self.list_as(read_object, namespaces)
-
-    async def list_as(
-        self, reduce: Callable[[Json], Item], namespaces: list[str]
-    ) -> tuple[list[Item], list[str]]:
-        objects: list[Item] = []
+        objects: list[Seen] = []
         forbidden: list[str] = []
         paths = scoped_paths(self.prefix, "externalsecrets", namespaces)
         for index, path in enumerate(paths):
             try:
-                objects += await self._kube.list_all(path, reduce)
+                objects += await self._kube.list_all(path, read_object)
             except ClusterError as error:
                 # A deleted namespace takes its role binding with it, which must not stop the rest.
                 if error.code != "permission-denied" or len(forbidden) + 1 == len(paths):
@@ -103,7 +81,7 @@ class ExternalSecrets:
             return body | {"metadata": body.get("metadata", {}) | {"resourceVersion": version}}
 
         try:
-            version = seen.resource_version if seen else _ONLY_IF_ABSENT
+            version = seen.resource_version if seen else ONLY_IF_ABSENT
             return await self._patch(path, at(version), content_type, **query)
         except Outdated:
             # ESO's status writes move the version too, and on a short interval always would.
@@ -155,30 +133,3 @@ def _is_same(seen: Seen, fresh: Seen) -> bool:
         "uid", "generation", "marks", "tracked_by", "deleting_since", "fingerprint"
     )
     return bool(decided_on(seen) == decided_on(fresh))
-
-
-def accepted(reply: Reply) -> Json:
-    if reply.ok:
-        return reply.body
-    message, details = str(reply.body.get("message", "")), reply.body.get("details") or {}
-    causes = details.get("causes") or []
-    if details.get("kind") == "namespaces" and reply.status == HTTPStatus.NOT_FOUND:
-        raise WriteRefused(Cause.NAMESPACE_MISSING)
-    if any(cause.get("reason") == "NamespaceTerminating" for cause in causes):
-        raise WriteRefused(Cause.NAMESPACE_MISSING, "The namespace is being deleted.")
-    if lacking := re.findall(rf"\.({_FIELD_PATH}): field not declared in schema", message):
-        raise WriteRefused(Cause.REJECTED, f"This cluster's ESO has no {some_of(lacking)}.")
-    if "denied the request" in message or "ValidatingAdmissionPolicy" in message:
-        raise WriteRefused(Cause.REJECTED, "An admission webhook or policy denied it.")
-    if reply.status in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND) and details.get("name"):
-        raise Outdated
-    if reply.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
-        fields = [c["field"] for c in causes if re.fullmatch(_FIELD_PATH, c.get("field", ""))]
-        raise WriteRefused(
-            Cause.REJECTED, f"It does not accept {some_of(fields) or 'the content'}."
-        )
-    if reply.status == HTTPStatus.FORBIDDEN:
-        raise WriteRefused(Cause.WRITE_FAILED, "The cluster's token may not write here.")
-    if "failed calling webhook" in message:
-        raise WriteRefused(Cause.WRITE_FAILED, "An admission webhook did not answer.")
-    raise WriteRefused(Cause.WRITE_FAILED, f"The API server answered {reply.status}.")

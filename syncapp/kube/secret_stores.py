@@ -10,9 +10,10 @@ from portal.manifests.rendering import DIGEST_ANNOTATION
 from portal.manifests.specs import entries_of
 from portal.mappings.states import Cause
 from syncapp.kube.client import KubeClient, scoped_paths
-from syncapp.kube.external_secrets import WriteRefused, accepted
+from syncapp.kube.managed_fields import annotations_of, managers_of, name_of
 from syncapp.kube.seen import FIELD_MANAGER, parse_time, tracker_of
 from syncapp.kube.stores import StoreName, read_store
+from syncapp.kube.writes import ONLY_IF_ABSENT, WriteRefused, accepted
 
 # Without Strict, a field that the cluster's CRD lacks would be dropped in silence.
 _WRITING = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
@@ -39,12 +40,8 @@ class SeenStore:
 def read_seen_store(raw: Json) -> SeenStore:
     metadata, (name, report) = raw["metadata"], read_store(raw)
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-    others = [
-        manager
-        for manager in metadata.get("managedFields") or ()
-        if manager.get("manager") != FIELD_MANAGER and not manager.get("subresource")
-    ]
-    is_restamped = any(f"f:{DIGEST_ANNOTATION}" in _annotations_of(m) for m in others)
+    others = [m for m in managers_of(metadata) if m.get("manager") != FIELD_MANAGER]
+    is_restamped = any(f"f:{DIGEST_ANNOTATION}" in annotations_of(m) for m in others)
     spec = raw.get("spec") or {} if name.name.startswith(MANAGED_STORE_PREFIX) else {}
     # The one default that a CRD adds to what the portal writes.
     if (aws := spec.get("provider", {}).get("aws", {})).get("sessionTagsPolicy") == "None":
@@ -60,16 +57,11 @@ def read_seen_store(raw: Json) -> SeenStore:
         deleting_since=parse_time(metadata.get("deletionTimestamp")),
         tracked_by=tracker_of(annotations | labels),
         stamp="" if is_restamped else annotations.get(DIGEST_ANNOTATION, ""),
-        editors=sorted({ascii(m.get("manager", "unnamed")[:128])[1:-1] for m in others}),
+        editors=sorted({name_of(m) for m in others}),
         labels=labels,
         annotations=annotations,
         spec=spec,
     )
-
-
-def _annotations_of(manager: Json) -> Json:
-    fields: Json = (manager.get("fieldsV1") or {}).get("f:metadata", {}).get("f:annotations", {})
-    return fields
 
 
 def _stores_named(external_secret: Json) -> set[str]:
@@ -110,8 +102,7 @@ class SecretStores:
         metadata = manifest["metadata"]
         path = self._path(metadata["namespace"], metadata["name"])
         if over is None:
-            # No object has this resourceVersion, so the apply creates, and never takes over.
-            absent = manifest | {"metadata": metadata | {"resourceVersion": "1"}}
+            absent = manifest | {"metadata": metadata | {"resourceVersion": ONLY_IF_ABSENT}}
             return await self._patch(path, absent, "application/apply-patch+yaml")
         fields = {
             "/metadata/resourceVersion": over.resource_version,

@@ -11,6 +11,7 @@ from datetime import datetime
 from portal.manifests import rendering, specs
 from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json, digest_of
+from syncapp.kube.managed_fields import annotations_of, managers_of, metadata_of
 
 FIELD_MANAGER = "secret-portal"
 
@@ -124,13 +125,13 @@ def read_object(raw: Json) -> Seen:
         for name in names
         if name in source
     }
-    managers = [m for m in metadata.get("managedFields") or () if not m.get("subresource")]
+    managers = managers_of(metadata)
     others = [m for m in managers if m.get("manager") != FIELD_MANAGER]
     own_times = [m.get("time") or "" for m in managers if m.get("manager") == FIELD_MANAGER]
     if not _DIGEST.fullmatch(marks.get(rendering.DIGEST_ANNOTATION, "")):
         marks.pop(rendering.DIGEST_ANNOTATION, None)
-    own_marks = {name for m in managers if m not in others for name in _annotations_of(m)}
-    foreign_marks = {name for m in others for name in _annotations_of(m)} - own_marks
+    own_marks = {name for m in managers if m not in others for name in annotations_of(m)}
+    foreign_marks = {name for m in others for name in annotations_of(m)} - own_marks
     stamped_by_portal = rendering.DIGEST_ANNOTATION in marks and not foreign_marks & _CONTENT_MARKS
     secret_name = (spec.get("target") or {}).get("name") or metadata["name"]
     spec_digest = specs.spec_digest(spec)
@@ -168,13 +169,8 @@ def _fingerprint(raw: Json, spec_digest: str) -> str:
     return digest_of([metadata["uid"], spec_digest, labels, annotations, owners])
 
 
-def _annotations_of(manager: Json) -> Json:
-    fields: Json = (manager.get("fieldsV1") or {}).get("f:metadata", {}).get("f:annotations", {})
-    return fields
-
-
 def _sets_marks(manager: Json) -> bool:
-    metadata = (manager.get("fieldsV1") or {}).get("f:metadata", {})
+    metadata = metadata_of(manager)
     return "f:labels" in metadata or "f:annotations" in metadata
 
 

@@ -17,12 +17,12 @@ from portal.mappings.models import Delivery
 from portal.posture.encryption import lacks_required_encryption
 from portal.posture.facts import Facts, Permission
 from portal.posture.models import CHECK_INTERVAL, Posture
+from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
 from syncapp.logs import log_without_text
 from syncapp.posture import rights
 from syncapp.posture.renewal import WORKER, renew
 from syncapp.posture.survey import survey
-from syncapp.reconcile.addresses import Address, address_of
 
 _RETRY = timedelta(minutes=1)
 _MOST_NAMESPACES = 200

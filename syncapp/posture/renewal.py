@@ -9,8 +9,8 @@ from portal.audit import log
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
 from portal.manifests.lifetimes import Lifetime, lifetime_of
+from syncapp.kube.addresses import Address
 from syncapp.kube.client import ClusterError
-from syncapp.reconcile.addresses import Address
 
 WORKER = Actor.system("worker")
 # A token has to outlast an outage of the workers.

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from portal.manifests.api_groups import ESO_GROUP, RBAC_GROUP
 from portal.manifests.cluster_roles import DELIVERING
 from portal.posture.facts import Permission
+from portal.records import batches
 from syncapp.kube.client import KubeClient
 
 _AT_ONCE = 12
@@ -55,9 +56,8 @@ async def excess_rights(
 
 async def granted(kube: KubeClient, asked: Sequence[Permission]) -> list[Permission] | None:
     answers: list[bool | None] = []
-    for start in range(0, len(asked), _AT_ONCE):
-        batch = (_is_allowed(kube, permission) for permission in asked[start : start + _AT_ONCE])
-        answers += await asyncio.gather(*batch)
+    for batch in batches(asked, _AT_ONCE):
+        answers += await asyncio.gather(*(_is_allowed(kube, permission) for permission in batch))
         if None in answers:
             return None
     return [permission for permission, allowed in zip(asked, answers, strict=True) if allowed]

@@ -10,6 +10,7 @@ from portal.manifests.rendering import Stamp
 from portal.manifests.specs import could_be_default, essence
 from portal.mappings.models import Delivery
 from portal.texts import some_of
+from syncapp.kube.managed_fields import name_of
 from syncapp.kube.seen import Seen
 
 Path = tuple[str | int, ...]
@@ -89,7 +90,7 @@ def find_divergence(delivery: Delivery, seen: Seen, stamp: Stamp) -> Divergence 
     if not paths:
         return None
     fields = tuple(map(spell, paths[:_MOST_FIELDS]))
-    managers = tuple(sorted({_name(m) for m in seen.other_managers if _owns(m, paths)}))
+    managers = tuple(sorted({name_of(m) for m in seen.other_managers if _owns(m, paths)}))
     editors = f" by {some_of(managers)}" if managers else ""
     key = f"drift:{seen.uid}:{digest_of([seen.spec_digest, marks])[:16]}"
     return Divergence("drift", key, f"Edited{editors}: {some_of(fields)}.", fields, managers)
@@ -121,10 +122,6 @@ def _edited_spec(delivery: Delivery, seen: Seen, written_digest: str) -> list[Pa
         # Some of the differences are a newer commit's, and nobody's edit.
         paths = [p for p in paths if any(_owns(m, [p]) for m in seen.other_managers)]
     return paths or [("spec",)]
-
-
-def _name(manager: Json) -> str:
-    return ascii(manager.get("manager", "unnamed")[:128])[1:-1]
 
 
 def _owns(manager: Json, paths: list[Path]) -> bool:

@@ -15,7 +15,6 @@ from portal.fleet.models import ClusterStatus
 from syncapp.kube.client import ClusterError
 
 DURATION = timedelta(seconds=15)
-_LONGEST_RETRY_AFTER = 600
 
 
 class LeaseLost(Exception):
@@ -63,13 +62,12 @@ class Lease:
     def fail(self, error: ClusterError) -> None:
         with transaction.atomic():
             failures, now = self.hold().failures + 1, timezone.now()
-            asked = timedelta(seconds=min(error.retry_after, _LONGEST_RETRY_AFTER))
             self.row.update(
                 lease=None,
                 lease_expires_at=now,
                 error=error.code,
                 failures=failures,
-                backoff_until=now + max(asked, backoff(failures)),
+                backoff_until=now + max(error.rest, backoff(failures)),
             )
 
 

@@ -17,10 +17,10 @@ from portal.mappings.models import Delivery, HeldObject, Removal
 from portal.posture.encryption import lacks_required_encryption
 from portal.records import batches
 from portal.tenants.models import Tenant
+from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
 from syncapp.kube.events import Clue
 from syncapp.kube.seen import Seen
-from syncapp.reconcile.addresses import Address
 from syncapp.reconcile.leases import Lease, LeaseLost
 from syncapp.reconcile.situation import Situation
 
@@ -47,6 +47,13 @@ class Work:
 
 class ClusterEdited(Exception):
     """What was read may be another server's, or another scope's. The pass starts again."""
+
+
+def load_address(lease: Lease) -> Address:
+    cluster = Cluster.objects.select_related("credential").get(id=lease.cluster_id)
+    if cluster.credential is None:
+        raise LeaseLost
+    return address_of(cluster)
 
 
 def load_work(lease: Lease, address: Address, observation: Observation) -> Work:

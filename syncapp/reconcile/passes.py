@@ -14,13 +14,13 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from portal.mappings.states import Cause, State
+from syncapp.kube.addresses import Address
 from syncapp.kube.client import ClusterError, KubeClient
 from syncapp.kube.events import read_clues
 from syncapp.kube.external_secrets import ExternalSecrets, served_version
 from syncapp.kube.stores import StoreName, read_stores
 from syncapp.logs import log_without_text
 from syncapp.reconcile import leases, outcomes, recording
-from syncapp.reconcile.addresses import Address, load_address
 from syncapp.reconcile.deciding import decide
 from syncapp.reconcile.decisions import Decision
 from syncapp.reconcile.leases import Lease, LeaseLost
@@ -28,6 +28,7 @@ from syncapp.reconcile.loading import (
     ClusterEdited,
     Observation,
     Work,
+    load_address,
     load_work,
 )
 from syncapp.reconcile.stores.upkeep import StoreUpkeep

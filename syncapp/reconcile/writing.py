@@ -13,8 +13,9 @@ from portal.mappings.models import HeldObject
 from portal.mappings.states import Cause
 from portal.texts import some_of
 from syncapp.kube.client import CONNECTIONS, ClusterError
-from syncapp.kube.external_secrets import ExternalSecrets, Outdated, WriteRefused
+from syncapp.kube.external_secrets import ExternalSecrets
 from syncapp.kube.seen import Seen
+from syncapp.kube.writes import Outdated, WriteRefused
 from syncapp.reconcile import outcomes
 from syncapp.reconcile.decisions import Decision
 from syncapp.reconcile.divergence import spec_differences, spell

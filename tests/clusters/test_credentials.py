@@ -21,10 +21,9 @@ from portal.manifests.lifetimes import lifetime_of
 from portal.manifests.platform.cluster import Eks
 from portal.posture.models import Posture
 from portal.refusals import Invalid, Malformed
-from syncapp.kube import eks
+from syncapp.kube import addresses, eks
 from syncapp.kube.client import ClusterError
 from syncapp.posture import checking, renewal
-from syncapp.reconcile import addresses
 from syncapp.sandbox.portal_identity import TOKEN_REQUEST
 from tests.clusters.support import check, client_certificate, encoded
 from tests.support import documents

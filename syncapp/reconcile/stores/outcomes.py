@@ -11,8 +11,8 @@ from portal.audit import log
 from portal.manifests.canonical import Json
 from portal.manifests.rendering import TENANT_LABEL
 from portal.mappings.states import Cause, State
-from syncapp.kube.external_secrets import WriteRefused
 from syncapp.kube.secret_stores import SeenStore
+from syncapp.kube.writes import WriteRefused
 from syncapp.reconcile.divergence import Divergence
 from syncapp.reconcile.leases import backoff
 from syncapp.reconcile.stores.cases import Case

@@ -11,9 +11,9 @@ from portal.manifests.canonical import Json
 from portal.mappings.states import Cause, State
 from portal.texts import some_of
 from syncapp.kube.client import CONNECTIONS, ClusterError, KubeClient
-from syncapp.kube.external_secrets import Outdated, WriteRefused
 from syncapp.kube.secret_stores import SecretStores, SeenStore
 from syncapp.kube.stores import StoreName
+from syncapp.kube.writes import Outdated, WriteRefused
 from syncapp.reconcile.decisions import Decision
 from syncapp.reconcile.divergence import spec_differences, spell
 from syncapp.reconcile.leases import Lease

@@ -10,7 +10,6 @@ from portal.fleet.models import Cluster
 from portal.manifests.lifetimes import is_certificate
 from portal.manifests.platform.cluster import Eks
 from syncapp.kube.client import ClusterError, KubeClient
-from syncapp.reconcile.leases import Lease, LeaseLost
 
 OWN_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -34,13 +33,6 @@ class Address:
         from syncapp.kube.eks import eks_token
 
         return eks_token(self.eks) if self.eks else ""
-
-
-def load_address(lease: Lease) -> Address:
-    cluster = Cluster.objects.select_related("credential").get(id=lease.cluster_id)
-    if cluster.credential is None:
-        raise LeaseLost
-    return address_of(cluster)
 
 
 def address_of(cluster: Cluster) -> Address:
