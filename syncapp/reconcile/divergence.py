@@ -9,13 +9,15 @@ from portal.manifests.canonical import Json, digest_of
 from portal.manifests.rendering import Stamp
 from portal.manifests.specs import could_be_default, essence
 from portal.mappings.models import Delivery
+from portal.mappings.states import Cause
 from portal.texts import some_of
 from syncapp.kube.managed_fields import name_of
 from syncapp.kube.seen import Seen
+from syncapp.kube.writes import WriteRefused
 
 Path = tuple[str | int, ...]
 
-_MOST_FIELDS = 20
+MOST_FIELDS = 20
 _LABELS, _ANNOTATIONS = ("metadata", "labels"), ("metadata", "annotations")
 
 
@@ -54,6 +56,12 @@ def spell(path: Path) -> str:
     return "".join(f"[{s}]" if isinstance(s, int) else f".{ascii(s[:80])[1:-1]}" for s in path)[1:]
 
 
+def refuse_if_altered(sent: Json, stored: Json) -> None:
+    """A plain value that was not sent is no alteration, but a default of this cluster's CRD."""
+    if altered := [spell(d.path) for d in spec_differences(sent, stored) if not d.could_be_default]:
+        raise WriteRefused(Cause.REJECTED, f"A webhook in the cluster alters {some_of(altered)}.")
+
+
 def origin_of(delivery: Delivery, seen: Seen) -> Literal["known", "unknown", "edited"]:
     """Say where the object's stamp comes from: this database, one that was lost, or a hand."""
     wanted = (delivery.revision, delivery.digest)
@@ -71,8 +79,8 @@ def hold(seen: Seen, detail: str) -> Divergence:
     return Divergence("hold", f"hold:{seen.uid}:{digest_of(seen.content)[:16]}", detail)
 
 
-def deletion(uid: str) -> Divergence:
-    return Divergence("drift", f"drift:{uid}:deleted", "The object was deleted.")
+def deletion(uid: str, detail: str = "The object was deleted.") -> Divergence:
+    return Divergence("drift", f"drift:{uid}:deleted", detail)
 
 
 def find_divergence(delivery: Delivery, seen: Seen, stamp: Stamp) -> Divergence | None:
@@ -89,7 +97,7 @@ def find_divergence(delivery: Delivery, seen: Seen, stamp: Stamp) -> Divergence 
     paths = marks + _edited_spec(delivery, seen, written)
     if not paths:
         return None
-    fields = tuple(map(spell, paths[:_MOST_FIELDS]))
+    fields = tuple(map(spell, paths[:MOST_FIELDS]))
     managers = tuple(sorted({name_of(m) for m in seen.other_managers if _owns(m, paths)}))
     editors = f" by {some_of(managers)}" if managers else ""
     key = f"drift:{seen.uid}:{digest_of([seen.spec_digest, marks])[:16]}"

@@ -1,7 +1,7 @@
 """What a pass reads from the database, in a constant number of queries."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
@@ -35,6 +35,7 @@ class Observation:
     objects: Sequence[Seen] = ()
     forbidden: Collection[str] = ()
     clues: dict[str, list[Clue]] | None = None
+    readable: list[str] = field(default_factory=list)  # Namespaces; none means the whole cluster.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from portal.mappings.ledger import STATE_FIELDS
 from portal.mappings.models import Delivery
 from portal.mappings.states import Cause, State
 from syncapp.kube.seen import Seen
-from syncapp.reconcile.decisions import Decision
+from syncapp.reconcile.decisions import Decision, state_after_refusal
 from syncapp.reconcile.diagnosis import Verdict, frozen_mark
 from syncapp.reconcile.divergence import Divergence, origin_of
 from syncapp.reconcile.leases import backoff
@@ -31,7 +31,6 @@ VERDICT_FIELDS = (*STATE_FIELDS, "overwrite")
 REJECTED_REST = timedelta(minutes=15)
 
 _row_of = attrgetter(*FACT_FIELDS, *VERDICT_FIELDS)
-_STATE_AFTER_REFUSAL = {Cause.NAMESPACE_MISSING: State.BLOCKED, Cause.REJECTED: State.FAILED}
 
 
 @dataclass(slots=True)
@@ -161,9 +160,7 @@ def of_refusal(
 ) -> Outcome:
     delivery = decision.delivery
     outcome = Outcome(delivery, now)
-    state = (
-        State.REMOVING if delivery.removal_id else _STATE_AFTER_REFUSAL.get(cause, State.PENDING)
-    )
+    state = state_after_refusal(cause, is_removal=bool(delivery.removal_id))
     outcome.is_now(Verdict(state, cause, detail))
     delivery.attempts += was_tried
     is_final = cause == Cause.REJECTED and not delivery.removal_id

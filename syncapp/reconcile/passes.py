@@ -35,6 +35,7 @@ from syncapp.reconcile.stores.upkeep import StoreUpkeep
 from syncapp.reconcile.writing import Writer
 
 _SOONEST_FOLLOW_UP = 0.3
+_UNSETTLED = (State.PENDING, State.APPLIED, State.REMOVING, State.FAILED)
 
 
 async def run_pass(lease: Lease) -> None:
@@ -91,8 +92,7 @@ async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
 
         if situation.api_version:
             used = {StoreName.used_by(d.spec, d.namespace) for d in situation.deliveries}
-            readable = [name for name in address.namespaces if name not in situation.forbidden]
-            health = await read_stores(kube, api.prefix, readable, used, stores.reports)
+            health = await read_stores(kube, api.prefix, observation.readable, used, stores.reports)
             await sync_to_async(lease.row.update)(stores=health)
     return work.requests, _next_pass(work, cost, stores.due_times())
 
@@ -111,7 +111,7 @@ async def _observe(kube: KubeClient, namespaces: list[str]) -> Observation:
     }
     readable = [name for name in namespaces if name not in forbidden]
     clues = await read_clues(kube, readable, to_explain) if to_explain else {}
-    return Observation(version, identity, cluster_time, objects, forbidden, clues)
+    return Observation(version, identity, cluster_time, objects, forbidden, clues, readable)
 
 
 async def _decide(
@@ -121,7 +121,7 @@ async def _decide(
     for _ in range(3):
         work = await sync_to_async(load_work)(lease, address, observation)
         stores = StoreUpkeep(kube, lease, work)
-        await stores.look()
+        await stores.look(observation.readable)
         decisions = stores.hold_back([decide(d, work.situation) for d in work.situation.deliveries])
         found = [outcomes.of_decision(decision, work.situation) for decision in decisions]
         # Drift is on the record before its repair wipes out the evidence.
@@ -143,13 +143,11 @@ def _next_pass(work: Work, cost: float, also_due: Iterable[datetime] = ()) -> ti
 
 def _awaiting_since(work: Work) -> Iterator[datetime]:
     for delivery in work.situation.deliveries:
-        is_unsettled = delivery.state in (
-            State.PENDING,
-            State.APPLIED,
-            State.REMOVING,
-            State.FAILED,
-        )
-        if is_unsettled and not delivery.retry_at and delivery.cause != Cause.PAUSED:
+        if (
+            delivery.state in _UNSETTLED
+            and not delivery.retry_at
+            and delivery.cause != Cause.PAUSED
+        ):
             yield delivery.state_since
         if delivery.refresh_outstanding and delivery.refresh_requested_at:
             yield delivery.refresh_requested_at

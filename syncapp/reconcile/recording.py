@@ -20,7 +20,7 @@ from syncapp.reconcile.leases import Lease
 from syncapp.reconcile.loading import Work
 from syncapp.reconcile.outcomes import FACT_FIELDS, VERDICT_FIELDS, Outcome
 
-WORKER = Actor("system", name="worker")
+WORKER = Actor.system("worker")
 
 
 def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:

@@ -11,14 +11,13 @@ from django.utils import timezone
 from portal.manifests.rendering import render_object
 from portal.mappings.models import HeldObject
 from portal.mappings.states import Cause
-from portal.texts import some_of
 from syncapp.kube.client import CONNECTIONS, ClusterError
 from syncapp.kube.external_secrets import ExternalSecrets
 from syncapp.kube.seen import Seen
 from syncapp.kube.writes import Outdated, WriteRefused
 from syncapp.reconcile import outcomes
 from syncapp.reconcile.decisions import Decision
-from syncapp.reconcile.divergence import spec_differences, spell
+from syncapp.reconcile.divergence import refuse_if_altered, spec_differences
 from syncapp.reconcile.outcomes import Outcome
 from syncapp.reconcile.situation import Situation
 
@@ -134,12 +133,8 @@ class Writer:
             return written
         if added := [d.path for d in spec_differences(delivery.spec, written.spec) if d.is_added]:
             written = await self._api.remove_fields(written, added)
-        # A plain value that comes back once removed is a default of this cluster's CRD.
-        remaining = spec_differences(delivery.spec, written.spec) if written.spec else []
-        if altered := [spell(d.path) for d in remaining if not d.could_be_default]:
-            raise WriteRefused(
-                Cause.REJECTED, f"A webhook in the cluster alters {some_of(altered)}."
-            )
+        if written.spec:
+            refuse_if_altered(delivery.spec, written.spec)
         return written
 
     async def delete_held(self, held_objects: Iterable[HeldObject]) -> None:

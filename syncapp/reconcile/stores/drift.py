@@ -6,10 +6,8 @@ from portal.manifests.specs import spec_digest
 from portal.stores.models import ManagedStore
 from portal.texts import some_of
 from syncapp.kube.secret_stores import SeenStore
-from syncapp.reconcile.divergence import Divergence, spec_differences, spell
+from syncapp.reconcile.divergence import MOST_FIELDS, Divergence, deletion, spec_differences, spell
 from syncapp.reconcile.stores.cases import Wanted
-
-_MOST_FIELDS = 20
 
 
 def content_of(row: ManagedStore, seen: SeenStore) -> str:
@@ -45,7 +43,7 @@ def unrepaired_drift(row: ManagedStore, seen: SeenStore | None) -> Divergence | 
 
 def _deletion(row: ManagedStore, seen: SeenStore | None) -> Divergence | None:
     uid, detail = seen.uid if seen else row.uid, f"The store {row.name} was deleted."
-    return Divergence("drift", f"drift:{uid}:deleted", detail) if uid else None
+    return deletion(uid, detail) if uid else None
 
 
 def _edit(row: ManagedStore, seen: SeenStore, fields: list[str]) -> Divergence:
@@ -54,6 +52,6 @@ def _edit(row: ManagedStore, seen: SeenStore, fields: list[str]) -> Divergence:
         "drift",
         f"drift:{seen.uid}:{digest_of([spec_digest(seen.spec), fields])[:16]}",
         f"The store {row.name} was edited{editors}: {some_of(fields)}.",
-        tuple(fields[:_MOST_FIELDS]),
+        tuple(fields[:MOST_FIELDS]),
         tuple(seen.editors),
     )

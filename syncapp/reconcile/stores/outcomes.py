@@ -10,9 +10,10 @@ from operator import attrgetter
 from portal.audit import log
 from portal.manifests.canonical import Json
 from portal.manifests.rendering import TENANT_LABEL
-from portal.mappings.states import Cause, State
+from portal.mappings.states import Cause
 from syncapp.kube.secret_stores import SeenStore
 from syncapp.kube.writes import WriteRefused
+from syncapp.reconcile.decisions import state_after_refusal
 from syncapp.reconcile.divergence import Divergence
 from syncapp.reconcile.leases import backoff
 from syncapp.reconcile.stores.cases import Case
@@ -26,7 +27,6 @@ FIELDS = (
 )
 
 _row_of = attrgetter(*FIELDS)
-_STATE_AFTER_REFUSAL = {Cause.NAMESPACE_MISSING: State.BLOCKED, Cause.REJECTED: State.FAILED}
 
 
 @dataclass(slots=True)
@@ -130,7 +130,7 @@ def of_write(case: Case, written: SeenStore, digest: str) -> StoreOutcome:
 
 def of_refusal(case: Case, attempted: str, refusal: WriteRefused, now: datetime) -> StoreOutcome:
     outcome, is_removal = StoreOutcome(case), attempted == "delete"
-    state = State.REMOVING if is_removal else _STATE_AFTER_REFUSAL.get(refusal.cause, State.PENDING)
+    state = state_after_refusal(refusal.cause, is_removal=is_removal)
     verb = "deleted" if is_removal else "written"
     detail = f"The store {case.row.name} cannot be {verb}. {refusal.detail}".strip()
     outcome.is_now(state, refusal.cause, detail)

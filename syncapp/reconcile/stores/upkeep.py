@@ -9,13 +9,12 @@ from django.utils import timezone
 
 from portal.manifests.canonical import Json
 from portal.mappings.states import Cause, State
-from portal.texts import some_of
 from syncapp.kube.client import CONNECTIONS, ClusterError, KubeClient
 from syncapp.kube.secret_stores import SecretStores, SeenStore
 from syncapp.kube.stores import StoreName
 from syncapp.kube.writes import Outdated, WriteRefused
 from syncapp.reconcile.decisions import Decision
-from syncapp.reconcile.divergence import spec_differences, spell
+from syncapp.reconcile.divergence import refuse_if_altered
 from syncapp.reconcile.leases import Lease
 from syncapp.reconcile.loading import Work
 from syncapp.reconcile.stores import outcomes, recording
@@ -39,12 +38,11 @@ class StoreUpkeep:
         self._finished: list[StoreOutcome] = []
         self._error: ClusterError | None = None
 
-    async def look(self) -> None:
+    async def look(self, readable: list[str]) -> None:
         """Decide about each store, and record what was seen. Without any, this costs one query."""
         situation, draining = self._situation, self._work.cluster.is_draining
         cases = await sync_to_async(load_cases)(self._work)
         if cases and situation.api_version:
-            readable = sorted({*situation.namespaces} - {*situation.forbidden})
             self._listed = await self._api.list_all(readable)
         self._decisions = [
             decide_store(case, self._listed, situation, draining=draining) for case in cases
@@ -111,11 +109,7 @@ class StoreUpkeep:
     async def _write(self, case: Case, wanted: Wanted, seen: SeenStore | None) -> StoreOutcome:
         manifest = wanted.manifest(case.name, self._situation.installation, self._api.version)
         written = await self._api.write(manifest, over=seen)
-        # A plain value that was not sent is a default of this cluster's CRD.
-        differences = spec_differences(wanted.spec, written.spec)
-        if altered := [spell(d.path) for d in differences if not d.could_be_default]:
-            detail = f"A webhook in the cluster alters {some_of(altered)}."
-            raise WriteRefused(Cause.REJECTED, detail)
+        refuse_if_altered(wanted.spec, written.spec)
         self.left_work = True
         return outcomes.of_write(case, written, wanted.digest)
 
