@@ -21,7 +21,7 @@ from portal.manifests.platform import ClusterDocument, TenantDocument, TenantSpe
 from portal.manifests.problems import InvalidDocuments
 from portal.mappings.committing import store_steps
 from portal.mappings.operations import release_if_drained, where
-from portal.posture.requests import cluster_changed
+from portal.posture.wakeups import cluster_changed
 from portal.records import Authority, update_rows
 from portal.refusals import Refusal
 from portal.stores.committing import request_store_passes

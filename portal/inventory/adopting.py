@@ -14,7 +14,7 @@ from portal.inventory.findings import Assessor
 from portal.inventory.merging import Merger
 from portal.inventory.models import Adoption, AdoptionItem, UnmanagedSecret
 from portal.inventory.queries import secrets_for
-from portal.inventory.wakeups import ADOPTION
+from portal.inventory.wakeups import ADOPTION_JOB
 from portal.jobs.queue import request_job
 from portal.manifests.estate import Estate
 from portal.manifests.fields import Ref
@@ -90,7 +90,7 @@ def request_adoption(
             "confirms_tracked": confirm_tracked,
         }
         log.record(actor, entry)
-        request_job(ADOPTION, adoption.id)
+        request_job(ADOPTION_JOB, adoption.id)
     return adoption
 
 

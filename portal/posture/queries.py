@@ -90,14 +90,14 @@ def _report(actor: Actor, seen: Evidence) -> Report:
     return Report(seen.cluster, posture.checked_at, findings, instances, expires_at)
 
 
-def require_staff(actor: Actor) -> None:
+def require_admin_or_auditor(actor: Actor) -> None:
     if not actor.reads_everything:
         raise Forbidden("A cluster's roles and policy are for platform admins and auditors.")
 
 
 def registration_of(actor: Actor, name: str) -> Registration:
     """The roles for a registered cluster as it is now, for whom it says that the portal is."""
-    require_staff(actor)
+    require_admin_or_auditor(actor)
     cluster = cluster_named(actor, name)
     spec, user = spec_with_profile_namespaces(cluster), posture_of(cluster).facts.username or ""
     options: Json = {"namespaces": spec.namespaces, "operatorNamespaces": spec.operator_namespaces}
@@ -118,7 +118,7 @@ def registration_of(actor: Actor, name: str) -> Registration:
 
 
 def admission_policy_for(actor: Actor, name: str) -> list[Json]:
-    require_staff(actor)
+    require_admin_or_auditor(actor)
     cluster = cluster_named(actor, name)
     if not (user := posture_of(cluster).facts.username):
         raise Conflict(

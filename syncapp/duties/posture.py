@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from portal.fleet.models import Cluster
-from portal.posture.requests import JOB
+from portal.posture.wakeups import CHECK_JOB
 from syncapp.jobs.duty import Duty
 from syncapp.posture.checking import check_cluster
 
@@ -11,4 +11,4 @@ def _in_service() -> Iterable[UUID]:
     return Cluster.objects.exclude(credential=None).values_list("id", flat=True)
 
 
-DUTIES = [Duty(JOB, check_cluster, _in_service, at_once=4)]
+DUTIES = [Duty(CHECK_JOB, check_cluster, _in_service, at_once=4)]

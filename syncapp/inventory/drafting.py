@@ -14,7 +14,7 @@ from portal.inventory.models import Adoption, AdoptionItem, UnmanagedSecret, Unm
 from portal.inventory.stores import StoreIndex
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.records import batches, update_rows
-from syncapp.inventory.listing import Listing
+from syncapp.inventory.looking import Look
 from syncapp.inventory.reducing import reduce_secret
 from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import CONNECTIONS, ClusterError, Reply
@@ -61,13 +61,13 @@ async def _read(
     cluster: Cluster, address: Address, installation: str, subjects: list[UnmanagedSecret]
 ) -> tuple[list[Reply], list[UnmanagedStore]]:
     async with address.connect() as kube:
-        listing = Listing(kube, cluster, address.namespaces, installation)
-        await listing.start()
-        api = ExternalSecrets(kube, listing.version or "v1")
+        look = Look(kube, cluster, address.namespaces, installation)
+        await look.start()
+        api = ExternalSecrets(kube, look.version or "v1")
         replies: list[Reply] = []
         for batch in batches(subjects, CONNECTIONS):
             replies += await asyncio.gather(*(api.get(row.namespace, row.name) for row in batch))
-        return replies, await listing.stores()
+        return replies, await look.stores()
 
 
 def _reading(subject: UnmanagedSecret, reply: Reply, installation: str) -> Reading:

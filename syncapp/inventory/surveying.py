@@ -16,7 +16,7 @@ from portal.inventory.queries import survey_interval
 from portal.mappings.models import Delivery
 from portal.mappings.states import Cause
 from portal.records import batches, update_rows
-from syncapp.inventory.listing import KINDS, Listing
+from syncapp.inventory.looking import KINDS, Look
 from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
 
@@ -35,7 +35,7 @@ def survey(cluster_id: str) -> timedelta | None:
     try:
         if cluster.status.error == "duplicate-cluster":
             raise ClusterError(cluster.status.error)
-        found = asyncio.run(_look(cluster, address_of(cluster), installation, details))
+        found = asyncio.run(_read(cluster, address_of(cluster), installation, details))
     except ClusterError as error:
         Survey.objects.update_or_create(cluster=cluster, defaults={"error": error.code})
         return max(survey_interval(), error.rest)
@@ -43,18 +43,18 @@ def survey(cluster_id: str) -> timedelta | None:
     return survey_interval()
 
 
-async def _look(
+async def _read(
     cluster: Cluster, address: Address, installation: str, details: dict[str, str]
-) -> tuple[Listing, list[UnmanagedSecret], list[UnmanagedStore]]:
+) -> tuple[Look, list[UnmanagedSecret], list[UnmanagedStore]]:
     async with address.connect() as kube:
-        listing = Listing(kube, cluster, address.namespaces, installation)
-        await listing.start()
-        return listing, await listing.secrets(details), await listing.stores()
+        look = Look(kube, cluster, address.namespaces, installation)
+        await look.start()
+        return look, await look.secrets(details), await look.stores()
 
 
 @transaction.atomic
-def _record(listing: Listing, secrets: list[UnmanagedSecret], stores: list[UnmanagedStore]) -> None:
-    cluster = listing.cluster
+def _record(look: Look, secrets: list[UnmanagedSecret], stores: list[UnmanagedStore]) -> None:
+    cluster = look.cluster
     known: dict[str, Any] = _present(UnmanagedSecret, cluster)
     # One whose marks were stripped is still its delivery's, and one may have been adopted since.
     owned = _owned(cluster.id, (row.uid for row in secrets if row.uid not in known))
@@ -62,10 +62,10 @@ def _record(listing: Listing, secrets: list[UnmanagedSecret], stores: list[Unman
     if gone := known.keys() - {row.uid for row in secrets}:
         for uid in gone & _being_adopted(cluster.id):
             del known[uid]  # The pass that records its adoption closes the row.
-    _store(UnmanagedSecret, known, secrets, _SECRET_FIELDS, lambda r: listing.covers(KINDS[0], r))
+    _store(UnmanagedSecret, known, secrets, _SECRET_FIELDS, lambda r: look.covers(KINDS[0], r))
     known = _present(UnmanagedStore, cluster)
-    _store(UnmanagedStore, known, stores, _STORE_FIELDS, lambda r: listing.covers(r.kind, r))
-    unreadable = [kind for kind in KINDS if kind in listing.blind]
+    _store(UnmanagedStore, known, stores, _STORE_FIELDS, lambda r: look.covers(r.kind, r))
+    unreadable = [kind for kind in KINDS if kind in look.blind]
     status = {"observed_at": timezone.now(), "error": "", "unreadable": unreadable}
     Survey.objects.update_or_create(cluster=cluster, defaults=status)
 

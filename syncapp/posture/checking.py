@@ -21,8 +21,8 @@ from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
 from syncapp.logs import log_without_text
 from syncapp.posture import rights
+from syncapp.posture.examining import examine
 from syncapp.posture.renewal import WORKER, renew
-from syncapp.posture.survey import survey
 
 _RETRY = timedelta(minutes=1)
 _MOST_NAMESPACES = 200
@@ -80,7 +80,7 @@ class _Visit:
                     verb="create", resource="serviceaccounts/token", namespace=namespace, name=name
                 )
                 self.renews = bool(await rights.granted(kube, [renewing]))
-            self.facts = await survey(kube, self.spec, namespaces)
+            self.facts = await examine(kube, self.spec, namespaces)
 
     def record(self) -> None:
         with log.writing():

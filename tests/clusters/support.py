@@ -12,7 +12,7 @@ from portal.fleet.models import Cluster
 from portal.posture import queries
 from portal.posture.facts import Facts
 from portal.posture.models import Posture
-from portal.posture.requests import request_check
+from portal.posture.operations import request_check
 from portal.processes import wait_until
 from tests.support.jobs import run_due_jobs
 

@@ -2,7 +2,7 @@
 
 from portal.inventory import adopting
 from portal.inventory.models import UnmanagedSecret
-from portal.inventory.wakeups import ADOPTION, SURVEY, request_survey
+from portal.inventory.wakeups import ADOPTION_JOB, SURVEY_JOB, request_survey
 from portal.processes import wait_until
 from tests.support.jobs import run_due_jobs
 
@@ -34,7 +34,7 @@ def survey(site, *clusters):
     """Look now, and return the namespace's unmanaged ExternalSecrets by name."""
     for name in clusters or ["dev-1"]:
         request_survey(site.status(name).cluster_id)
-    run_due_jobs(SURVEY)
+    run_due_jobs(SURVEY_JOB)
     return {row.name: row for row in present(site)}
 
 
@@ -47,7 +47,7 @@ def adopt(site, *names, **options):
     survey(site)
     ids = [row.id for row in present(site) if not names or row.name in names]
     adoption = adopting.request_adoption(site.portal.actor("payments-editor"), ids, **options)
-    run_due_jobs(ADOPTION)
+    run_due_jobs(ADOPTION_JOB)
     adoption.refresh_from_db()
     return adoption
 

@@ -4,7 +4,7 @@ from portal.changes.models import Change
 from portal.inventory import adopting
 from portal.inventory.models import UnmanagedSecret
 from portal.inventory.releasing import release
-from portal.inventory.wakeups import ADOPTION
+from portal.inventory.wakeups import ADOPTION_JOB
 from portal.mappings.models import Mapping
 from portal.refusals import Conflict
 from tests.inventory.live import (
@@ -222,7 +222,7 @@ def test_one_object_on_several_clusters_becomes_one_mapping(bare_site, live_clus
     assert (destinations("differs"), destinations("differs-dev")) == (["dev-1"], ["dev-2"])
     for row in UnmanagedSecret.objects.filter(namespace=site.namespace, name="later"):
         adopting.request_adoption(site.portal.actor("payments-editor"), [row.id])
-        run_due_jobs(ADOPTION)
+        run_due_jobs(ADOPTION_JOB)
     assert destinations("later") == ["dev-1", "dev-2"]
     site.run_pass("dev-1")
     site.pass_until(lambda: site.run_pass("dev-2") or len(site.events("delivery.adopt")) == 6)
@@ -289,7 +289,7 @@ def test_the_worker_acts_with_the_authors_present_rights(bare_site):
     adoption = adopting.request_adoption(editor, [survey(site)["db"].id])
     demoted = documents.tenant(members=[{"user": "payments-editor", "role": "viewer"}])
     site.portal.apply("admin", demoted)
-    run_due_jobs(ADOPTION)
+    run_due_jobs(ADOPTION_JOB)
     adoption.refresh_from_db()
     assert (adoption.state, reasons(adoption)) == ("refused", {"db": "forbidden"})
     assert not Mapping.objects.exists()

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from portal.inventory.findings import Assessor
 from portal.inventory.releasing import release
-from portal.inventory.wakeups import SURVEY
+from portal.inventory.wakeups import SURVEY_JOB
 from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Exposure, HeldObject
@@ -43,7 +43,7 @@ def test_the_object_goes_on_without_the_portal_and_can_come_back(site):
     assert site.events("delivery.remove") == []
     exposure = Exposure.objects.get()
     assert (exposure.retained_copy, exposure.ended_by) == (True, change.id)
-    run_due_jobs(SURVEY)
+    run_due_jobs(SURVEY_JOB)
     assert [row.name for row in present(site)] == ["db"]
 
     site.vault.put(site.key, {"password": "second"})

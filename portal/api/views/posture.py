@@ -23,7 +23,8 @@ from portal.manifests.fields import API_VERSION
 from portal.manifests.kubeconfig import Kubeconfig
 from portal.manifests.problems import InvalidDocuments
 from portal.manifests.registration import CREDENTIAL_KINDS, Registration
-from portal.posture import queries, requests
+from portal.posture import queries
+from portal.posture.operations import request_check
 from portal.posture.queries import Report
 from portal.refusals import Malformed
 
@@ -58,7 +59,7 @@ class NewRoles(Endpoint):
     @Operation(query=RolesQuery, answer=KubernetesListSerializer)
     def get(self) -> Json:
         """Give the account and roles to apply before a cluster is registered."""
-        queries.require_staff(self.actor)
+        queries.require_admin_or_auditor(self.actor)
         try:
             return {"objects": Registration.of(self.query).roles.objects()}
         except InvalidDocuments as error:
@@ -139,4 +140,4 @@ class CheckCluster(Endpoint):
     @Operation(action="cluster.check", status=204)
     def post(self, name: str) -> None:
         """Ask a worker to check a cluster's posture now."""
-        requests.request_check(self.actor, name)
+        request_check(self.actor, name)

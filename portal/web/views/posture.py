@@ -6,7 +6,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from portal.manifests.diffs import to_yaml_stream
-from portal.posture import queries, requests
+from portal.posture import queries
+from portal.posture.operations import request_check
 from portal.refusals import Conflict
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
@@ -36,7 +37,7 @@ def cluster_posture(request: PageRequest, name: str) -> HttpResponse:
 
 @require_POST
 def check_now(request: PageRequest, name: str) -> HttpResponse:
-    requests.request_check(request.actor, name)
+    request_check(request.actor, name)
     messages.success(request, "A worker will check the cluster now.")
     return redirect("web:cluster-posture", name)
 

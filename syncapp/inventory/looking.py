@@ -22,7 +22,7 @@ KINDS = ("ExternalSecret", "SecretStore", "ClusterSecretStore")
 
 
 @dataclass
-class Listing:
+class Look:
     kube: KubeClient
     cluster: Cluster
     namespaces: list[str]

@@ -17,7 +17,7 @@ from syncapp.posture.deployments import find_operators
 from syncapp.posture.metrics import encryption_in
 
 
-async def survey(kube: KubeClient, spec: ClusterSpec, namespaces: Iterable[str]) -> Facts:
+async def examine(kube: KubeClient, spec: ClusterSpec, namespaces: Iterable[str]) -> Facts:
     """`namespaces` are those in which to ask whether the portal may read Secrets."""
     scope = sorted(set(spec.namespaces))
     facts = Facts(
