@@ -1,0 +1,74 @@
+"""Managed stores that somebody else edits or deletes."""
+
+import pytest
+
+from portal.refusals import Conflict
+from portal.stores.models import ManagedStore
+from portal.stores.operations import overwrite_store
+from tests.reconcile.stores.support import (
+    OTHER_ROLE,
+    edit_store,
+    passes,
+    role,
+    store,
+    store_events,
+    store_path,
+)
+from tests.stores.support import grant, payments
+
+
+@pytest.mark.parametrize(
+    ("changes", "field"),
+    [
+        (
+            {"spec": {"provider": {"vault": {"server": "https://elsewhere.example"}}}},
+            "vault.server",
+        ),
+        ({"spec": {"provider": {"vault": {"namespace": "elsewhere"}}}}, "vault.namespace"),
+        ({"spec": {"controller": "elsewhere"}}, "spec.controller"),
+        ({"metadata": {"labels": None}}, "secret-portal/installation"),
+        ({"metadata": {"annotations": None}}, "secret-portal/digest"),
+    ],
+)
+def test_drift_is_recorded_by_field_and_repaired(written, changes, field):
+    before = store(written)
+    edit_store(written, changes)
+    passes(written)
+    after = store(written)
+    assert after["spec"] == before["spec"]
+    assert all(after["metadata"][k] == before["metadata"][k] for k in ("labels", "annotations"))
+    assert store_events(written) == ["store.write", "store.drift", "store.restore"]
+    assert field in str(written.events("store.drift")[0]["detail"]["fields"])
+    assert "elsewhere" not in str(written.portal.events())
+    assert passes(written) == []
+
+
+def test_other_labels_are_no_drift_and_survive_a_write(written):
+    edit_store(written, {"metadata": {"labels": {"team": "payments"}}})
+    assert passes(written) == []
+    written.portal.apply("admin", payments(grant(identity=OTHER_ROLE)))
+    passes(written)
+    assert (role(written), store(written)["metadata"]["labels"]["team"]) == ("other", "payments")
+
+
+def test_a_deleted_store_comes_back(written):
+    written.cluster.api.delete(store_path(written))
+    passes(written)
+    assert role(written) == "payments-dev"
+    assert store_events(written) == ["store.write", "store.drift", "store.write", "store.restore"]
+
+
+def test_where_drift_is_only_reported_an_admin_overwrites(written):
+    site, admin = written, written.portal.actor("admin")
+    site.register(drift="report")
+    with pytest.raises(Conflict):
+        overwrite_store(admin, ManagedStore.objects.get().id)
+    for _ in range(2):  # One overwrite does not cover the same edit made again.
+        edit_store(site, {"spec": {"controller": "by-hand"}})
+        assert passes(site) == []
+        assert site.state() == ("blocked", "drifted")
+        assert "kubectl-edit: spec.controller" in site.delivery().detail
+        overwrite_store(admin, ManagedStore.objects.get().id)
+        site.settle("applied")
+        passes(site)
+        assert "controller" not in store(site)["spec"]
