@@ -1,5 +1,6 @@
 """Files as people have them, through the command."""
 
+import cProfile
 import json
 import subprocess
 
@@ -9,7 +10,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from portal.manifests.documents import read_documents
-from tests.convert.support import converted, everything_said, external_secret, spec_of
+from tests.convert.support import converted, entry, everything_said, external_secret, spec_of
 from tests.convert.test_kes import kes
 from tests.support.processes import COMMAND
 
@@ -158,3 +159,17 @@ LAUGHS = f"---\na: &a [{'x, ' * 100}]\nb: &b [{'*a, ' * 100}]\nc: [{'*b, ' * 100
 )
 def test_a_syntax_error_lifts_no_limit(rest, code):
     assert [problem.code for problem in converted(f"a: [\n{rest}").problems] == [code]
+
+
+def test_names_with_one_long_stem_cost_no_more_than_others():
+    def calls(name):
+        objects = [
+            external_secret(name(n // 2), f"team-{n % 2}", data=[entry(f"k/{n}")])
+            for n in range(100)
+        ]
+        with cProfile.Profile() as profile:
+            conversion = converted(*objects)
+        assert len({document.metadata.name for document in conversion.documents}) == 100
+        return sum(e.callcount for e in profile.getstats() if "merging.py" in str(e.code))
+
+    assert calls(lambda n: f"{'a' * 180}-{n}") < 2 * calls(lambda n: f"a-{n}")

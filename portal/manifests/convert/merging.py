@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import count
 
 from portal.manifests.canonical import canonical_json
 from portal.manifests.convert.drafts import Draft
@@ -58,6 +58,7 @@ def _claims(document: MappingDocument) -> Iterator[tuple[str, str, str]]:
 def _named(groups: list[tuple[Candidate, list[Destination]]]) -> Iterator[MappingDocument]:
     uses = Counter(candidate.document.metadata.name for candidate, _ in groups)
     taken = set(uses)
+    untried: dict[str, Iterator[str]] = {}
     for candidate, destinations in groups:
         document = candidate.document
         name = document.metadata.name
@@ -65,9 +66,15 @@ def _named(groups: list[tuple[Candidate, list[Destination]]]) -> Iterator[Mappin
         if uses[name] > 1:
             spec = spec.model_copy(update={"external_secret_name": name})
             stem = f"{name[:180].rstrip('.-')}-{destinations[0].namespace}"
-            names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+            # Long names can share a stem, so its numbers go on where they left off.
+            names = untried.setdefault(stem, _numbered(stem))
             taken.add(name := next(name for name in names if name not in taken))
             message = f"Another namespace has this name too, so the mapping is named {name}."
             candidate.draft.note("metadata.name", "renamed", message)
         metadata = document.metadata.model_copy(update={"name": name})
         yield document.model_copy(update={"metadata": metadata, "spec": spec})
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    yield stem
+    yield from (f"{stem}-{number}" for number in count(2))
