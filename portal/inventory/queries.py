@@ -16,6 +16,7 @@ from portal.fleet.queries import clusters_for
 from portal.inventory.findings import Assessor
 from portal.inventory.models import Adoption, Survey, UnmanagedSecret, UnmanagedStore
 from portal.manifests.grants import FIND_SUFFIX, namespace_matches
+from portal.manifests.revocations import identity, reaches
 from portal.mappings.states import Cause, State
 from portal.refusals import NotFound
 from portal.tenants.models import NamespaceGrant
@@ -90,10 +91,16 @@ def secrets_reading(actor: Actor, backend: str, key: str) -> list[Any]:
     """Return the unmanaged ExternalSecrets that read a short key, or may find it."""
     assessor = Assessor()
 
+    if backend not in assessor.estate.backends:
+        return []
+    provider = assessor.estate.backends[backend].provider
+    name = identity(provider, key).lower()
+
     def reads(row: UnmanagedSecret) -> bool:
-        likely = (r for r in row.references if r.get("find") or key in r["key"])
+        likely = (r for r in row.references if r.get("find") or name in r["key"].lower())
+        # Unlike a mapping's, the find of an unmanaged object may have no path.
         return any(
-            read == key or (read.endswith(FIND_SUFFIX) and key.startswith(read[:-1]))
+            read == FIND_SUFFIX or reaches(provider, read, key)
             for reference in likely
             if (read := assessor.keys(row, reference).get(backend))
         )

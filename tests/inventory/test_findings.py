@@ -97,3 +97,21 @@ def test_the_readers_of_a_key_include_those_that_find_it(portal):
     unmanaged("longer", reference("payments/dev/db-2"))
     readers = queries.secrets_reading(portal.actor("admin"), "vault", "payments/dev/db")
     assert readers == [direct, finder]
+
+
+def test_a_find_in_vault_reads_only_below_its_folder(portal):
+    unmanaged("sibling", reference("payments/de", find=True))
+    everything = unmanaged("whole", reference("", find=True))
+    readers = queries.secrets_reading(portal.actor("admin"), "vault", "payments/dev/db")
+    assert readers == [everything]
+
+
+def test_the_readers_of_a_key_include_those_that_spell_it_otherwise(portal):
+    store = {"existing": {"kind": "ClusterSecretStore", "name": "azure"}}
+    spec = {"provider": "azure-key-vault", "store": store}
+    portal.apply("admin", documents.document("Backend", "azure", spec))
+    rows = [
+        unmanaged(f"db-{i}", reference(key, "azure")) for i, key in enumerate(["DB", "secret/db"])
+    ]
+    unmanaged("longer", reference("db-2", "azure"))
+    assert queries.secrets_reading(portal.actor("admin"), "azure", "db") == rows
