@@ -16,6 +16,7 @@ from portal.processes import Children, free_port, wait_until
 from syncapp.sandbox.programs import find_program
 from tests.deploy.chart import EVERYTHING, pod_templates, render
 from tests.deploy.image import DEPLOY, ROOT, Image, outside_checkout, run
+from tests.deploy.manual import block, type_in
 from tests.support import documents
 from tests.support.processes import ApiClient
 from tests.support.servers import postgres_server, redis_server
@@ -51,6 +52,20 @@ def from_git(image, tmp_path_factory):
     run(*PIP, "--python", venv, "install", *locked, source, env=outside_checkout())
     shutil.rmtree(repository)
     return venv
+
+
+@pytest.fixture(scope="module")
+def from_manual(image, tmp_path_factory):
+    """The virtual environment that the manual's commands make. The test runs their last one."""
+    home, script = tmp_path_factory.mktemp("from-manual"), block("python3 -m venv")
+    assert script.endswith(last := "~/portal/bin/secret-portal serve\n")
+    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(image.wheels), "PIP_NO_COMPILE": "0"}
+    env = outside_checkout() | offline | {"HOME": str(home), "XDG_DATA_HOME": ""}
+    python = f'python3() {{ {sys.executable} "$@"; }}\n'
+    assert "/set-password/" in type_in(
+        python + script.removesuffix(last), cwd=image.source, env=env
+    )
+    return home / "portal"
 
 
 def versions(venv):
@@ -115,10 +130,9 @@ def test_the_wheel_has_every_template_and_static_file(image):
         assert files(package / name) == files(image.source / name)
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["from_manual", "from_git"])
 def test_serve_does_the_main_job(origin, request, tmp_path, live_cluster, namespace, sandbox):
-    fixture = request.getfixturevalue
-    venv = fixture("image").venv if origin == "wheel" else fixture("from_git")
+    venv = request.getfixturevalue(origin)
     command, port = venv / "bin" / "secret-portal", free_port()
     options = {"cwd": tmp_path, "env": outside_checkout() | {"PORTAL_DATA_DIR": "data"}}
     url, log = f"http://127.0.0.1:{port}", tmp_path / "portal.log"
@@ -230,15 +244,18 @@ def test_the_charts_pods_do_the_main_job_unprivileged_and_read_only(
 
 
 def test_compose_needs_its_keys_and_runs_the_charts_commands(image, tmp_path):
-    shutil.copy(DEPLOY / "compose.yaml", tmp_path)
-    config = [find_program("docker-compose"), "--file", tmp_path / "compose.yaml", "config"]
-    (tmp_path / ".env").write_text("POSTGRES_PASSWORD=password\n")
+    (folder := tmp_path / "deploy").mkdir()
+    shutil.copy(DEPLOY / "compose.yaml", folder)
+    config = [find_program("docker-compose"), "--file", folder / "compose.yaml", "config"]
+    (folder / ".env").write_text("POSTGRES_PASSWORD=password\n")
     with pytest.raises(AssertionError, match=r"PORTAL_\w+_KEY is missing"):
         run(*config, env=outside_checkout())
 
-    keys = new_keys(image)
-    with (tmp_path / ".env").open("a") as file:
-        file.writelines(f"{name}={value}\n" for name, value in keys.items())
+    (folder / ".env").unlink()
+    # With no container engine, `docker run` is the image's program, and the rest cannot run.
+    script = block("docker compose up").partition("docker compose up")[0]
+    type_in(f'docker() {{ secret-portal "${{@:4}}"; }}\n{script}', cwd=tmp_path, env=image.env)
+    keys = dict(line.split("=", 1) for line in (folder / ".env").read_text().splitlines())
     services = yaml.safe_load(run(*config, env=outside_checkout()))["services"]
 
     containers = {n: t["spec"]["containers"][0] for n, t in pod_templates(render({})).items()}
@@ -248,5 +265,6 @@ def test_compose_needs_its_keys_and_runs_the_charts_commands(image, tmp_path):
         assert service["read_only"]
         assert keys.items() <= service["environment"].items()
     assert services["web"]["command"] == image.command
+    assert f":{keys['POSTGRES_PASSWORD']}@" in services["web"]["environment"]["DATABASE_URL"]
     check = [word.replace("$$", "$") for word in services["worker"]["healthcheck"]["test"][1:]]
     assert check == containers["worker"]["livenessProbe"]["exec"]["command"]
