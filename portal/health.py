@@ -1,12 +1,11 @@
 """Probes. They need no token, and say nothing about the installation."""
 
-from django.core.exceptions import ImproperlyConfigured
 from django.db import Error
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import resolve
 from django.views.decorators.http import require_safe
 
-from portal.operations.keys import check_key
+from portal.operations.keys import is_key_wrong
 from portal.requests import Handler
 
 _BY_ADDRESS = ("/healthz", "/readyz", "/metrics")
@@ -31,9 +30,9 @@ def alive(request: HttpRequest) -> JsonResponse:
 @require_safe
 def ready(request: HttpRequest) -> JsonResponse:
     try:
-        check_key()  # The database may have been away at start-up, or the key rotated since.
+        # The database may have been away at start-up, or the key rotated since.
+        if is_key_wrong():
+            return JsonResponse({"status": "wrong encryption key"}, status=503)
     except Error:
         return JsonResponse({"status": "database unavailable"}, status=503)
-    except ImproperlyConfigured:
-        return JsonResponse({"status": "wrong encryption key"}, status=503)
     return JsonResponse({"status": "ok"})

@@ -34,6 +34,11 @@ def opens(ciphertext: str, keys: list[str] | None = None) -> bool:
     return True
 
 
+def is_key_wrong() -> bool:
+    """Only reads. A database that holds no proof yet contradicts no key."""
+    return not all(map(opens, KeyCheck.objects.values_list("ciphertext", flat=True)))
+
+
 def check_key() -> None:
     """Refuse a key that is not the database's. The first process to start leaves the proof."""
     if not KeyCheck.objects.exists():
@@ -42,7 +47,7 @@ def check_key() -> None:
         if not stored or any(map(opens, stored)):
             proof = KeyCheck(ciphertext=fernet().encrypt(b"secret-portal").decode())
             KeyCheck.objects.bulk_create([proof], ignore_conflicts=True)
-    if not any(map(opens, KeyCheck.objects.values_list("ciphertext", flat=True))):
+    if is_key_wrong() or not KeyCheck.objects.exists():
         raise ImproperlyConfigured(
             f"{key_source()} is not the key that encrypted this database. Restore that key. "
             "If it is lost for good, run: secret-portal keys accept-loss"

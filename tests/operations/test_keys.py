@@ -13,6 +13,7 @@ from portal.evidence.keyring import load_keyring
 from portal.keyfiles import new_key, write_whole
 from portal.operations import keys
 from portal.operations.doctor import examine
+from portal.operations.models import KeyCheck
 from tests.support.fixtures_portal import SYSTEM
 
 
@@ -34,6 +35,9 @@ def test_a_rotation_reaches_every_encrypted_column(portal, key_file):
 
 
 def test_a_web_process_with_the_wrong_key_is_not_ready(db, key_file):
+    assert Client().get("/readyz").status_code == 200
+    assert not KeyCheck.objects.exists()  # A probe writes nothing.
+    keys.check_key()
     assert Client().get("/readyz").status_code == 200
     key_file.write_text(new_key())
     answer = Client().get("/readyz")
