@@ -32,10 +32,10 @@ class Step:
     place: Place
     delivery: Delivery
     ends: bool = False
-    adopts: Pin | None = None
-    releases: bool = False  # It ends, and leaves its object running.
     # Secrets that ESO would delete if this is written; see Delivery.secrets_at_risk.
     deletes: list[str] = field(default_factory=list)
+    adopts: Pin | None = None
+    releases: bool = False  # It ends, and leaves its object running.
     previous_keys: list[str] = field(init=False)
     previous_key_space: str = field(init=False)
     previous_secret: str = field(init=False)

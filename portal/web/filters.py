@@ -80,3 +80,18 @@ class ChangeFilters(Filters):
     tenant = one_of("tenant")
     state = one_of("state", (s for s in Change.State.values if Change(state=s).is_stored))
     author = search_box("Author")
+
+
+class AuditFilters(Filters):
+    """Kept for code written against 0.1. The log's own page draws a `ReportForm`."""
+
+    actor_name = search_box("Actor")
+    action = search_box("Action")
+    tenant = search_box("Tenant")
+    object_kind = search_box("Kind")
+    object_name = search_box("Name")
+    outcome = one_of("outcome", ["success", "refused"])
+    change_id = forms.UUIDField(
+        required=False, label="Change", widget=search_box("Change id").widget
+    )
+    before = forms.IntegerField(required=False, min_value=1, widget=forms.HiddenInput)

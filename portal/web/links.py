@@ -26,9 +26,13 @@ def named(ref: Ref) -> str:
     return "the administration" if ref.kind == "Administration" else f"{noun(ref.kind)} {ref.path}"
 
 
-def new_url(kind: str) -> str:
+def new_route(kind: str) -> str:
     first_steps = {"Cluster": "cluster-register", "Mapping": "mapping-choose-tenant"}
-    return reverse("web:" + first_steps.get(kind, f"{kind.lower()}-new"))
+    return "web:" + first_steps.get(kind, f"{kind.lower()}-new")
+
+
+def new_url(kind: str) -> str:
+    return reverse(new_route(kind))
 
 
 def may_propose(actor: Actor, ref: Ref) -> bool:

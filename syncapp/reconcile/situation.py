@@ -32,9 +32,9 @@ class Situation:
     ungranted: Collection[int] = ()  # Deliveries that fail the check of grants at push.
     paused_tenants: Collection[UUID] = ()
     paused: bool = False
-    unencrypted: bool = False  # Its environment requires what the cluster is not known to have.
     repairs_drift: bool = True
     doomed: Collection[str] = ()  # UIDs of held objects with a committed removal.
+    unencrypted: bool = False  # Its environment requires what the cluster is not known to have.
 
     @cached_property
     def by_name(self) -> dict[tuple[str, str], Seen]:

@@ -75,7 +75,7 @@ def _run(sandbox: Sandbox, arguments: Namespace) -> None:
     if vault:
         samples.fill_vault(vault)
     logins = samples.add_users()
-    samples.add_platform(clusters, vault)
+    samples.add_platform(clusters, vault.url if vault else "https://vault.example", vault)
     if vault and not arguments.kubeconfig:
         samples.add_managed_store(clusters, vault)
         add_unmanaged(clusters, namespaces, samples.STORE, vault)

@@ -68,11 +68,13 @@ def _propose(user: str, reason: str, *documents: Json) -> Change:
     return proposing.propose(_actor(user), Proposal(parse_documents(documents)), reason=reason)
 
 
-def add_platform(clusters: Mapping[str, Cluster], vault: Vault | None) -> None:
-    """Each cluster is named after its environment."""
+def add_platform(
+    clusters: Mapping[str, Cluster], vault_url: str, vault: Vault | None = None
+) -> None:
+    """Each cluster is named after its environment. With `vault`, the backend has a catalogue."""
     backend: Json = {
         "provider": "vault",
-        "vault": {"server": vault.url if vault else "https://vault.example", "mount": "secret"},
+        "vault": {"server": vault_url, "mount": "secret"},
         "store": {"existing": {"kind": "ClusterSecretStore", "name": STORE}},
     }
     if vault:

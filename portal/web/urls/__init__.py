@@ -1,4 +1,7 @@
-import portal.web.urls.prefixes  # noqa: F401
+# First, because it registers the converter that the routes use.
+from portal.web.urls.prefixes import NameConverter as NameConverter
+
+# isort: split
 from portal.web.urls import (
     accounts,
     audit,

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from portal.actors import Actor
 from portal.changes.queries import RECORDS_FOR, changes_awaiting, changes_for
 from portal.mappings.queries import held_objects_for, tallies_for, troubles_for
 from portal.mappings.states import State
-from portal.web.links import new_url
+from portal.web.links import new_route
 from portal.web.requests import PageRequest
 from portal.web.spreads import Spread
 from portal.web.views.fleet import fleet_health
@@ -31,7 +30,7 @@ _FIRST_STEPS = {
 class Step:
     title: str
     advice: str
-    url: str
+    route: str
     done: bool
 
 
@@ -58,8 +57,8 @@ def _checklist(actor: Actor) -> list[Step]:
     if not actor.is_platform_admin or tallies_for(actor).filter(state=State.SYNCED).exists():
         return []
     steps = [
-        Step(title, advice, new_url(kind), RECORDS_FOR[kind](actor).exists())
+        Step(title, advice, new_route(kind), RECORDS_FOR[kind](actor).exists())
         for kind, (title, advice) in _FIRST_STEPS.items()
     ]
     advice = "A worker writes the ExternalSecret, and the operator writes the Secret."
-    return [*steps, Step("See it synced", advice, reverse("web:deliveries"), done=False)]
+    return [*steps, Step("See it synced", advice, "web:deliveries", done=False)]
