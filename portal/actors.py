@@ -85,3 +85,6 @@ class Actor:
     def require_unless_admin(self, role: str, tenant: str) -> None:
         if not self.is_platform_admin:
             self.require(role, tenant)
+
+
+WORKER = Actor.system("worker")

@@ -33,6 +33,10 @@ class Malformed(Refusal):
     code = "malformed"
 
     @staticmethod
+    def value(field: str, message: str) -> "Malformed":
+        return Malformed(problems=[Problem("", field, "invalid-value", message)])
+
+    @staticmethod
     def of(error: InvalidDocuments) -> "Malformed":
         first = error.problems[0]
         past_a_limit = first.code in ("too-large", "too-many-documents") and not first.field

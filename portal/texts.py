@@ -1,7 +1,8 @@
-"""Free text from users, and counted nouns for them."""
+"""Free text from users, and counts, names and times for them to read."""
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from portal.manifests.problems import Violation
 from portal.manifests.screening import screened_as_new
@@ -22,6 +23,10 @@ def accepted_text(text: str, field: str, *, limit: int = 2000, required: bool = 
 
 def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def clock(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def noun(kind: str) -> str:

@@ -16,7 +16,6 @@ from portal.accounts.users import require_active
 from portal.actors import Actor
 from portal.audit import log
 from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
 from portal.refusals import Forbidden, Malformed, NotFound
 from portal.texts import accepted_text
 
@@ -74,7 +73,7 @@ def issue(actor: Actor, entry: log.Entry, token: Token, days: int | None) -> str
     """Store a token, and return its text. The caller holds the lock, and has checked the right."""
     if days is not None and not 1 <= days <= most_days():
         message = f"A token lasts from 1 to {most_days()} days."
-        raise Malformed(problems=[Problem("", "days", "invalid-value", message)])
+        raise Malformed.value("days", message)
     secret = PREFIX + secrets.token_urlsafe(32)
     token.label, token.hash = accepted_text(token.label, "label", limit=100), _hash(secret)
     # Otherwise a stolen token could trade itself for one that lasts longer.

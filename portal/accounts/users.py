@@ -18,7 +18,6 @@ from portal.accounts.safeguards import (
 from portal.actors import INSTALLATION_ROLES, Actor
 from portal.audit import log
 from portal.manifests.fields import USER_NAME, Ref
-from portal.manifests.problems import Problem
 from portal.records import Authority, replace_dated
 from portal.refusals import Conflict, Forbidden, Malformed, NotFound
 
@@ -58,7 +57,7 @@ def add_user(actor: Actor, name: str, roles: Collection[str] = ()) -> User:
         user = User(username=as_username(name))
         if not re.fullmatch(USER_NAME, user.username):
             message = "Use up to 150 letters, digits and - . _ @ +, a letter or digit first."
-            raise Malformed(problems=[Problem("", "name", "invalid-value", message)])
+            raise Malformed.value("name", message)
         entry.subject, entry.after = user.ref, {"id": str(user.id), "roles": _known(roles)}
         if User.objects.filter(username=user.username).exists():
             raise Conflict(f"The user {user.username} exists already.", code="name-taken")
@@ -104,7 +103,7 @@ def set_email(actor: Actor, name: str, email: str) -> None:
             require_admin(actor)
         if email and not is_address(email):
             message = "Give one e-mail address, such as name@example.com."
-            raise Malformed(problems=[Problem("", "email", "invalid-value", message)])
+            raise Malformed.value("email", message)
         if email == user.email:
             return
         if user.id != actor.id and user.email:
@@ -118,7 +117,7 @@ def set_email(actor: Actor, name: str, email: str) -> None:
 def _known(roles: Collection[str]) -> list[str]:
     if not set(roles) <= set(INSTALLATION_ROLES):
         message = f"The roles are {' and '.join(INSTALLATION_ROLES)}."
-        raise Malformed(problems=[Problem("", "roles", "invalid-value", message)])
+        raise Malformed.value("roles", message)
     return sorted(set(roles))
 
 

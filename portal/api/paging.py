@@ -16,7 +16,6 @@ from rest_framework.response import Response
 
 from portal.api.inputs import Input, Number, Text
 from portal.manifests.canonical import Json
-from portal.manifests.problems import Problem
 from portal.refusals import Malformed
 
 DEFAULT_LIMIT = 100
@@ -75,7 +74,7 @@ class SequencePages(_Links, CursorPagination):
                 int(cursor.position)
         except (NotFound, ValueError):
             message = "Use the cursor of an answer's next or previous link."
-            raise Malformed(problems=[Problem("", "cursor", "invalid-value", message)]) from None
+            raise Malformed.value("cursor", message) from None
         return cursor
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from uuid import UUID
 
 from django.db.models import Q
@@ -18,7 +17,7 @@ from portal.manifests.problems import Problem, did_you_mean
 from portal.mappings.models import Delivery
 from portal.mappings.steps import Step
 from portal.records import batches
-from portal.texts import some_of
+from portal.texts import clock, some_of
 
 _MANY_CALLS = 100_000
 _MOST_NEAREST_NAMES = 20  # Each compares a key with many, while other writers wait.
@@ -60,7 +59,7 @@ def _check(listing: Listing, estate: Estate, tenant: str, found: References) -> 
     granted = granted_names(listing, [estate.tenants[tenant]]).condition
     for number, key in enumerate(key for key in found if key not in entries):
         advice = _nearest(listing, granted, key) if number < _MOST_NEAREST_NAMES else ""
-        message = f"{backend} had no key {key} at {_clock(listed_at)}.{advice}"
+        message = f"{backend} had no key {key} at {clock(listed_at)}.{advice}"
         yield from _once_a_mapping(found[key], "key-missing", message)
     outdated = {}
     for key, entry in entries.items():
@@ -72,7 +71,7 @@ def _check(listing: Listing, estate: Estate, tenant: str, found: References) -> 
         else:
             yield from _missing_fields(entry, found[key])
             if entry.expires_at:
-                message = f"{key} is scheduled for deletion at {_clock(entry.expires_at)}."
+                message = f"{key} is scheduled for deletion at {clock(entry.expires_at)}."
                 yield from _once_a_mapping(found[key], "key-deleted", message)
     if outdated:
         request_details(listing, outdated.values())
@@ -128,7 +127,3 @@ def _added_calls(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
         if estate.backends[name].catalogue or added[backend_id] >= _MANY_CALLS:
             message = f"This change adds about {added[backend_id]:,.0f} calls a month to {name}."
             yield Problem("", "", "backend-calls-added", message)
-
-
-def _clock(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

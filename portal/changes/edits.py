@@ -21,7 +21,6 @@ from portal.manifests.documents import KINDS, Document
 from portal.manifests.estate import Estate
 from portal.manifests.fields import DNS_LABEL, DNS_SUBDOMAIN, Ref
 from portal.manifests.platform import BackendSpec, PlatformDocument
-from portal.manifests.problems import Problem
 from portal.mappings.handover import Handover
 from portal.mappings.models import Mapping
 from portal.records import Record, batches
@@ -56,15 +55,13 @@ class Proposal:
 
     def __post_init__(self) -> None:
         if self.secret not in ("", KEEP, REMOVE):
-            raise Malformed(
-                problems=[Problem("", "secret", "invalid-value", "Use keep or remove.")]
-            )
+            raise Malformed.value("secret", "Use keep or remove.")
         if not all(_could_exist(ref) for ref in self.removals):
             raise NotFound("object")
         refs = self.refs
         if not refs or len(set(refs)) < len(refs):
             message = "A change names at least one object, and none of them twice."
-            raise Malformed(problems=[Problem("", "", "invalid-value", message)])
+            raise Malformed.value("", message)
 
     @property
     def refs(self) -> list[Ref]:

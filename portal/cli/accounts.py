@@ -8,20 +8,20 @@ from django.conf import settings
 from portal.accounts import second_factor, tokens, users
 from portal.actors import Actor
 from portal.cli.serve import portal_address
-from portal.refusals import NotFound, Refusal
+from portal.cli.startup import plain_errors
+from portal.refusals import NotFound
 from portal.tenants import people
 
 COMMAND_LINE = Actor.system("command line")
 
 
+@plain_errors()
 def run(arguments: Namespace) -> None:
     name = arguments.name
     try:
         _act(arguments, name)
     except NotFound:
         sys.exit(f"secret-portal: there is no user {name}. Run: secret-portal user add {name}")
-    except Refusal as refusal:
-        sys.exit(f"secret-portal: {refusal}")
 
 
 def _act(arguments: Namespace, name: str) -> None:

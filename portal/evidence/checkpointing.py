@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from portal.actors import Actor
+from portal.actors import WORKER, Actor
 from portal.audit import log
 from portal.audit.chain import TIME_FORMAT
 from portal.audit.queries import require_log_reader
@@ -20,7 +20,6 @@ from portal.refusals import Forbidden
 JOB = "audit-verification"
 INTERVAL = timedelta(minutes=10)
 _REST_PER_WORK = 20  # However long the log gets, checking it takes a twentieth of one thread.
-_WORKER = Actor("system", name="worker")
 _LOG = Ref("AuditLog", "events")
 
 
@@ -49,7 +48,7 @@ def verify_log() -> timedelta:
             time = timezone.now().strftime(TIME_FORMAT)
             unsigned = Checkpoint(chain.installation, last.sequence, last.hash, time)
             checkpoint = unsigned.signed_by(chain.keyring.signing)
-            log.record(_WORKER, log.Entry(ACTION, _LOG, detail=asdict(checkpoint)))
+            log.record(WORKER, log.Entry(ACTION, _LOG, detail=asdict(checkpoint)))
         now, fault = timezone.now(), chain.walk.fault
         again_in = max(INTERVAL, (now - started) * _REST_PER_WORK)
         found = {
@@ -79,4 +78,4 @@ def _announce(fault: Fault) -> None:
     with log.writing():
         if Verification.objects.filter(is_announced=False).update(is_announced=True):
             entry = log.Entry("audit.broken", _LOG, reason=fault.message, detail=asdict(fault))
-            log.record(_WORKER, entry)
+            log.record(WORKER, entry)

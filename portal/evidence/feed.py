@@ -13,11 +13,10 @@ from portal.audit.chain import GENESIS
 from portal.audit.models import AuditEvent, ChainHead
 from portal.audit.queries import require_log_reader, visible_events
 from portal.evidence.ocsf import to_ocsf
-from portal.evidence.periods import invalid
 from portal.evidence.proof import checkpoints
 from portal.manifests.canonical import Json
 from portal.manifests.fields import Ref
-from portal.refusals import Conflict
+from portal.refusals import Conflict, Malformed
 
 _FEED = Ref("AuditLog", "feed")
 _CURSOR = re.compile(r"([0-9]{1,18})(?:-([0-9a-f]{16}))?")
@@ -54,7 +53,7 @@ def _is_news(event: AuditEvent) -> bool:
 
 def _position(cursor: str) -> int:
     if not (match := _CURSOR.fullmatch(cursor)):
-        raise invalid("after", "Give the cursor of the last answer, or a sequence number.")
+        raise Malformed.value("after", "Give the cursor of the last answer, or a sequence number.")
     sequence, known = int(match[1]), match[2] or ""
     hashes = AuditEvent.objects.filter(sequence=sequence).values_list("hash", flat=True)
     stored = hashes.first() if sequence else GENESIS

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
-from portal.actors import Actor
+from portal.actors import WORKER
 from portal.audit import log
 from portal.evidence.exporting import Export, describe
 from portal.evidence.live_chain import LiveChain
@@ -28,7 +28,6 @@ from portal.tenants.access import actor_for
 
 _MAX_ATTEMPTS = 3
 _PART_BYTES = 2**20
-_WORKER = Actor("system", name="worker")
 _FILES = [(report, form) for report in REPORTS.values() for form in ("jsonl", "csv")]
 _PERCENT_FOR_EVENTS, _PERCENT_FOR_OTHERS = 35, 3  # Of each file. Storing takes what is left.
 
@@ -68,12 +67,12 @@ class _Builder:
                 problem=f"The log in it is broken. {fault['message']}" if fault else "",
             ):
                 detail = {"digest": manifest["digest"], "size": size}
-                log.record(_WORKER, log.Entry("audit.build-pack", self._pack.ref, detail=detail))
+                log.record(WORKER, log.Entry("audit.build-pack", self._pack.ref, detail=detail))
 
     def fail(self, problem: str, code: str) -> None:
         with log.writing():
             if self._row.update(state=Pack.State.FAILED, problem=problem):
-                log.record(_WORKER, log.Entry("audit.build-pack", self._pack.ref, "refused", code))
+                log.record(WORKER, log.Entry("audit.build-pack", self._pack.ref, "refused", code))
 
     def _write(self, archive: zipfile.ZipFile) -> Json:
         pack = self._pack

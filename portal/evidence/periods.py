@@ -12,7 +12,7 @@ from django.db.models import Q
 
 from portal.audit.chain import TIME_FORMAT
 from portal.manifests.canonical import Json
-from portal.manifests.problems import Problem, did_you_mean
+from portal.manifests.problems import did_you_mean
 from portal.refusals import Malformed
 
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
@@ -29,10 +29,6 @@ def stamp(moment: datetime | None) -> str | None:
     return moment.astimezone(UTC).strftime(TIME_FORMAT) if moment else None
 
 
-def invalid(field: str, message: str) -> Malformed:
-    return Malformed(problems=[Problem("", field, "invalid-value", message)])
-
-
 @dataclass(frozen=True)
 class Period:
     """Both ends are inside it. They are equal for a report as of one moment."""
@@ -47,16 +43,18 @@ class Period:
         zone = _zone(given.get("time_zone") or "UTC")
         first, last, as_of = (given.get(name) for name in ("from", "to", "as_of"))
         if as_of and (first or last):
-            raise invalid("as_of", "Give one date, or the first and last day, but not both.")
+            raise Malformed.value(
+                "as_of", "Give one date, or the first and last day, but not both."
+            )
         if as_of or (is_moment and not first and not last):
             moment = min(_moment(as_of, zone), now) if as_of else now
             return cls(moment, moment, zone)
         start = _start_of(_day(first, "from"), zone) if first else _BEGINNING
         end = _end_of(_day(last, "to"), zone) if last else now
         if start > now:
-            raise invalid("from", f"This day has not begun in {zone.key}.")
+            raise Malformed.value("from", f"This day has not begun in {zone.key}.")
         if end < start:
-            raise invalid("to", "The last day is before the first.")
+            raise Malformed.value("to", "The last day is before the first.")
         return cls(start, min(end, now), zone)
 
     def overlaps(self, began: str, *ended: str) -> Q:
@@ -83,7 +81,7 @@ class Period:
 def _zone(name: str) -> ZoneInfo:
     if name not in time_zones():
         advice = did_you_mean(name, time_zones()) or " Use a name such as Europe/Berlin, or UTC."
-        raise invalid("time_zone", f"This time zone is not known.{advice}")
+        raise Malformed.value("time_zone", f"This time zone is not known.{advice}")
     return ZoneInfo(name)
 
 
@@ -91,7 +89,7 @@ def _day(text: str, field: str) -> date:
     with suppress(ValueError):
         if _DAY.fullmatch(text) and (day := date.fromisoformat(text)).year in _YEARS:
             return day
-    raise invalid(field, "Give a day as YYYY-MM-DD.")
+    raise Malformed.value(field, "Give a day as YYYY-MM-DD.")
 
 
 def _moment(text: str, zone: ZoneInfo) -> datetime:
@@ -100,7 +98,7 @@ def _moment(text: str, zone: ZoneInfo) -> datetime:
     with suppress(ValueError):
         if (moment := datetime.fromisoformat(text)).year in _YEARS:
             return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
-    raise invalid("as_of", "Give a day as YYYY-MM-DD, or a time as YYYY-MM-DDTHH:MM:SSZ.")
+    raise Malformed.value("as_of", "Give a day as YYYY-MM-DD, or a time as YYYY-MM-DDTHH:MM:SSZ.")
 
 
 def _start_of(day: date, zone: ZoneInfo) -> datetime:

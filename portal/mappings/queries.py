@@ -9,7 +9,9 @@ from django.db.models import Case, Count, F, Min, Q, QuerySet, Value, When
 
 from portal.actors import Actor
 from portal.fleet.errors import explain_cluster_error
-from portal.fleet.models import ClusterStatus
+from portal.fleet.models import ClusterStatus, Installation
+from portal.manifests.canonical import Json
+from portal.manifests.rendering import render_object
 from portal.manifests.screening import storable
 from portal.mappings.models import Delivery, Exposure, HeldObject, Mapping, Tally
 from portal.mappings.states import EXPLANATIONS, PLATFORM, Cause, Explanation, State
@@ -69,6 +71,12 @@ def shown_detail(delivery: Any) -> str:
     if delivery.shown_state == State.UNREACHABLE:
         return explain_cluster_error(delivery.cluster.status.error)
     return str(delivery.detail)
+
+
+def rendered_manifest(delivery: Delivery) -> Json:
+    stamp = delivery.stamp(str(Installation.objects.get().id), delivery.tenant.name)
+    version = delivery.cluster.status.api_version or "v1"
+    return render_object(delivery.namespace, delivery.name, delivery.spec, stamp, version)
 
 
 def tallies_for(actor: Actor) -> QuerySet[Any]:

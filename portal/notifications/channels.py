@@ -14,10 +14,9 @@ from portal.manifests.fields import Ref
 from portal.manifests.problems import Problem
 from portal.notifications.destinations import checked_address, checked_host
 from portal.notifications.models import Channel
-from portal.notifications.problems import invalid
 from portal.notifications.queries import channel_for
 from portal.notifications.topics import CHECKPOINT, TOPICS
-from portal.refusals import Conflict, Forbidden
+from portal.refusals import Conflict, Forbidden, Malformed
 from portal.tenants.access import tenant_named, with_current_roles
 from portal.texts import accepted_text
 
@@ -117,25 +116,25 @@ def remove_channel(actor: Actor, channel_id: uuid.UUID) -> None:
 
 def _one_of(value: str, choices: Collection[str], field: str) -> str:
     if value not in choices:
-        raise invalid(field, f"Use one of: {', '.join(choices)}.")
+        raise Malformed.value(field, f"Use one of: {', '.join(choices)}.")
     return value
 
 
 def _describe(channel: Channel, name: str, topics: Collection[str]) -> None:
     channel.name = " ".join(accepted_text(name, "name", limit=100, required=True).split())
     if "://" in channel.name:
-        raise invalid("name", "A name is shown and recorded, so it cannot hold a URL.")
+        raise Malformed.value("name", "A name is shown and recorded, so it cannot hold a URL.")
     siblings = Channel.objects.filter(tenant=channel.tenant).exclude(id=channel.id)
     if siblings.filter(name=channel.name).exists():
         problem = Problem("", "name", "name-taken", "Another channel here has this name.")
         raise Conflict(code="name-taken", problems=[problem])
     if not topics:
-        raise invalid("topics", "Choose at least one topic.")
+        raise Malformed.value("topics", "Choose at least one topic.")
     for topic in topics:
         if not TOPICS[_one_of(topic, TOPICS, "topics")].for_tenants and channel.tenant:
-            raise invalid("topics", f"Only the installation's channels can have {topic}.")
+            raise Malformed.value("topics", f"Only the installation's channels can have {topic}.")
     if CHECKPOINT in topics and channel.kind != Channel.Kind.WEBHOOK:
-        raise invalid("topics", "Checkpoints go only to signed webhooks.")
+        raise Malformed.value("topics", "Checkpoints go only to signed webhooks.")
     channel.topics = [topic for topic in TOPICS if topic in topics]
 
 

@@ -9,8 +9,8 @@ from django.core.validators import validate_email
 
 from portal.notifications.addresses import objection_to
 from portal.notifications.networks import allowed_networks
-from portal.notifications.problems import invalid
 from portal.notifications.results import EXPLANATIONS
+from portal.refusals import Malformed
 
 MAX_URL = 2000
 _MAX_ADDRESS = 254
@@ -23,15 +23,15 @@ def checked_address(address: str) -> str:
         validate_email(address)
         if len(address) <= _MAX_ADDRESS and address.isprintable():
             return address
-    raise invalid("destination", "Give one e-mail address, such as team@example.com.")
+    raise Malformed.value("destination", "Give one e-mail address, such as team@example.com.")
 
 
 def checked_host(url: str) -> str:
     """Return the host. A name is judged by its addresses, at each send."""
     if len(url) > MAX_URL:
-        raise invalid("destination", f"Keep the URL to {MAX_URL:,} characters.")
+        raise Malformed.value("destination", f"Keep the URL to {MAX_URL:,} characters.")
     if not re.fullmatch(r"[!-\[\]-~]*", url):
-        raise invalid(
+        raise Malformed.value(
             "destination", "Percent-encode the URL's spaces, backslashes and non-ASCII characters."
         )
     try:
@@ -43,7 +43,9 @@ def checked_host(url: str) -> str:
             return host
         objection = objection_to(host, allowed_networks(), encrypted=parts.scheme == "https")
     except ValueError:
-        raise invalid("destination", "Give a URL such as https://hooks.example.com/path.") from None
+        raise Malformed.value(
+            "destination", "Give a URL such as https://hooks.example.com/path."
+        ) from None
     if objection:
-        raise invalid("destination", EXPLANATIONS[objection])
+        raise Malformed.value("destination", EXPLANATIONS[objection])
     return host[:_MAX_ADDRESS]

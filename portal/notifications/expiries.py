@@ -15,7 +15,7 @@ from portal.notifications.models import Reminder
 from portal.notifications.outbox import Notice, post
 from portal.notifications.topics import EXPIRY
 from portal.posture.models import Posture
-from portal.texts import counted
+from portal.texts import clock, counted
 
 FIRST_WARNING = timedelta(days=14)
 LAST_WARNING = timedelta(days=2)
@@ -89,7 +89,7 @@ def _cluster_credentials() -> Iterator[Expiring]:
 
 def _notice(items: list[Expiring]) -> Notice:
     facts = [
-        (item.kind, f"{item.name}: expires {item.expires_at:%Y-%m-%d %H:%M} UTC")
+        (item.kind, f"{item.name}: expires {clock(item.expires_at)}")
         for item in items[:_MOST_LINES]
     ]
     listed = [

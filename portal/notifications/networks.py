@@ -9,8 +9,7 @@ from portal.audit import log
 from portal.manifests.fields import Ref
 from portal.notifications.addresses import Network
 from portal.notifications.models import AllowedNetwork
-from portal.notifications.problems import invalid
-from portal.refusals import Forbidden
+from portal.refusals import Forbidden, Malformed
 from portal.tenants.access import with_current_roles
 from portal.texts import some_of
 
@@ -35,7 +34,7 @@ def set_networks(actor: Actor, networks: Collection[str], *, keep: bool = False)
         present = networks_for(actor)
         kept = present if keep else []
         if len(kept) + len(networks) > MAX_NETWORKS:
-            raise invalid("networks", f"List at most {MAX_NETWORKS} ranges.")
+            raise Malformed.value("networks", f"List at most {MAX_NETWORKS} ranges.")
         given = [_parsed(text, position) for position, text in enumerate(networks, 1)]
         wanted = list(dict.fromkeys(kept + given))
         if opened := [text for text in wanted if not _is_within(text, present)]:
@@ -61,7 +60,7 @@ def _parsed(text: str, position: int) -> str:
     except ValueError:
         network = None
     if network is None or "%" in text:
-        raise invalid(
+        raise Malformed.value(
             "networks",
             f"Entry {position} is not an IP address, or a range that starts at its first address, "
             "such as 10.20.0.0/16.",

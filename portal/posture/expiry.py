@@ -8,6 +8,7 @@ from portal.fleet import credentials
 from portal.fleet.models import Cluster
 from portal.manifests.lifetimes import Lifetime, lifetime_of
 from portal.manifests.problems import Problem
+from portal.texts import clock
 
 _FIELDS = {"token": "spec.connection.token", "certificate": "spec.connection.clientCertificate"}
 
@@ -27,7 +28,7 @@ def expiry_warnings(cluster: Cluster, submitted: str, *, waits: bool) -> Iterato
         yield _expired(cluster, lifetime)
     elif waits and lifetime.expires_at:
         message = (
-            f"The {lifetime.kind} expires at {lifetime.expires_at:%Y-%m-%d %H:%M} UTC. It is not "
+            f"The {lifetime.kind} expires at {clock(lifetime.expires_at)}. It is not "
             "renewed while the change waits, so the change cannot commit after that."
         )
         yield Problem(str(cluster.ref), _FIELDS[lifetime.kind], "credential-expires", message)
@@ -39,7 +40,7 @@ def _has_expired(lifetime: Lifetime) -> bool:
 
 def _expired(cluster: Cluster, lifetime: Lifetime) -> Problem:
     message = (
-        f"The {lifetime.kind} expired at {lifetime.expires_at:%Y-%m-%d %H:%M} UTC, so the cluster "
+        f"The {lifetime.kind} expired at {clock(lifetime.expires_at)}, so the cluster "
         "would refuse it. Give a new one."
     )
     return Problem(str(cluster.ref), _FIELDS[lifetime.kind], "credential-expired", message)

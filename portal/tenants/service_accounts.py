@@ -14,7 +14,6 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.manifests.canonical import Json
 from portal.manifests.fields import DNS_LABEL, Ref
-from portal.manifests.problems import Problem
 from portal.manifests.screening import storable
 from portal.records import Authority, replace_dated
 from portal.refusals import Conflict, Malformed, NotFound
@@ -60,7 +59,7 @@ def create(
         name = name.strip()
         if not re.fullmatch(DNS_LABEL, name):
             message = "Use up to 63 lower-case letters, digits and '-', with no '-' at either end."
-            raise Malformed(problems=[Problem("", "name", "invalid-value", message)])
+            raise Malformed.value("name", message)
         entry.subject = Ref("ServiceAccount", name, tenant)
         # A removed one's row stays for its history, and serves the next that takes the name.
         user = User.objects.filter(username=f"{tenant}/{name}").first()
@@ -128,7 +127,7 @@ def _state(account: ServiceAccount) -> Json:
 def _assign(account: ServiceAccount, role: str, description: str) -> Json:
     if role not in ROLES:
         message = "A service account is a viewer or an editor. It never approves."
-        raise Malformed(problems=[Problem("", "role", "invalid-value", message)])
+        raise Malformed.value("role", message)
     account.role, account.description = role, accepted_text(description, "description", limit=500)
     account.save()
     return _state(account)

@@ -15,7 +15,6 @@ from portal.manifests.fields import DNS_LABEL, Ref
 from portal.manifests.grants import keys_at
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
-from portal.manifests.problems import Problem
 from portal.manifests.rendering import render_spec
 from portal.manifests.revocations import revoked_among
 from portal.manifests.screening import storable
@@ -80,15 +79,11 @@ def _site(actor: Actor, name: str, environment: str, labels: str) -> _Site:
     if not environments_for(actor).filter(name=storable(environment)).exists():
         raise NotFound("environment")
     if not re.fullmatch(DNS_LABEL, name):
-        raise _malformed("cluster", "Use at most 63 lower-case letters, digits and '-'.")
+        raise Malformed.value("cluster", "Use at most 63 lower-case letters, digits and '-'.")
     pairs = [_LABEL.fullmatch(pair.strip()) for pair in labels.split(",") if pair.strip()]
     if not all(pairs):
-        raise _malformed("labels", "Write labels as in region=eu,tier=edge.")
+        raise Malformed.value("labels", "Write labels as in region=eu,tier=edge.")
     return _Site(name, environment, {pair[1]: pair[2] for pair in pairs if pair})
-
-
-def _malformed(field: str, message: str) -> Malformed:
-    return Malformed(problems=[Problem("", field, "invalid-value", message)])
 
 
 class _Exporter:

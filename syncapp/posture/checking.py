@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from portal.actors import WORKER
 from portal.audit import log
 from portal.fleet.models import Cluster
 from portal.fleet.profiles import spec_with_profile_namespaces
@@ -22,7 +23,7 @@ from syncapp.kube.client import ClusterError
 from syncapp.logs import log_without_text
 from syncapp.posture import rights
 from syncapp.posture.examining import examine
-from syncapp.posture.renewal import WORKER, renew
+from syncapp.posture.renewal import renew
 
 _RETRY = timedelta(minutes=1)
 _MOST_NAMESPACES = 200

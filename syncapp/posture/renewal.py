@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from datetime import timedelta
 
-from portal.actors import Actor
+from portal.actors import WORKER
 from portal.audit import log
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
@@ -12,7 +12,6 @@ from portal.manifests.lifetimes import Lifetime, lifetime_of
 from syncapp.kube.addresses import Address
 from syncapp.kube.client import ClusterError
 
-WORKER = Actor.system("worker")
 # A token has to outlast an outage of the workers.
 _SHORTEST = timedelta(days=1)
 

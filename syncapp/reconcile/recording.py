@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from portal.actors import Actor
+from portal.actors import WORKER
 from portal.audit import log
 from portal.inventory.models import UnmanagedSecret
 from portal.inventory.wakeups import request_survey
@@ -19,8 +19,6 @@ from portal.records import batches, update_rows
 from syncapp.reconcile.leases import Lease
 from syncapp.reconcile.loading import Work
 from syncapp.reconcile.outcomes import FACT_FIELDS, VERDICT_FIELDS, Outcome
-
-WORKER = Actor.system("worker")
 
 
 def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:

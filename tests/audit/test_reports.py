@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from portal.accounts import tokens, users
-from portal.actors import Actor
+from portal.actors import WORKER
 from portal.audit import log
 from portal.audit.chain import first_break
 from portal.changes import break_glass, reviewing
@@ -23,8 +23,6 @@ from tests.support.documents import environment, mapping
 from tests.support.fixtures_portal import SYSTEM
 from tests.web.pages import client_of, visit
 from tests.web.scene import observe
-
-WORKER = Actor("system", name="worker")
 
 
 def worker_saw(action, cluster="dev-1", **detail):

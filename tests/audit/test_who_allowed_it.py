@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from portal.accounts import users
-from portal.actors import Actor
+from portal.actors import WORKER
 from portal.audit import log
 from portal.changes import break_glass, revising
 from portal.changes.deciding import expire_overdue
@@ -20,7 +20,6 @@ from tests.support.fixtures_portal import SYSTEM
 from tests.web.pages import visit
 
 KEY = "payments/prod/db"
-WORKER = Actor("system", name="worker")
 
 
 def columns(found, *names):

@@ -33,7 +33,7 @@ def test_one_wrong_bit_in_a_key_or_in_the_index_is_called_damage(backup):
 
 
 def test_rows_that_a_worker_left_in_an_empty_installation_give_way(db):
-    Job.objects.create(id=1, kind="clear-sessions")
+    Job.objects.create(id=1, kind="count-durations")
     lines = list(tables.dump(Job))
     Job.objects.update(id=2)
     tables.load(Job, lines)

@@ -5,12 +5,10 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from portal.api.serializers.base import Answer, OptionalText, Texts
-from portal.fleet.models import Installation
 from portal.manifests.canonical import Json
-from portal.manifests.rendering import render_object
 from portal.mappings.models import Delivery
 from portal.mappings.operations import RefreshOutcome, can_overwrite
-from portal.mappings.queries import shown_detail
+from portal.mappings.queries import rendered_manifest, shown_detail
 from portal.mappings.states import EXPLANATIONS, Cause, State
 
 STATES = [state.value for state in State]
@@ -100,9 +98,7 @@ class DeliveryDetailSerializer(DeliverySerializer):
         return TransitionSerializer(recent, many=True).data
 
     def get_manifest(self, delivery: Delivery) -> Json:
-        stamp = delivery.stamp(str(Installation.objects.get().id), delivery.tenant.name)
-        version = delivery.cluster.status.api_version or "v1"
-        return render_object(delivery.namespace, delivery.name, delivery.spec, stamp, version)
+        return rendered_manifest(delivery)
 
 
 class SkippedDeliverySerializer(DeliveryPlaceSerializer):

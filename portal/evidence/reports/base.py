@@ -11,8 +11,9 @@ from django.db.models import Q
 
 from portal.actors import Actor
 from portal.audit.queries import require_log_reader
-from portal.evidence.periods import Period, invalid
+from portal.evidence.periods import Period
 from portal.manifests.canonical import Json
+from portal.refusals import Malformed
 from portal.texts import accepted_text
 
 Item = TypeVar("Item")
@@ -76,11 +77,11 @@ class Report:
 
 def _checked(name: str, value: str, choices: tuple[str, ...]) -> str:
     if choices and value not in choices:
-        raise invalid(name, f"Use one of: {', '.join(choices)}.")
+        raise Malformed.value(name, f"Use one of: {', '.join(choices)}.")
     try:
         return str(uuid.UUID(value)) if name == "change_id" else value
     except ValueError:
-        raise invalid(name, "Give the whole id of a change.") from None
+        raise Malformed.value(name, "Give the whole id of a change.") from None
 
 
 def in_batches(items: Iterable[Item], size: int = 500) -> Iterator[list[Item]]:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from portal.fleet.errors import explain_cluster_error
 from portal.posture.checks.answers import APPLY_ROLES, Answer, Evidence, Level, unknown
 from portal.posture.facts import Permission
-from portal.texts import some_of
+from portal.texts import clock, some_of
 
 _NO_REVIEWS = unknown(
     "The server did not answer access reviews.",
@@ -48,7 +48,7 @@ def check_credential(seen: Evidence) -> Answer:
         return unknown()
     if expires_at is None:
         return unknown("The token does not say when it expires.", _USE_A_RENEWED_TOKEN)
-    until = f"{expires_at:%Y-%m-%d %H:%M} UTC"
+    until = clock(expires_at)
     fix = f"Edit the cluster, and give a new {kind}."
     if expires_at <= now:
         return Answer("problem", "expired", f"The {kind} expired at {until}.", fix)

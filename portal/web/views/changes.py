@@ -14,7 +14,7 @@ from portal.changes import break_glass, reviewing, revising
 from portal.changes.models import Change
 from portal.changes.queries import change_for, changes_awaiting, changes_for, unreviewed_break_glass
 from portal.changes.standing import Standing
-from portal.manifests.diffs import to_yaml
+from portal.manifests.diffs import to_yaml_stream
 from portal.mappings.queries import deliveries_for
 from portal.refusals import Conflict, Invalid, Malformed, Refusal
 from portal.web.filters import ChangeFilters
@@ -160,7 +160,7 @@ def review_break_glass(request: PageRequest, change_id: uuid.UUID) -> HttpRespon
 def revise(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
     change, refusal = change_for(request.actor, change_id), None
     typed = {name: getattr(change, name) for name in ("digest", "secret", "reason", "ticket")}
-    typed["source"] = "---\n".join(map(to_yaml, change.documents))
+    typed["source"] = to_yaml_stream(change.documents)
     if request.method == "POST":
         typed = {name: request.POST.get(name, value) for name, value in typed.items()}
         try:

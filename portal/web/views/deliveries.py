@@ -1,27 +1,22 @@
 """Deliveries, and what is left in clusters without one."""
 
-from typing import Any
-
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from portal.changes.queries import changes_for
-from portal.fleet.models import Installation
-from portal.manifests.canonical import Json
-from portal.manifests.rendering import render_object
-from portal.mappings.queries import deliveries_for, delivery_for, exposures_for, held_objects_for
+from portal.mappings.queries import (
+    deliveries_for,
+    delivery_for,
+    exposures_for,
+    held_objects_for,
+    rendered_manifest,
+)
 from portal.refusals import Forbidden
 from portal.web.filters import DeliveryFilters
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
 from portal.web.search import find_deliveries
-
-
-def rendered_manifest(delivery: Any) -> Json:
-    stamp = delivery.stamp(str(Installation.objects.get().id), delivery.tenant.name)
-    version = delivery.cluster.status.api_version or "v1"
-    return render_object(delivery.namespace, delivery.name, delivery.spec, stamp, version)
 
 
 @require_safe

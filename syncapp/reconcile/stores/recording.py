@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from portal.actors import WORKER
 from portal.audit import log
 from portal.mappings.models import Delivery
 from portal.mappings.operations import release_if_drained, request_refresh
@@ -9,7 +10,6 @@ from portal.records import batches, update_rows
 from portal.stores.models import ManagedStore
 from syncapp.reconcile.leases import Lease
 from syncapp.reconcile.loading import Work
-from syncapp.reconcile.recording import WORKER
 from syncapp.reconcile.stores.outcomes import FIELDS, StoreOutcome
 
 

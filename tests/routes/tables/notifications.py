@@ -1,4 +1,4 @@
-"""Who may use the routes of channels, the delivery log and mail preferences."""
+"""Who may use the routes of channels, the notification log and mail preferences."""
 
 import uuid
 
