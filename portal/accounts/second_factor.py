@@ -29,6 +29,14 @@ def new_secret() -> str:
     return fernet().encrypt(secrets.token_bytes(20)).decode()
 
 
+def resume_or_start(ciphertext: str) -> str:
+    """Go on with a secret that is being set up, unless its encryption key has been retired."""
+    try:
+        return fernet().rotate(ciphertext).decode()
+    except InvalidToken:
+        return new_secret()
+
+
 def reveal(ciphertext: str) -> bytes:
     return fernet().decrypt(ciphertext)
 
@@ -82,7 +90,8 @@ def enable(actor: Actor, ciphertext: str, code: str) -> list[str]:
         if not (step := _step_of(ciphertext, code)):
             raise Forbidden("That is not the code that the app shows now.", code="wrong-code")
         log.record(actor, entry)
-        return _new_recovery_codes(SecondFactor(user=user, ciphertext=ciphertext, last_step=step))
+        current = fernet().rotate(ciphertext).decode()  # The key may have been rotated meanwhile.
+        return _new_recovery_codes(SecondFactor(user=user, ciphertext=current, last_step=step))
 
 
 def renew_recovery_codes(actor: Actor) -> list[str]:

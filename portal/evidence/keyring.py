@@ -34,22 +34,22 @@ def _is_set_by_environment() -> bool:
     return bool(settings.SIGNING_KEYS or os.environ.get("PORTAL_ENCRYPTION_KEY"))
 
 
-def stored_keys() -> str:
+def stored_keys(*, may_write: bool = True) -> str:
     if settings.SIGNING_KEYS:
         return str(settings.SIGNING_KEYS)
     if not _file().exists():
         # Derived, so that processes which share only the older keys sign with the same one.
         first = encoded(hmac.digest(current_keys()[-1].encode(), b"signing key", "sha256"))
-        if _is_set_by_environment():
+        if _is_set_by_environment() or not may_write:
             return first
         write_whole(_file(), f"{first}\n", replace=False)
     return _file().read_text(errors="replace")
 
 
-def load_keyring() -> Keyring:
+def load_keyring(*, may_write: bool = True) -> Keyring:
     """Read at each use, so that a rotation needs no restart."""
     try:
-        seed, *retired = stored_keys().replace(",", " ").split()
+        seed, *retired = stored_keys(may_write=may_write).replace(",", " ").split()
         signing = SigningKey(base64.urlsafe_b64decode(seed + "=="))
         public = [signing.public, *(key.removeprefix(_RETIRED) for key in retired)]
         for key in public:

@@ -9,11 +9,9 @@ from django.db import DatabaseError, connection
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from portal.audit.models import AuditEvent, ChainHead
+from portal.audit.models import ChainHead
 from portal.broker import celery_app
 from portal.encryption import current_keys
-from portal.evidence.keyring import load_keyring
-from portal.evidence.proof.checkpoints import ACTION as CHECKPOINT
 from portal.jobs.heartbeats import live_workers
 from portal.operations import keys
 from portal.operations.schema import Schema
@@ -81,13 +79,6 @@ def _workers() -> str:
 
 def _keys() -> str:
     keys.check_key()
-    public_keys = load_keyring().public
-    checkpoint = AuditEvent.objects.filter(action=CHECKPOINT).order_by("sequence").last()
-    if checkpoint and (signer := checkpoint.content["detail"]["key"]) not in public_keys:
-        raise _Ill(
-            "Another signing key signed the last checkpoint. Restore it, or if it is lost, add "
-            f"',public:{signer}' to the present one."
-        )
     if lost := keys.count_unreadable():
         raise _Ill(f"No key here opens {counted(lost, 'stored credential')}. Give them again.")
     if old := keys.count_unreadable(current_keys()[:1]):

@@ -1,4 +1,4 @@
-"""Checking and rotating the key that encrypts stored credentials."""
+"""Checking the keys against the database, and rotating the one that encrypts credentials."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,8 +11,10 @@ from django.core.exceptions import ImproperlyConfigured
 from portal.accounts.models import SecondFactor
 from portal.actors import Actor
 from portal.audit import log
+from portal.audit.models import AuditEvent
 from portal.encryption import current_keys, fernet
 from portal.evidence.keyring import load_keyring, stored_keys
+from portal.evidence.proof.checkpoints import ACTION as CHECKPOINT
 from portal.fleet.models import Credential
 from portal.keyfiles import write_whole
 from portal.manifests.fields import Ref
@@ -40,7 +42,7 @@ def is_key_wrong() -> bool:
 
 
 def check_key() -> None:
-    """Refuse a key that is not the database's. The first process to start leaves the proof."""
+    """Refuse keys that are not the database's. The first process to start leaves the proof."""
     if not KeyCheck.objects.exists():
         # Credentials can be older than the proof.
         stored = Credential.objects.values_list("ciphertext", flat=True)
@@ -52,6 +54,20 @@ def check_key() -> None:
             f"{key_source()} is not the key that encrypted this database. Restore that key. "
             "If it is lost for good, run: secret-portal keys accept-loss"
         )
+    _check_signing_key()
+
+
+def _check_signing_key() -> None:
+    public_keys = load_keyring(may_write=False).public
+    checkpoint = AuditEvent.objects.filter(action=CHECKPOINT).order_by("sequence").last()
+    # A damaged event is for the verification to report, which needs the portal to run.
+    with suppress(ValueError, LookupError, TypeError):
+        if checkpoint and (signer := checkpoint.content["detail"]["key"]) not in public_keys:
+            raise ImproperlyConfigured(
+                "The signing key is not the one that signed the last checkpoint. Restore "
+                "signing.key or PORTAL_SIGNING_KEY. If that key was yours and is lost for good, "
+                f"take a new one from 'secret-portal keys generate', and add ',public:{signer}'."
+            )
 
 
 def count_unreadable(keys: list[str] | None = None) -> int:

@@ -1,15 +1,17 @@
 import os
 import stat
+import time
 
 import pytest
 from django.apps import apps
+from django.core.exceptions import ImproperlyConfigured
 from django.db.migrations.recorder import MigrationRecorder
 from django.test import Client
 
 from portal.accounts import second_factor
 from portal.accounts.models import SecondFactor
 from portal.evidence.checkpointing import verify_log
-from portal.evidence.keyring import load_keyring
+from portal.evidence.keyring import load_keyring, rotate_key
 from portal.keyfiles import new_key, write_whole
 from portal.operations import keys
 from portal.operations.doctor import examine
@@ -51,6 +53,27 @@ def test_the_doctor_notices_a_replaced_signing_key_and_its_advice_works(empty_po
     assert (finding("keys").is_well, f",public:{lost}" in finding("keys").text) == (False, True)
     file.write_text(f"{present},public:{lost}")
     assert finding("keys").is_well
+
+
+def test_a_lost_signing_key_stops_start_up_and_is_not_replaced(empty_portal, key_file):
+    rotate_key(SYSTEM)
+    verify_log()
+    keys.check_key()
+    (file := key_file.with_name("signing.key")).unlink()
+    with pytest.raises(ImproperlyConfigured, match="Restore signing"):
+        keys.check_key()
+    assert not file.exists()
+
+
+def test_a_second_factor_is_set_up_across_a_rotation(empty_portal, key_file):
+    shown = second_factor.new_secret()
+    secret, code = second_factor.reveal(shown), second_factor.generator(shown).generate(time.time())
+    keys.rotate_key_file(SYSTEM, key_file)
+    second_factor.enable(empty_portal.actor("admin"), shown, code.decode())
+
+    key_file.write_text(key_file.read_text().split()[0])
+    assert second_factor.reveal(SecondFactor.objects.get().ciphertext) == secret
+    assert second_factor.reveal(second_factor.resume_or_start(shown)) != secret
 
 
 def test_the_doctor_notices_a_later_releases_database(db):

@@ -71,7 +71,8 @@ def enable_totp(request: PageRequest) -> HttpResponse:
     is_on = users.self_or_user_named(actor, actor.name).has_second_factor
     if is_on and request.method != "POST":
         return redirect("web:account")
-    ciphertext = request.session.setdefault("new_totp", second_factor.new_secret())
+    ciphertext = second_factor.resume_or_start(request.session.get("new_totp", ""))
+    request.session["new_totp"] = ciphertext
     if request.method == "POST":
         try:
             passwords.confirm_password(actor, "user.enable-totp", request.POST.get("password", ""))

@@ -15,14 +15,19 @@ from portal.changes.queries import changes_for
 from portal.manifests.grants import FIND_SUFFIX
 from portal.manifests.mapping import MappingSpec
 from portal.mappings.models import Mapping
-from portal.mappings.queries import deliveries_for, mapping_named, mappings_for, shown_detail
+from portal.mappings.queries import (
+    deliveries_for,
+    mapping_named,
+    mappings_for,
+    rendered_manifest,
+    shown_detail,
+)
 from portal.posture.operators import clusters_lacking_reloader
 from portal.web.filters import MappingFilters
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
 from portal.web.search import find_mappings
 from portal.web.spreads import WORST_FIRST, Spread, spreads_of_deliveries
-from portal.web.views.deliveries import rendered_manifest
 
 _SEVERITY = Case(*(When(shown_state=s.value, then=rank) for rank, s in enumerate(WORST_FIRST)))
 
