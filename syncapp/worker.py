@@ -1,5 +1,6 @@
 """The Celery application of workers and the scheduler: `celery --app syncapp.worker worker`."""
 
+import gc
 import os
 import warnings
 from typing import TYPE_CHECKING
@@ -20,6 +21,8 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 # The warning is about pickled tasks run as root. Only JSON is accepted here.
 warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
 start_process(waits=True)
+# Passes make objects by the hundred thousand, and by default the collector runs every 700.
+gc.set_threshold(10_000)
 
 app = celery_app()
 app.conf.update(

@@ -2,7 +2,8 @@ from collections.abc import Collection
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Value
+from django.db.models.functions import Least
 from django.utils import timezone
 
 from portal.broker import wake_workers
@@ -13,5 +14,6 @@ def request_pass(cluster_ids: Collection[UUID]) -> None:
     """Make the clusters due in this transaction, and wake a worker once it commits."""
     if cluster_ids:
         statuses = ClusterStatus.objects.filter(cluster_id__in=cluster_ids)
-        statuses.update(due_at=timezone.now(), requests=F("requests") + 1)
+        # One that is overdue keeps its place in a busy worker's queue.
+        statuses.update(due_at=Least("due_at", Value(timezone.now())), requests=F("requests") + 1)
         transaction.on_commit(wake_workers)

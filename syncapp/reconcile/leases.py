@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Min, Q, QuerySet, Sum
 from django.db.models.functions import Greatest
 from django.utils import timezone
 
@@ -82,11 +82,24 @@ def claim(cluster_id: uuid.UUID, only_if: Q | None = None) -> Lease | None:
     return lease if free.update(lease=lease.token, lease_expires_at=now + DURATION) else None
 
 
-def claim_due() -> list[Lease]:
+def _is_due() -> Q:
     now = timezone.now()
-    is_due = Q(due_at__lte=now, backoff_until__lte=now, lease_expires_at__lte=now)
-    due = list(_in_service().filter(is_due).order_by("due_at").values_list("pk", flat=True))
-    return [lease for cluster_id in due if (lease := claim(cluster_id, only_if=is_due))]
+    return Q(due_at__lte=now, backoff_until__lte=now, lease_expires_at__lte=now)
+
+
+def due_clusters() -> dict[uuid.UUID, int]:
+    """Return how many open deliveries each has, the longest overdue first."""
+    due = _in_service().filter(_is_due()).order_by("due_at")
+    counted = due.annotate(deliveries=Sum("cluster__tallies__count", default=0))
+    return dict(counted.values_list("pk", "deliveries"))
+
+
+def claim_if_due(cluster_id: uuid.UUID) -> Lease | None:
+    return claim(cluster_id, only_if=_is_due())
+
+
+def claim_due() -> list[Lease]:
+    return [lease for cluster_id in due_clusters() if (lease := claim_if_due(cluster_id))]
 
 
 def next_due() -> datetime | None:

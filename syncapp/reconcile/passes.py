@@ -38,22 +38,22 @@ _SOONEST_FOLLOW_UP = 0.3
 _UNSETTLED = (State.PENDING, State.APPLIED, State.REMOVING, State.FAILED)
 
 
-async def run_pass(lease: Lease) -> None:
+async def run_pass(lease: Lease, on_answer: Callable[[], None] = lambda: None) -> None:
     """Work on a cluster and give the lease back. Database calls go to one shared thread."""
     keeper = asyncio.create_task(_keep(lease))
     try:
         with suppress(LeaseLost):
-            await _reconcile_and_release(lease)
+            await _reconcile_and_release(lease, on_answer)
     finally:
         keeper.cancel()
 
 
-async def _reconcile_and_release(lease: Lease) -> None:
+async def _reconcile_and_release(lease: Lease, on_answer: Callable[[], None]) -> None:
     # Unless the pass gets further, as when it is cancelled, the cluster is due again at once.
     give_back: Callable[[], None] = lease.release
     try:
         with suppress(ClusterEdited, LeaseLost):
-            give_back = partial(lease.release, *await _reconcile(lease))
+            give_back = partial(lease.release, *await _reconcile(lease, on_answer))
     except ClusterError as error:
         give_back = partial(lease.fail, error)
     except Exception as error:
@@ -71,11 +71,13 @@ async def _keep(lease: Lease) -> None:
             await sync_to_async(lease.renew)()
 
 
-async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
+async def _reconcile(lease: Lease, on_answer: Callable[[], None]) -> tuple[int, timedelta]:
     address = await sync_to_async(load_address)(lease)
     async with address.connect() as kube:
         started = time.monotonic()
-        observation = await _observe(kube, address.namespaces)
+        version = await served_version(kube)
+        on_answer()
+        observation = await _observe(kube, version, address.namespaces)
         work, stores, decisions = await _decide(kube, lease, address, observation)
         situation = work.situation
         cost = time.monotonic() - started
@@ -97,8 +99,7 @@ async def _reconcile(lease: Lease) -> tuple[int, timedelta]:
     return work.requests, _next_pass(work, cost, stores.due_times())
 
 
-async def _observe(kube: KubeClient, namespaces: list[str]) -> Observation:
-    version = await served_version(kube)
+async def _observe(kube: KubeClient, version: str, namespaces: list[str]) -> Observation:
     identity = await kube.identity()
     cluster_time = kube.server_time
     if not version:

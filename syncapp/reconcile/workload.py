@@ -1,0 +1,48 @@
+"""How much one worker takes on at a time.
+
+A pass holds its cluster's deliveries in memory, and all passes share one processor and one
+database thread. Too many at once would spend their time reading, and renew their leases too late.
+"""
+
+import time
+from dataclasses import dataclass, field
+from uuid import UUID
+
+MOST_DELIVERIES = 20_000
+# A pass this small is over in a moment, so it never waits for the large ones.
+FEW_DELIVERIES = 200
+# After this many seconds without its first answer, a cluster no longer keeps others waiting.
+PATIENCE = 1.0
+
+
+@dataclass
+class Share:
+    deliveries: int
+    started: float = field(default_factory=time.monotonic)
+    has_answered: bool = False
+
+    def note_answer(self) -> None:
+        self.has_answered = True
+
+    @property
+    def counts(self) -> bool:
+        return self.has_answered or time.monotonic() - self.started < PATIENCE
+
+
+class Workload:
+    def __init__(self) -> None:
+        self._shares: dict[UUID, Share] = {}
+
+    def has_room_for(self, cluster_id: UUID, deliveries: int) -> bool:
+        """The last pass may overshoot the limit, or smaller clusters could starve a large one."""
+        if cluster_id in self._shares:
+            return False  # Its lease has run out under a pass that is still going.
+        if deliveries <= FEW_DELIVERIES:
+            return True
+        return sum(s.deliveries for s in self._shares.values() if s.counts) < MOST_DELIVERIES
+
+    def add(self, cluster_id: UUID, deliveries: int) -> Share:
+        return self._shares.setdefault(cluster_id, Share(deliveries))
+
+    def remove(self, cluster_id: UUID) -> None:
+        del self._shares[cluster_id]
