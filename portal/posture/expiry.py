@@ -16,16 +16,16 @@ _FIELDS = {"token": "spec.connection.token", "certificate": "spec.connection.cli
 def expiry_problems(cluster: Cluster, submitted: str, *, has_waited: bool) -> Iterator[Problem]:
     """Refuse a credential that was good when it was first given, and has run out since."""
     lifetime, stored = lifetime_of(submitted), cluster.credential
-    if _has_expired(lifetime) and (
+    if (expired := _expired(cluster, lifetime)) and (
         has_waited or (stored and credentials.was_renewed_from(stored, submitted))
     ):
-        yield _expired(cluster, lifetime)
+        yield expired
 
 
 def expiry_warnings(cluster: Cluster, submitted: str, *, waits: bool) -> Iterator[Problem]:
     lifetime = lifetime_of(submitted)
-    if _has_expired(lifetime):
-        yield _expired(cluster, lifetime)
+    if expired := _expired(cluster, lifetime):
+        yield expired
     elif waits and lifetime.expires_at:
         message = (
             f"The {lifetime.kind} expires at {clock(lifetime.expires_at)}. It is not "
@@ -34,11 +34,9 @@ def expiry_warnings(cluster: Cluster, submitted: str, *, waits: bool) -> Iterato
         yield Problem(str(cluster.ref), _FIELDS[lifetime.kind], "credential-expires", message)
 
 
-def _has_expired(lifetime: Lifetime) -> bool:
-    return lifetime.expires_at is not None and lifetime.expires_at <= timezone.now()
-
-
-def _expired(cluster: Cluster, lifetime: Lifetime) -> Problem:
+def _expired(cluster: Cluster, lifetime: Lifetime) -> Problem | None:
+    if lifetime.expires_at is None or lifetime.expires_at > timezone.now():
+        return None
     message = (
         f"The {lifetime.kind} expired at {clock(lifetime.expires_at)}, so the cluster "
         "would refuse it. Give a new one."
