@@ -1,7 +1,6 @@
 """Many clients at once on each database, and 100,000 deliveries: python -m benchmarks.load"""
 
 import argparse
-import asyncio
 import itertools
 import json
 import os
@@ -13,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -168,7 +168,7 @@ def large_fleet(
         ("Committing them", f"{committed - started:.1f} s", ""),
         ("Writing them all, from the worker's start", f"{pushed - committed:.1f} s", memory),
     ]
-    for count, where in ((1, "one cluster"), (len(clusters), "all clusters at once")):
+    for count, where in ((1, "one cluster"), (len(clusters), "every cluster")):
         printed = installation.python(f"from benchmarks import load; load.quiet_passes({count})")
         rows.append((f"A pass with nothing to change, over {where}", *json.loads(printed)))
     return rows
@@ -178,21 +178,24 @@ def quiet_passes(clusters: int) -> None:
     """Run in an installation's own process. Print the seconds and the peak memory as JSON."""
     from django.utils import timezone
 
+    import syncapp.worker  # noqa: F401 (It sets the process up as a worker's.)
     from portal.fleet.models import ClusterStatus
-    from syncapp.reconcile import leases
-    from syncapp.reconcile.passes import run_pass
+    from syncapp.reconcile.dispatcher import Dispatcher
 
-    async def side_by_side() -> None:
-        await asyncio.gather(*map(run_pass, held))
-
-    held = [
-        wait_until(lambda status=status: leases.claim(status.pk), "the worker's lease to end")
-        for status in ClusterStatus.objects.all()[:clusters]
-    ]
+    statuses = ClusterStatus.objects.order_by("pk")
+    wait_until(
+        lambda: not statuses.filter(lease_expires_at__gt=timezone.now()).exists(),
+        "the worker's leases to end",
+    )
+    due = statuses.filter(pk__in=list(statuses.values_list("pk", flat=True)[:clusters]))
     started = timezone.now()
-    asyncio.run(side_by_side())
+    statuses.update(due_at=started + timedelta(days=1))
+    due.update(due_at=started)
+    done = due.filter(observed_at__gte=started, error="", lease=None)
+    dispatcher = Dispatcher()
+    wait_until(lambda: time.sleep(0.1) or done.count() == clusters, "the passes", PATIENCE)
     took = (timezone.now() - started).total_seconds()
-    assert ClusterStatus.objects.filter(observed_at__gte=started, error="").count() == clusters
+    dispatcher.stop()
     print(json.dumps([f"{took:.1f} s", peak_memory(os.getpid())]))
 
 
