@@ -169,12 +169,12 @@ def large_fleet(
         ("Writing them all, from the worker's start", f"{pushed - committed:.1f} s", memory),
     ]
     for count, where in ((1, "one cluster"), (len(clusters), "every cluster")):
-        printed = installation.python(f"from benchmarks import load; load.quiet_passes({count})")
-        rows.append((f"A pass with nothing to change, over {where}", *json.loads(printed)))
+        printed = installation.python(f"from benchmarks import load; load.time_passes({count})")
+        rows.append((f"Then, with nothing to write, a pass over {where}", *json.loads(printed)))
     return rows
 
 
-def quiet_passes(clusters: int) -> None:
+def time_passes(clusters: int) -> None:
     """Run in an installation's own process. Print the seconds and the peak memory as JSON."""
     from django.utils import timezone
 

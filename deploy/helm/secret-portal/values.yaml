@@ -43,7 +43,7 @@ worker:
   replicas: 2
   resources:
     requests: {cpu: 250m, memory: 384Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 1Gi}  # Enough for 100,000 deliveries: see docs/performance.md.
   serviceAccount:
     # For IRSA, eks.amazonaws.com/role-arn.
     annotations: {}
