@@ -11,7 +11,7 @@ from typing import get_args
 from portal.manifests.canonical import Json
 from portal.manifests.documents import Document
 from portal.manifests.durations import seconds
-from portal.manifests.grants import any_matches, namespace_matches, namespace_patterns
+from portal.manifests.grants import any_matches, grants_in, namespace_matches, namespace_patterns
 from portal.manifests.operators import OperatorProfileDocument
 from portal.manifests.platform import (
     AdministrationDocument,
@@ -152,6 +152,7 @@ def _tenant(before: TenantSpec, after: TenantSpec, reserved: Container[str]) -> 
                 yield f"grants the namespace {name} in {environment}"
     for grant in after.backends:
         yield from _keys([old for old in before.backends if _is_as_wide(old, grant)], grant)
+    yield from _dropped_classes(before, after)
     for environment in dict.fromkeys(rule.environment for rule in before.approval_rules):
         rules = (
             all_of(
@@ -182,6 +183,17 @@ def _keys(held: list[BackendGrant], grant: BackendGrant) -> Iterator[str]:
     for granted in (*wider, *(key for key in grant.keys if key not in keys)):
         if "*" not in prefixes:
             yield f"grants {granted} of {grant.name}, or changes the terms of that grant"
+
+
+def _dropped_classes(before: TenantSpec, after: TenantSpec) -> Iterator[str]:
+    """One grant names the class for all that apply with it, so the others lose it too."""
+    # The empty name stands for each environment that no grant names.
+    anywhere = {"", *(name for grant in after.backends for name in grant.environments)}
+    for old in before.backends:
+        if old.controller_class:
+            left = (grants_in(after, old.name, name) for name in old.environments or anywhere)
+            if any(grants and not any(g.controller_class for g in grants) for grants in left):
+                yield f"takes the class {old.controller_class} off its stores for {old.name}"
 
 
 def _administration(before: AdministrationSpec, after: AdministrationSpec) -> Iterator[str]:

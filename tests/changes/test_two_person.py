@@ -164,6 +164,28 @@ def test_what_widens_either_way(one, other):
     assert widenings(other, one)
 
 
+PLAIN = {"name": "vault", "prefixes": ["a/"]}
+CLASSED = {"name": "vault", "prefixes": ["b/"], "controllerClass": "team"}
+IN_DEV, IN_PROD = {"environments": ["dev"]}, {"environments": ["prod"]}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "loses_class"),
+    [
+        ([PLAIN, CLASSED], [PLAIN], True),
+        ([PLAIN, CLASSED], [PLAIN, CLASSED | IN_DEV], True),
+        ([PLAIN | IN_PROD, CLASSED], [PLAIN | IN_PROD], True),
+        ([PLAIN, CLASSED], [CLASSED], False),
+        ([PLAIN, CLASSED], [], False),
+        ([PLAIN | IN_DEV, CLASSED | IN_PROD], [PLAIN | IN_DEV], False),
+        ([PLAIN | IN_DEV, CLASSED], [PLAIN | IN_DEV, CLASSED | IN_DEV], False),
+    ],
+)
+def test_withdrawing_a_grant_widens_if_the_others_lose_its_class(before, after, loses_class):
+    found = widenings(*(parse_document(tenant(backends=grants)) for grants in (before, after)))
+    assert found == (["takes the class team off its stores for vault"] if loses_class else [])
+
+
 @pytest.mark.parametrize(
     ("strict", "lax", "flag"),
     [
