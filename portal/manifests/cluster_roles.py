@@ -13,7 +13,7 @@ _WRITE = ("get", "list", "create", "patch", "delete")
 
 
 @dataclass(frozen=True, slots=True)
-class Right:
+class Rule:
     """One rule of a role. A `resource` that starts with / is a path of the API server."""
 
     group: str
@@ -22,7 +22,7 @@ class Right:
     name: str = ""
 
     @property
-    def rule(self) -> Json:
+    def manifest(self) -> Json:
         if self.resource.startswith("/"):
             return {"nonResourceURLs": [self.resource], "verbs": list(self.verbs)}
         rule = {"apiGroups": [self.group], "resources": [self.resource], "verbs": list(self.verbs)}
@@ -30,23 +30,23 @@ class Right:
 
 
 DELIVERING = (
-    Right(ESO_GROUP, "externalsecrets", _WRITE),
-    Right(ESO_GROUP, "secretstores", _WRITE),
-    Right("", "events", ("list",)),
+    Rule(ESO_GROUP, "externalsecrets", _WRITE),
+    Rule(ESO_GROUP, "secretstores", _WRITE),
+    Rule("", "events", ("list",)),
 )
 # Passes do without these: cluster stores are then unknown, and a duplicate goes unnoticed.
 SURVEYING = (
-    Right(ESO_GROUP, "clustersecretstores", ("list",)),
-    Right("", "namespaces", ("get",), "kube-system"),
+    Rule(ESO_GROUP, "clustersecretstores", ("list",)),
+    Rule("", "namespaces", ("get",), "kube-system"),
 )
 CHECKING = (
-    Right("", "/metrics", ("get",)),
-    Right(OPENSHIFT_GROUP, "apiservers", ("get",), "cluster"),
-    Right(ADMISSION_GROUP, "validatingadmissionpolicies", ("get",), NAME),
-    Right(ADMISSION_GROUP, "validatingadmissionpolicybindings", ("get",), NAME),
+    Rule("", "/metrics", ("get",)),
+    Rule(OPENSHIFT_GROUP, "apiservers", ("get",), "cluster"),
+    Rule(ADMISSION_GROUP, "validatingadmissionpolicies", ("get",), NAME),
+    Rule(ADMISSION_GROUP, "validatingadmissionpolicybindings", ("get",), NAME),
 )
 # A Deployment can hold values in its `env`, so this is granted only where operators run.
-FINDING_OPERATORS = (Right("apps", "deployments", ("list",)),)
+FINDING_OPERATORS = (Rule("apps", "deployments", ("list",)),)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class Roles:
             if self.namespace == NAME:
                 yield _object("v1", "Namespace", NAME)
             yield account | {"automountServiceAccountToken": False}
-            renewing = Right("", "serviceaccounts/token", ("create",), self.name)
+            renewing = Rule("", "serviceaccounts/token", ("create",), self.name)
             yield from self._grant("-renewal", [renewing], self.namespace)
         else:
             yield account
@@ -89,7 +89,7 @@ class Roles:
             for namespace in sorted(set(self.operator_namespaces)):
                 yield from self._grant("-posture", FINDING_OPERATORS, namespace)
 
-    def _grant(self, suffix: str, rights: Iterable[Right], namespace: str = "") -> Iterator[Json]:
+    def _grant(self, suffix: str, rules: Iterable[Rule], namespace: str = "") -> Iterator[Json]:
         name, kind = self.name + suffix, "Role" if namespace else "ClusterRole"
         subject = (
             {"apiGroup": RBAC_GROUP, "kind": "User", "name": self.user}
@@ -97,7 +97,7 @@ class Roles:
             else {"kind": "ServiceAccount", "name": self.name, "namespace": self.namespace}
         )
         yield _object(f"{RBAC_GROUP}/v1", kind, name, namespace) | {
-            "rules": [r.rule for r in rights]
+            "rules": [rule.manifest for rule in rules]
         }
         yield _object(f"{RBAC_GROUP}/v1", f"{kind}Binding", name, namespace) | {
             "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": name},

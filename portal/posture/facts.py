@@ -29,8 +29,8 @@ class InstalledPolicy(BaseModel):
 class Facts(BaseModel):
     kubernetes_version: str | None = None
     username: str | None = None
-    missing_rights: list[Permission] | None = None
-    excess_rights: list[Permission] | None = None
+    missing_permissions: list[Permission] | None = None
+    excess_permissions: list[Permission] | None = None
     eso_versions: list[str] | None = None
     instances: list[Instance] | None = None
     reloaders: list[str] | None = None

@@ -53,7 +53,7 @@ class AccessForm(_WizardForm):
     )
     namespaces = _text("Only these namespaces", "With commas between.", "The whole cluster")
     posture = forms.ChoiceField(
-        label="Rights for posture",
+        label="Permissions for posture",
         required=False,
         choices=[("true", "Add them"), ("false", "Leave them out")],
         help_text="Without them, operators, encryption and the admission policy are unknown.",

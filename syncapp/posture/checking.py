@@ -21,7 +21,7 @@ from portal.posture.models import CHECK_INTERVAL, Posture
 from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
 from syncapp.logs import log_without_text
-from syncapp.posture import rights
+from syncapp.posture import permissions
 from syncapp.posture.examining import examine
 from syncapp.posture.renewal import renew
 
@@ -80,7 +80,7 @@ class _Visit:
                 renewing = Permission(
                     verb="create", resource="serviceaccounts/token", namespace=namespace, name=name
                 )
-                self.renews = bool(await rights.granted(kube, [renewing]))
+                self.renews = bool(await permissions.granted(kube, [renewing]))
             self.facts = await examine(kube, self.spec, namespaces)
 
     def record(self) -> None:

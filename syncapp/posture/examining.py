@@ -12,7 +12,7 @@ from portal.manifests.screening import storable
 from portal.posture.facts import Encryption, Facts, InstalledPolicy
 from syncapp.kube.client import KubeClient
 from syncapp.kube.external_secrets import VERSIONS
-from syncapp.posture import rights
+from syncapp.posture import permissions
 from syncapp.posture.deployments import find_operators
 from syncapp.posture.metrics import encryption_in
 
@@ -23,8 +23,8 @@ async def examine(kube: KubeClient, spec: ClusterSpec, namespaces: Iterable[str]
     facts = Facts(
         kubernetes_version=_text((await _get(kube, "/version")).get("gitVersion")),
         username=await _username(kube),
-        missing_rights=await rights.missing_rights(kube, scope),
-        excess_rights=await rights.excess_rights(kube, scope, namespaces),
+        missing_permissions=await permissions.missing(kube, scope),
+        excess_permissions=await permissions.in_excess(kube, scope, namespaces),
         eso_versions=await _eso_versions(kube),
         admission_policy=await _admission_policy(kube),
     )

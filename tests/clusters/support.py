@@ -19,8 +19,8 @@ from tests.support.jobs import run_due_jobs
 HEALTHY = {
     "kubernetes_version": "v1.34.3",
     "username": "system:serviceaccount:secret-portal:secret-portal",
-    "missing_rights": [],
-    "excess_rights": [],
+    "missing_permissions": [],
+    "excess_permissions": [],
     "eso_versions": ["v1"],
     "legacy_operator": False,
     "openshift": False,

@@ -59,8 +59,8 @@ def test_the_generated_roles_are_neither_short_nor_in_excess(site):
     assert found.pop("kubernetes") == site.cluster.api.get("/version")["gitVersion"]
     expected = {
         "connection": "reachable",
-        "missing-rights": "none",
-        "excess-rights": "none found",
+        "missing-permissions": "none",
+        "excess-permissions": "none found",
         "eso-api": "v1",
         "operators": "unknown",
         "legacy-operator": "absent",
@@ -76,11 +76,11 @@ def test_roles_for_listed_namespaces_deliver_there_and_reach_no_further(site):
     site.register({"token": token}, namespaces=[site.namespace])
     assert site.deliver() == ("applied", "")
     found = summaries(check(site.portal))
-    assert (found["missing-rights"], found["excess-rights"]) == ("none", "none found")
+    assert (found["missing-permissions"], found["excess-permissions"]) == ("none", "none found")
     assert {found[name] for name in ("operators", "encryption", "admission")} == {"unknown"}
 
     site.register({"token": token}, namespaces=[site.namespace, "default"])
-    missing = check(site.portal)["missing-rights"]
+    missing = check(site.portal)["missing-permissions"]
     assert missing.level == "problem"
     assert "create externalsecrets in default;" in missing.detail
 
@@ -105,11 +105,11 @@ def test_a_right_to_read_secrets_is_found_even_in_one_namespace(site):
             "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": "system:serviceaccounts"}],
         }
     )
-    wait_until(lambda: check(site.portal)["excess-rights"].level == "problem", "the binding")
-    assert f"get secrets in {site.namespace}." in findings(site.portal)["excess-rights"].detail
+    wait_until(lambda: check(site.portal)["excess-permissions"].level == "problem", "the binding")
+    assert f"get secrets in {site.namespace}." in findings(site.portal)["excess-permissions"].detail
 
     site.register({"token": site.cluster.admin_token})
-    assert "list secrets in the whole cluster" in check(site.portal)["excess-rights"].detail
+    assert "list secrets in the whole cluster" in check(site.portal)["excess-permissions"].detail
 
 
 def test_operators_are_found_with_their_versions_and_advisories(site):

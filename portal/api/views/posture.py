@@ -37,7 +37,7 @@ class Names(Text):
 class RolesQuery(Input):
     credential = Choice(CREDENTIAL_KINDS, required=False, help_text="How the portal signs in.")
     namespaces = Names(required=False, help_text="Only these, with commas between.")
-    posture = Flag(default=True, help_text="Add the rights that only posture uses.")
+    posture = Flag(default=True, help_text="Add the permissions that only posture uses.")
     operator_namespaces = Names(
         source="operatorNamespaces", required=False, help_text="Where it may list Deployments."
     )

@@ -18,7 +18,7 @@ def add_to(commands: Commands) -> None:
         help="where posture may list Deployments; repeatable (external-secrets)",
     )
     roles.add_argument(
-        "--no-posture", action="store_true", help="leave out the rights that only posture uses"
+        "--no-posture", action="store_true", help="leave out the permissions that only posture uses"
     )
     roles.add_argument("--account", help="the ServiceAccount's name (secret-portal)")
     roles.add_argument("--account-namespace", metavar="NAME", help="its namespace (secret-portal)")

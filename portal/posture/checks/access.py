@@ -1,4 +1,4 @@
-"""Whether the portal reaches a cluster, and with which rights."""
+"""Whether the portal reaches a cluster, and with which permissions."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -73,25 +73,25 @@ def _in_words(permissions: Iterable[Permission]) -> str:
     )
 
 
-def check_missing_rights(seen: Evidence) -> Answer:
-    if (missing := seen.facts.missing_rights) is None:
+def check_missing_permissions(seen: Evidence) -> Answer:
+    if (missing := seen.facts.missing_permissions) is None:
         return _NO_REVIEWS
     if not missing:
         return Answer("ok", "none")
     # Without the others, failures go unexplained or managed stores unwritten.
-    stops_deliveries = any(right.resource == "externalsecrets" for right in missing)
+    stops_deliveries = any(permission.resource == "externalsecrets" for permission in missing)
     level: Level = "problem" if stops_deliveries else "warning"
     detail = f"The portal may not: {_in_words(missing)}."
     return Answer(level, f"{len(missing):,} missing", detail, APPLY_ROLES)
 
 
-def check_excess_rights(seen: Evidence) -> Answer:
-    if (excess := seen.facts.excess_rights) is None:
+def check_excess_permissions(seen: Evidence) -> Answer:
+    if (excess := seen.facts.excess_permissions) is None:
         return _NO_REVIEWS
     if not excess:
         return Answer("ok", "none found", "It may not read Secrets wherever the check asked.")
     detail = f"The portal has no need to, but may: {_in_words(excess)}."
     fix = "Remove its other bindings, or register an account with only the roles on the Access tab."
-    if any(right.resource == "secrets" for right in excess):
+    if any(permission.resource == "secrets" for permission in excess):
         return Answer("problem", "reads Secrets", detail, fix)
     return Answer("warning", "too broad", detail, fix)

@@ -13,7 +13,7 @@ def pages(portal, text):
         "prod-eu-1",
         username=text or "system:serviceaccount:secret-portal:secret-portal",
         instances=[current, old | {"scope": "ibm", "cluster_stores": False}],
-        excess_rights=[{"verb": "get", "resource": "secrets", "namespace": "default"}],
+        excess_permissions=[{"verb": "get", "resource": "secrets", "namespace": "default"}],
         admission_policy={"mode": "absent"},
     )
     observe_posture("prod-us-1", instances=[current], legacy_operator=True, encryption=None)

@@ -27,23 +27,23 @@ _NEVER_NEEDED = (
 _BEYOND_ITS_NAMESPACES = Permission(verb="create", resource="externalsecrets", group=ESO_GROUP)
 
 
-async def missing_rights(kube: KubeClient, scope: Sequence[str]) -> list[Permission] | None:
+async def missing(kube: KubeClient, scope: Sequence[str]) -> list[Permission] | None:
     needed = [
-        Permission(verb=verb, resource=right.resource, group=right.group, namespace=namespace)
+        Permission(verb=verb, resource=rule.resource, group=rule.group, namespace=namespace)
         for namespace in scope or [""]
-        for right in DELIVERING
-        for verb in right.verbs
+        for rule in DELIVERING
+        for verb in rule.verbs
     ]
     held = await granted(kube, needed)
     return None if held is None else sorted(set(needed) - set(held), key=needed.index)
 
 
-async def excess_rights(
+async def in_excess(
     kube: KubeClient, scope: Sequence[str], namespaces: Iterable[str]
 ) -> list[Permission] | None:
     """A Role does not show in a review of the whole cluster, so `namespaces` are asked too."""
     everywhere = await granted(kube, [*_NEVER_NEEDED, *([_BEYOND_ITS_NAMESPACES] if scope else [])])
-    if everywhere is None or any(right.resource == "secrets" for right in everywhere):
+    if everywhere is None or any(held.resource == "secrets" for held in everywhere):
         return everywhere
     reading = [
         Permission(verb=verb, resource="secrets", namespace=namespace)
