@@ -168,10 +168,20 @@ def large_fleet(
         ("Committing them", f"{committed - started:.1f} s", ""),
         ("Writing them all, from the worker's start", f"{pushed - committed:.1f} s", memory),
     ]
+    installation.python("from benchmarks import load; load.settle()")
     for count, where in ((1, "one cluster"), (len(clusters), "every cluster")):
         printed = installation.python(f"from benchmarks import load; load.time_passes({count})")
         rows.append((f"Then, with nothing to write, a pass over {where}", *json.loads(printed)))
     return rows
+
+
+def settle() -> None:
+    """No operator runs. Record that for every delivery, so that later passes have no news."""
+    from portal.fleet.models import ClusterStatus
+    from syncapp.reconcile.diagnosis import OPERATOR_PATIENCE
+
+    time.sleep(OPERATOR_PATIENCE.total_seconds())
+    time_passes(ClusterStatus.objects.count())
 
 
 def time_passes(clusters: int) -> None:
@@ -189,11 +199,18 @@ def time_passes(clusters: int) -> None:
     )
     due = statuses.filter(pk__in=list(statuses.values_list("pk", flat=True)[:clusters]))
     started = timezone.now()
-    statuses.update(due_at=started + timedelta(days=1))
+    tomorrow = started + timedelta(days=1)
+    statuses.update(due_at=tomorrow)
     due.update(due_at=started)
     done = due.filter(observed_at__gte=started, error="", lease=None)
     dispatcher = Dispatcher()
-    wait_until(lambda: time.sleep(0.1) or done.count() == clusters, "the passes", PATIENCE)
+
+    def are_done() -> bool:
+        time.sleep(0.1)
+        # Put off the follow-up passes that would look for the operator's answer.
+        return done.update(due_at=tomorrow) == clusters
+
+    wait_until(are_done, "the passes", PATIENCE)
     took = (timezone.now() - started).total_seconds()
     dispatcher.stop()
     print(json.dumps([f"{took:.1f} s", peak_memory(os.getpid())]))
