@@ -17,6 +17,8 @@ def web_server(bind: str, *, processes: int = 2, grace: int = 25) -> list[str]:
         *("--bind", bind, "--workers", str(processes), "--threads", "8"),
         *("--timeout", "300", "--graceful-timeout", str(grace), "--log-level", "warning"),
         *("--limit-request-line", "8190"),
+        # Past a proxy's usual 60 s. A request is lost if it meets our closing of its connection.
+        *("--keep-alive", "75"),
         # gunicorn would believe any local sender. PORTAL_PROXY_COUNT decides that.
         *("--forwarded-allow-ips", ""),
     ]

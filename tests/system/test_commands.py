@@ -5,7 +5,9 @@ import socket
 import sqlite3
 import stat
 import subprocess
+import time
 from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -55,6 +57,16 @@ def test_serve_sets_itself_up_and_sigterm_stops_all_of_it(installation):
         assert stat.S_IMODE((installation.data / key).stat().st_mode) == 0o600
     with closing(sqlite3.connect(installation.data / "portal.sqlite3")) as database:
         assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+
+
+def test_a_connection_that_a_proxy_left_idle_still_works(installation):
+    with installation.serving(), closing(HTTPConnection("127.0.0.1", installation.port)) as kept:
+        for idle in (0, 4):  # By itself, gunicorn would close it after two or three seconds.
+            time.sleep(idle)
+            kept.request("GET", "/healthz")
+            answer = kept.getresponse()
+            answer.read()
+            assert (answer.status, answer.will_close) == (200, False)
 
 
 def test_commands_say_what_is_wrong(installation):
