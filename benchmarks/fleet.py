@@ -1,6 +1,5 @@
 """10,000 deliveries on ten real API servers, one of them frozen, beside 1,000 on one."""
 
-import re
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -35,10 +34,10 @@ def push(
         # Memory peaks when full clusters are listed, so wait for that too.
         before = looked_at()
         wait_until(lambda: not set(looked_at()) & set(before), "a pass over each full cluster")
-        peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.pid}/status").read_text())
+        peak = rig.peak_megabytes(worker.pid)
     for cluster in answering:
         rig.empty(cluster)
-    return 1000 * seconds / (OBJECTS * len(answering)), int(peak[1]) // 1000
+    return 1000 * seconds / (OBJECTS * len(answering)), peak
 
 
 def main() -> None:

@@ -4,7 +4,6 @@ import argparse
 import itertools
 import json
 import os
-import re
 import sys
 import tempfile
 import time
@@ -142,8 +141,7 @@ def crowd(
 
 
 def peak_memory(pid: int) -> str:
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-    return f"{int(peak[1]) // 1000:,} MB"
+    return f"{rig.peak_megabytes(pid):,} MB"
 
 
 def large_fleet(

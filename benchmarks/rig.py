@@ -1,5 +1,6 @@
 """What the benchmarks of delivery share: a portal, its mappings, and a count of stored objects."""
 
+import re
 import tempfile
 import time
 from collections.abc import Iterable
@@ -69,6 +70,11 @@ def time_when_stored(clusters: Iterable[SandboxCluster]) -> float:
 def empty(cluster: SandboxCluster) -> None:
     cluster.api.delete(cluster.external_secret_path(NAMESPACE))
     assert stored(cluster) == 0
+
+
+def peak_megabytes(pid: int) -> int:
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    return int(peak[1]) // 1000
 
 
 def print_table(title: str, header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:
