@@ -20,10 +20,13 @@ class _Flavour:
     has_refresh_policy: bool = True
     has_2x_fields: bool = False
     defaults_strategies: bool = True
+    template_engines: tuple[str, ...] = ("v2",)  # The first is the default.
 
 
 _FLAVOURS = {
-    "0.9.20": _Flavour(served=("v1beta1",), has_refresh_policy=False),
+    "0.9.20": _Flavour(
+        served=("v1beta1",), has_refresh_policy=False, template_engines=("v2", "v1")
+    ),
     "0.16.2": _Flavour(served=("v1", "v1beta1")),
     "2.9.0": _Flavour(
         served=("v1",),
@@ -144,7 +147,7 @@ def _target(flavour: _Flavour) -> Json:
         deletionPolicy=_first_by_default("Retain", "Delete", "Merge"),
         template=_object(
             type=_TEXT,
-            engineVersion=_first_by_default("v2"),
+            engineVersion=_first_by_default(*flavour.template_engines),
             mergePolicy=_first_by_default("Replace", "Merge"),
             data=_TEXT_MAP,
             metadata=_object(labels=_TEXT_MAP, annotations=_TEXT_MAP),
