@@ -32,9 +32,11 @@ class Cause(StrEnum):
     TARGET_IMMUTABLE = "target-immutable"
     SECRET_MISSING = "secret-missing"
     SECRET_AT_RISK = "secret-at-risk"
+    SECRET_UNVERIFIED = "secret-unverified"
     REFRESH_OVERDUE = "refresh-overdue"
     EDIT_IGNORED = "edit-ignored"
     NO_OPERATOR = "no-operator"
+    OPERATOR_BUSY = "operator-busy"
     NAMESPACE_MISSING = "namespace-missing"
     OUT_OF_SCOPE = "out-of-scope"
     NAME_TAKEN = "name-taken"
@@ -132,6 +134,12 @@ EXPLANATIONS: dict[str, Explanation] = {
         TENANT,
         "Give the mapping that Secret's name, or edit it and choose to remove that Secret.",
     ),
+    Cause.SECRET_UNVERIFIED: Explanation(
+        "The Secret is immutable and there is no sign that the operator wrote it, so it may hold "
+        "earlier data.",
+        TENANT,
+        "Delete the Secret so that the operator makes it again, or give it another name.",
+    ),
     Cause.REFRESH_OVERDUE: Explanation(
         "The operator has not refreshed the Secret for twice its interval.",
         PLATFORM,
@@ -146,6 +154,12 @@ EXPLANATIONS: dict[str, Explanation] = {
         "No External Secrets Operator has taken this object.",
         PLATFORM,
         "Check that one is installed and running, and serves this namespace and store class.",
+    ),
+    Cause.OPERATOR_BUSY: Explanation(
+        "The operator is working through other objects, and has not reached this one yet.",
+        PLATFORM,
+        "Wait. If this is frequent, raise the operator's concurrency or lengthen refresh "
+        "intervals.",
     ),
     Cause.NAMESPACE_MISSING: Explanation(
         "The namespace does not exist in this cluster, or is being deleted.",
@@ -209,9 +223,10 @@ EXPLANATIONS: dict[str, Explanation] = {
         "Check the cluster's connection, and that workers run.",
     ),
     Cause.UNKNOWN: Explanation(
-        "The operator has not reported a full success, and no Event says why.",
+        "The operator has not reported a full success, and the portal cannot name the reason.",
         TENANT,
-        "Refresh to get a new Event, or read the operator's log.",
+        "Read the ExternalSecret's Events with kubectl describe. If it has none, refresh to get "
+        "one.",
     ),
 }
 
