@@ -1,10 +1,10 @@
 """Keeps the dated rows of members and grants equal to the Tenant documents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from portal.fleet.models import Backend, Environment
 from portal.manifests.platform import TenantSpec
-from portal.records import Authority, replace_dated
+from portal.records import Authority, replace_dated, update_rows
 from portal.tenants.models import KeyGrant, NamespaceGrant, Tenant
 from portal.tenants.roles import store_members
 
@@ -12,6 +12,7 @@ from portal.tenants.roles import store_members
 def store_members_and_grants(specs: Mapping[Tenant, TenantSpec], authority: Authority) -> None:
     if not specs:
         return
+    _begin_and_end(specs, authority)
     environments = dict(Environment.objects.values_list("name", "id"))
     backends = dict(Backend.objects.values_list("name", "id"))
 
@@ -49,3 +50,14 @@ def store_members_and_grants(specs: Mapping[Tenant, TenantSpec], authority: Auth
         ["tenant_id", "backend_id", "pattern", "exact", "environments", "shared", "allow_find"],
         authority,
     )
+
+
+def _begin_and_end(tenants: Iterable[Tenant], authority: Authority) -> None:
+    """A tenant under a removed one's name gets the same row, and must start afresh in it."""
+    moved = [tenant for tenant in tenants if tenant.removed_at or not tenant.since]
+    for tenant in moved:
+        if tenant.removed_at:
+            tenant.since = None
+        else:
+            tenant.since, tenant.paused = authority.time, False
+    update_rows(moved, ["since", "paused"])

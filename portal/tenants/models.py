@@ -14,6 +14,9 @@ class Tenant(Record):
     kind = "Tenant"
 
     paused = models.BooleanField(default=False)
+    # When the present tenant of this name was created, or None while there is none. The row
+    # outlives a removal, and whatever is older than this belongs to a former tenant.
+    since = models.DateTimeField(null=True)
 
     @cached_property
     def parsed(self) -> TenantDocument:
