@@ -42,6 +42,7 @@ class Cause(StrEnum):
     NAME_TAKEN = "name-taken"
     ADOPTION_OUTDATED = "adoption-outdated"
     GRANT_WITHDRAWN = "grant-withdrawn"
+    KEY_REVOKED = "key-revoked"
     UNENCRYPTED = "unencrypted"
     PAUSED = "paused"
     HELD = "held"
@@ -185,6 +186,11 @@ EXPLANATIONS: dict[str, Explanation] = {
         "The tenant's grants do not cover this. What was delivered before is still exposed.",
         PLATFORM,
         "Remove the delivery, or restore the grant.",
+    ),
+    Cause.KEY_REVOKED: Explanation(
+        "A platform admin has revoked a key that the mapping reads, so it is not delivered there.",
+        TENANT,
+        "Name another key in the mapping, or ask to have this one restored.",
     ),
     Cause.UNENCRYPTED: Explanation(
         "The environment requires encryption of Secrets in etcd, and this cluster is not known "

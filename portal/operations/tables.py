@@ -20,7 +20,8 @@ _BATCH = 500
 
 
 def stored_models(apps: Apps) -> list[Any]:
-    return [model for model in apps.get_models() if model._meta.app_label not in _LEFT_OUT]
+    with_tables = (model for model in apps.get_models() if not model._meta.proxy)
+    return [model for model in with_tables if model._meta.app_label not in _LEFT_OUT]
 
 
 def _batch_size(model: Any) -> int:
