@@ -8,6 +8,8 @@ from portal.manifests.problems import Violation
 
 WHOLE_STORE = "*"
 VARIABLES = ("${environment}", "${cluster}", "${namespace}")
+# Azure's provider never reads the path, and of an unknown provider nothing better is known.
+FIND_IGNORES_PATH = ("azure-key-vault", "other")
 
 _SEGMENT = r"(?!\.+(?:/|$))[-A-Za-z0-9_.+=@]+"
 _PATH = rf"{_SEGMENT}(?:/{_SEGMENT})*"
@@ -125,6 +127,8 @@ def found_below(provider: Provider, path: str) -> str:
     """Return what every key that a find matches starts with."""
     if provider == "ibm-secrets-manager":
         raise Violation("invalid-value", "ESO has no find for IBM Secrets Manager. Name each key.")
+    if provider in FIND_IGNORES_PATH:
+        return ""
     # Secrets Manager has no folders: there the path `team` also matches `team-b/db`.
     has_folders = provider in ("vault", "aws-parameter-store")
     return f"{path.removesuffix('/')}/" if has_folders else path
