@@ -26,7 +26,7 @@ _MAX_UNKNOWN_FIELDS = 10
 
 DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 DNS_SUBDOMAIN = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*"
-USER_NAME = r"[a-z0-9][-a-z0-9._@+]{0,149}"
+USER_NAME = r"[a-z0-9][-a-z0-9._@+']{0,149}"
 _LABEL_VALUE = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 
 
@@ -83,7 +83,7 @@ ObjectName = Annotated[
 UserName = Annotated[
     str,
     StringConstraints(strip_whitespace=True, to_lower=True, max_length=150),
-    matching(USER_NAME, "Use letters, digits and - . _ @ +, starting with a letter or digit."),
+    matching(USER_NAME, "Use letters, digits and - . _ @ + ', starting with a letter or digit."),
 ]
 LabelKey = Annotated[
     Trimmed,
