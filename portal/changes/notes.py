@@ -1,0 +1,16 @@
+"""Which of a plan's warnings are only notes: things that are said of correct changes too."""
+
+_NOTES = frozenset(
+    {
+        "backend-calls",
+        "backend-calls-added",
+        "find-matches-future-keys",
+        "keys-unchecked",
+        "literal-value",
+        "replaces-secret",
+    }
+)
+
+
+def is_note(code: str) -> bool:
+    return code in _NOTES
