@@ -19,15 +19,22 @@ class State(StrEnum):
 class Cause(StrEnum):
     NONE = ""
     KEY_MISSING = "key-missing"
+    KEY_DISABLED = "key-disabled"
     PROPERTY_MISSING = "property-missing"
+    VALUE_UNDECODABLE = "value-undecodable"
+    REFERENCE_INVALID = "reference-invalid"
     ACCESS_DENIED = "access-denied"
     THROTTLED = "throttled"
     BACKEND_UNREACHABLE = "backend-unreachable"
     STORE_MISSING = "store-missing"
     STORE_NOT_READY = "store-not-ready"
+    STORE_MISCONFIGURED = "store-misconfigured"
     STORE_DENIES_NAMESPACE = "store-denies-namespace"
     NO_IDENTITY = "no-identity"
     TEMPLATE_ERROR = "template-error"
+    SECRET_KEY_INVALID = "secret-key-invalid"
+    SECRET_INVALID = "secret-invalid"
+    SECRET_FORBIDDEN = "secret-forbidden"
     TARGET_OWNED = "target-owned"
     TARGET_IMMUTABLE = "target-immutable"
     SECRET_MISSING = "secret-missing"
@@ -70,10 +77,26 @@ EXPLANATIONS: dict[str, Explanation] = {
         TENANT,
         "Create it in the backend, or correct the key in the mapping.",
     ),
+    Cause.KEY_DISABLED: Explanation(
+        "The backend's secret, or the version that is read, is disabled, destroyed or scheduled "
+        "for deletion.",
+        TENANT,
+        "Enable or restore it in the backend, add a new version, or name another key.",
+    ),
     Cause.PROPERTY_MISSING: Explanation(
         "The backend's secret lacks a property that the mapping names.",
         TENANT,
         "Add the property in the backend, or correct it in the mapping.",
+    ),
+    Cause.VALUE_UNDECODABLE: Explanation(
+        "A value is not in the form that the mapping expects, such as Base64 or a JSON object.",
+        TENANT,
+        "Correct the value in the backend, or the mapping's decodingStrategy or extract.",
+    ),
+    Cause.REFERENCE_INVALID: Explanation(
+        "The operator or the backend cannot use an entry as it is written.",
+        TENANT,
+        "Correct its key, property, find or rewrite. kubectl describe shows the error.",
     ),
     Cause.ACCESS_DENIED: Explanation(
         "The backend refused the store's identity.",
@@ -86,7 +109,7 @@ EXPLANATIONS: dict[str, Explanation] = {
         "Lengthen refresh intervals, or raise the backend's quota.",
     ),
     Cause.BACKEND_UNREACHABLE: Explanation(
-        "The operator got no answer from the backend.",
+        "The operator got no answer from the backend, or a server error.",
         PLATFORM,
         "Check that the backend is up, and that the cluster can reach it.",
     ),
@@ -99,6 +122,11 @@ EXPLANATIONS: dict[str, Explanation] = {
         "The operator could not validate the store.",
         PLATFORM,
         "Check the store's address and credential with kubectl describe.",
+    ),
+    Cause.STORE_MISCONFIGURED: Explanation(
+        "The store lacks its credential, or its settings do not fit the backend.",
+        PLATFORM,
+        "Check the Secret or ServiceAccount that the store names, and for Vault its KV version.",
     ),
     Cause.STORE_DENIES_NAMESPACE: Explanation(
         "The store's conditions do not admit this namespace.",
@@ -114,6 +142,24 @@ EXPLANATIONS: dict[str, Explanation] = {
         "The template failed on the fetched values.",
         TENANT,
         "Correct the template. kubectl describe shows the error, which can quote a value.",
+    ),
+    Cause.SECRET_KEY_INVALID: Explanation(
+        "A fetched name cannot be a key of a Secret, or two names come to the same key.",
+        TENANT,
+        "Add or correct a rewrite, so that names differ and have only letters, digits, "
+        "'-', '_' and '.'.",
+    ),
+    Cause.SECRET_INVALID: Explanation(
+        "Kubernetes finds the Secret invalid: it lacks a key that its type needs, has malformed "
+        "JSON, or is too large.",
+        TENANT,
+        "Give the type its keys, and build JSON with toJson so that values are escaped.",
+    ),
+    Cause.SECRET_FORBIDDEN: Explanation(
+        "A quota, an admission policy or a missing permission keeps the operator from writing "
+        "the Secret.",
+        PLATFORM,
+        "kubectl describe says which. Raise the quota, or let the operator write the Secret.",
     ),
     Cause.TARGET_OWNED: Explanation(
         "Something else owns the Secret, so the operator leaves it alone.",
