@@ -15,6 +15,7 @@ from portal.manifests.fields import Ref
 from portal.manifests.requirements import Requirement
 from portal.mappings.queries import held_objects_for, tallies_for
 from portal.records import Record
+from portal.web.removed import or_removed
 from portal.web.requests import PageRequest
 from portal.web.spreads import Spread, spreads_of_tallies
 
@@ -51,6 +52,7 @@ def environment_list(request: PageRequest) -> HttpResponse:
 
 
 @require_safe
+@or_removed("Environment")
 def environment_detail(request: PageRequest, name: str) -> HttpResponse:
     environment = record_for(request.actor, Ref("Environment", name))
     health = [h for h in fleet_health(request.actor) if h.environment == environment]
@@ -66,6 +68,7 @@ def cluster_list(request: PageRequest) -> HttpResponse:
 
 
 @require_safe
+@or_removed("Cluster")
 def cluster_detail(request: PageRequest, name: str) -> HttpResponse:
     actor = request.actor
     cluster = record_for(actor, Ref("Cluster", name))
@@ -86,6 +89,7 @@ def backend_list(request: PageRequest) -> HttpResponse:
 
 
 @require_safe
+@or_removed("Backend")
 def backend_detail(request: PageRequest, name: str) -> HttpResponse:
     backend = record_for(request.actor, Ref("Backend", name))
     context = _document_context(request.actor, backend)

@@ -11,6 +11,7 @@ from portal.manifests.operators.installation import InstallKit
 from portal.posture.operators import attachments_of, clusters_by_profile
 from portal.refusals import Forbidden, NotFound
 from portal.web.downloads import as_file
+from portal.web.removed import or_removed
 from portal.web.requests import PageRequest
 
 _KIND = "OperatorProfile"
@@ -26,6 +27,7 @@ def profile_list(request: PageRequest) -> HttpResponse:
 
 
 @require_safe
+@or_removed(_KIND)
 def profile_detail(request: PageRequest, name: str) -> HttpResponse:
     record = record_for(request.actor, Ref(_KIND, name))
     profile = record.parsed

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_safe
 from portal.mappings.queries import tallies_for
 from portal.tenants.access import tenant_named, tenants_for
 from portal.web.paging import page_of
+from portal.web.removed import or_removed
 from portal.web.requests import PageRequest
 from portal.web.spreads import spreads_of_tallies
 
@@ -21,6 +22,7 @@ def tenant_list(request: PageRequest) -> HttpResponse:
 
 
 @require_safe
+@or_removed("Tenant")
 def tenant_detail(request: PageRequest, name: str) -> HttpResponse:
     actor = request.actor
     tenant = tenant_named(actor, name)
