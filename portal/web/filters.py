@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from portal.changes.models import Change
 from portal.fleet.queries import backends_for, clusters_for, environments_for
 from portal.mappings.states import EXPLANATIONS, State
+from portal.short_ids import ids_starting_with
 from portal.tenants.access import tenants_for
 from portal.web.requests import PageRequest
 from portal.web.spreads import WORST_FIRST
@@ -42,19 +43,30 @@ class Filters(forms.Form):
             if name in _RECORDS and isinstance(field, forms.ChoiceField):
                 records: QuerySet[Any] = _RECORDS[name](request.actor)
                 field.choices = _options(name, records.values_list("name", flat=True))
+        self.data = {name: self._as_offered(name, value) for name, value in request.GET.items()}
         self.full_clean()
+
+    def _as_offered(self, name: str, value: object) -> object:
+        """Spell a choice that was typed into the address as its control does."""
+        choices = getattr(self.fields.get(name), "choices", ())
+        return next((c for c, _ in choices if c.lower() == str(value).strip().lower()), value)
 
     @property
     def chosen(self) -> dict[str, Any]:
         return {name: value for name, value in self.cleaned_data.items() if value}
 
     def narrow(self, rows: QuerySet[Any], **lookups: str) -> QuerySet[Any]:
-        """Apply the chosen values by their lookups. A value that is not valid matches nothing."""
+        """Apply the chosen values to their columns. A value that is not valid matches nothing.
+
+        What is typed into a search box matches any part, in any letter case.
+        """
         if self.errors:
             return rows.none()
-        return rows.filter(
-            **{lookups[n]: value for n, value in self.chosen.items() if n in lookups}
-        )
+        for name, value in self.chosen.items():
+            if column := lookups.get(name):
+                is_typed = type(self.fields[name]) is forms.CharField
+                rows = rows.filter(**{f"{column}__icontains" if is_typed else column: value})
+        return rows
 
 
 class MappingFilters(Filters):
@@ -77,9 +89,18 @@ class DeliveryFilters(Filters):
 
 
 class ChangeFilters(Filters):
+    q = search_box("Search", "Summary, reason, ticket or id")
     tenant = one_of("tenant")
     state = one_of("state", (s for s in Change.State.values if Change(state=s).is_stored))
     author = search_box("Author")
+
+    def narrow(self, rows: QuerySet[Any], **lookups: str) -> QuerySet[Any]:
+        if term := self.chosen.get("q"):
+            found = Q(summary__icontains=term) | Q(reason__icontains=term)
+            if ids := ids_starting_with(term):
+                found |= Q(id__range=ids)
+            rows = rows.filter(found | Q(ticket__icontains=term))
+        return super().narrow(rows, **lookups)
 
 
 class AuditFilters(Filters):

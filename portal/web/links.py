@@ -1,5 +1,7 @@
 """The addresses and titles of a document's pages, and which of them to offer."""
 
+from urllib.parse import urlencode
+
 from django.urls import reverse
 
 from portal.actors import Actor
@@ -10,6 +12,11 @@ from portal.texts import noun
 def url_of(ref: Ref, page: str = "", *more: object) -> str:
     route = "-".join(filter(None, [ref.kind.lower(), page]))
     return reverse(f"web:{route}", args=[*filter(None, [ref.tenant, ref.name]), *more])
+
+
+def key_url(backend: str, key: str, environment: str = "") -> str:
+    named = {"backend": backend, "key": key} | ({"environment": environment} if environment else {})
+    return f"{reverse('web:key')}?{urlencode(named)}"
 
 
 def list_url(kind: str) -> str:

@@ -7,8 +7,10 @@ from django.db.models import Case, Exists, OuterRef, Q, QuerySet, TextField, Whe
 from django.db.models.functions import Cast
 
 from portal.actors import Actor
+from portal.catalogue import spellings
 from portal.fleet.models import Cluster
 from portal.fleet.queries import clusters_for, environments_for
+from portal.manifests.grants import FIND_SUFFIX
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.queries import as_shown, deliveries_for, exposures_for, mappings_for
 from portal.mappings.states import Cause, State
@@ -28,7 +30,8 @@ def find_mappings(actor: Actor, filters: MappingFilters) -> QuerySet[Mapping]:
     elif state := chosen.get("state"):
         mappings = mappings.filter(_has_delivery(state))
     if term := chosen.get("q"):
-        mappings = mappings.alias(text=Cast("document", TextField())).filter(_mentions(actor, term))
+        mappings = mappings.alias(text=Cast("document", TextField()))
+        mappings = mappings.filter(_is_named(term) | _mentions(actor, term))
     if sort := chosen.get("sort"):
         return mappings.order_by(*_ORDERS[sort])
     # Always true. It makes SQLite walk the tenants in order, and stop once the page is full.
@@ -48,16 +51,33 @@ def _has_delivery(state: str = "", clusters: QuerySet[Cluster] | None = None) ->
     return Q(Exists(_shown_as(deliveries, state)))
 
 
+def _is_named(term: str) -> Q:
+    """Pages and messages name a mapping as tenant/name, and its Secret as namespace/name."""
+    before, slash, name = term.partition("/")
+    if not slash:
+        return Q(tenant__name__icontains=term)
+    if "/" in name:
+        return Q()
+    secrets = Delivery.objects.open().filter(
+        Q(name__istartswith=name) | Q(secret_name__istartswith=name), namespace__iendswith=before
+    )
+    named = Q(tenant__name__iendswith=before, name__istartswith=name)
+    return named | Q(id__in=secrets.values("mapping_id"))
+
+
 def _mentions(actor: Actor, term: str) -> Q:
-    # People search for the key that they see in the backend, not for its placeholder.
+    # People search for the key that they see in the backend or the manifest, and a mapping has
+    # neither its environment's name nor the mount.
+    keys = spellings.readings(term)
     environments = environments_for(actor).values_list("name", flat=True) if "/" in term else ()
-    spellings = {term, *(term.replace(name, "${environment}") for name in environments)}
+    texts = {key.lower().removesuffix(FIND_SUFFIX) or key for key in keys}
+    texts |= {text.replace(name, spellings.ENVIRONMENT) for text in texts for name in environments}
     found = Q()
-    for spelling in sorted(spellings):
+    for spelling in sorted(texts):
         # The plain test is quick, and spares most rows the exact one.
         in_a_field = f'"({_SEARCHED_FIELDS})": "[^"]*{re.escape(spelling)}'
         found |= Q(text__icontains=spelling) & Q(text__iregex=in_a_field)
-    exposures = exposures_for(actor).filter(key=term, valid_to=None)
+    exposures = exposures_for(actor).filter(key__in={*keys, *texts}, valid_to=None)
     if users := set(exposures.values_list("delivery__mapping_id", flat=True)):
         found |= Q(id__in=users)
     clusters = clusters_for(actor).filter(name__icontains=term)

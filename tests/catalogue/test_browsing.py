@@ -105,7 +105,7 @@ def test_completion_offers_keys_with_their_placeholder_and_then_fields(portal):
     assert suggested("key", "\0(*") == []
 
 
-@pytest.mark.parametrize("key", ["a/../b", "a\0b", "x" * 513, "a/${environment}/db", " "])
+@pytest.mark.parametrize("key", ["a/../b", "a\0b", "x" * 513, "a/${region}/db", " "])
 def test_a_key_that_cannot_be_one_is_refused_with_the_reason(portal, key):
     response = Caller("admin").request("GET", "backends/vault/key/", key=key)
     assert problem(response, 400)["field"] == "key"

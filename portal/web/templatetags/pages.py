@@ -14,10 +14,11 @@ from portal.manifests.fields import Ref
 from portal.mappings.operations import can_overwrite
 from portal.mappings.queries import shown_detail
 from portal.mappings.states import EXPLANATIONS
-from portal.texts import counted, noun
+from portal.texts import counted, noun, some_of
 from portal.web import links
 from portal.web.effects import in_words, needs
 from portal.web.paging import page_of
+from portal.web.warnings import grouped_warnings
 
 register = template.Library()
 register.filter("url", links.url_of)
@@ -28,7 +29,9 @@ register.filter(links.may_propose)
 register.filter(links.tabs_of)
 register.filter(in_words)
 register.filter(needs)
+register.filter(grouped_warnings)
 register.filter(noun)
+register.filter(some_of)
 register.filter("yaml", to_yaml)
 register.filter("counted", counted)
 register.filter(shown_detail)
@@ -48,11 +51,12 @@ _LOOKS = {
         ("warn", "hourglass", "stale"),
         ("warn", "ban", "blocked block"),
         ("warn", "pause", "paused disabled"),
-        ("warn", "triangle-alert", "conflict unreviewed"),
+        ("warn", "triangle-alert", "conflict unreviewed warning"),
         ("bad", "circle-x", "failed rejected refused not-ready missing"),
         ("bad", "unplug", "unreachable"),
         ("plain", "circle-minus", "removed withdrawn expired off"),
         ("plain", "pencil", "unfinished"),
+        ("plain", "circle-question-mark", "unchecked"),
         ("good", "plus", "create adopt"),
         ("plain", "log-out", "release"),
         ("busy", "pencil", "update"),
@@ -102,6 +106,13 @@ def when(time: datetime | None, otherwise: str = "never") -> str:
 def mark(state: str) -> SafeString:
     colour, symbol = _LOOKS.get(state, _UNKNOWN)
     return format_html('<span class="mark {}">{}</span>', colour, icon(symbol))
+
+
+@register.simple_tag
+def key_link(backend: str, key: str, environment: str = "") -> SafeString:
+    """A key in any spelling, as a link to its page."""
+    address = links.key_url(backend, key, environment)
+    return format_html('<a href="{}"><code>{}</code></a>', address, key)
 
 
 @register.filter

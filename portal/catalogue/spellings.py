@@ -1,0 +1,67 @@
+"""From a key as a mapping or a manifest spells it, to the keys that the portal stores.
+
+A mapping may hold variables, and a manifest has Vault's mount in front.
+"""
+
+import re
+from collections.abc import Iterable
+
+from django.db.models import Q
+
+from portal.fleet.models import Backend, Environment
+from portal.manifests.grants import FIND_SUFFIX
+from portal.manifests.keys import VARIABLES, remote_key
+
+ENVIRONMENT = "${environment}"
+_VARIABLE = re.compile("|".join(map(re.escape, VARIABLES)))
+_NAME = "[-.a-z0-9]+"
+
+
+def stands_for_several(text: str) -> bool:
+    return text.endswith(FIND_SUFFIX) or bool(_VARIABLE.search(text))
+
+
+def without_mount(text: str, backends: Iterable[Backend]) -> list[str]:
+    """Return what is left of the text behind each mount that it starts with."""
+    specs = [backend.parsed.spec for backend in backends]
+    mounts = {remote_key(s.route(name), "") for s in specs for name in ("", *s.environments)}
+    return sorted({text.removeprefix(mount) for mount in mounts} - {text, ""})
+
+
+def readings(text: str) -> list[str]:
+    """Return the text itself, which may be a key as it stands, and what else it can mean."""
+    if "/" not in text:
+        return [text]
+    return [text, *without_mount(text, Backend.objects.filter(document__spec__provider="vault"))]
+
+
+def keys_matching(text: str, *, partly: bool = False) -> Q:
+    """Select rows by `key`. A final * makes a prefix, and `partly` takes any part in any case."""
+    found = Q(pk__in=[])
+    for key in _written_out(text):
+        start = key.removesuffix(FIND_SUFFIX)
+        if _VARIABLE.search(start):
+            parts = _VARIABLE.split(start)
+            pattern = _NAME.join(map(re.escape, parts)) + ("$" if start == key else "")
+            # The plain test is quick, and spares most rows the exact one.
+            found |= Q(key__icontains=parts[0]) & (
+                Q(key__iregex=pattern.removesuffix("$")) if partly else Q(key__regex=f"^{pattern}")
+            )
+        elif partly:
+            found |= Q(key__icontains=start)
+        else:
+            found |= Q(key=key) if start == key else Q(key__startswith=start)
+    return found
+
+
+def finds_reaching(text: str) -> Q:
+    """Select the rows of finds, whose `key` is a path and a *, that take in such a key."""
+    starts = [key.removesuffix(FIND_SUFFIX) for key in _written_out(text)]
+    return Q(key__in={key[:end] + FIND_SUFFIX for key in starts for end in range(len(key) + 1)})
+
+
+def _written_out(text: str) -> list[str]:
+    if ENVIRONMENT not in text:
+        return readings(text)
+    environments = Environment.objects.values_list("name", flat=True)
+    return [key.replace(ENVIRONMENT, name) for key in readings(text) for name in environments]
