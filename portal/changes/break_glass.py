@@ -7,7 +7,7 @@ from django.utils import timezone
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.committing import commit
-from portal.changes.deciding import locked, plan_or_close, require_pending
+from portal.changes.deciding import locked, plan_to_commit, require_pending
 from portal.changes.models import Change
 from portal.changes.standing import Standing
 from portal.refusals import Conflict, Forbidden
@@ -28,14 +28,17 @@ def _require_named(actor: Actor, change: Change) -> None:
         )
 
 
-def break_glass(actor: Actor, change_id: uuid.UUID, digest: str, *, reason: str) -> Change:
+def break_glass(
+    actor: Actor, change_id: uuid.UUID, digest: str, *, reason: str, plan_digest: str = ""
+) -> Change:
     """Skip the rule's approvals and its ticket. Grants and all other checks still hold."""
     with log.attempt(actor, "change.break-glass") as entry:
         with locked(actor, entry, change_id) as (actor, change):
             _require_named(actor, change)
-            require_pending(change, digest)
+            require_pending(change, digest, plan_digest)
             entry.reason = accepted_text(reason, "reason", required=True)
-            if plan := plan_or_close(actor, change):
+            plan = plan_to_commit(actor, change, plan_digest)
+            if not isinstance(plan, Conflict):
                 _require_named(actor, change)  # By today's rule too.
                 change.break_glass_by, change.break_glass_at = actor.name, timezone.now()
                 change.break_glass_reason = entry.reason
@@ -47,7 +50,7 @@ def break_glass(actor: Actor, change_id: uuid.UUID, digest: str, *, reason: str)
                 approvers = [approval.approver.username for approval in Standing(change).approvals]
                 commit(actor, change, plan, approvers)
                 return change
-        raise Conflict(change.outcome)
+        raise plan
 
 
 def may_review(actor: Actor, change: Change) -> bool:

@@ -17,6 +17,7 @@ from portal.manifests.problems import InvalidDocuments
 from portal.refusals import Conflict, Refusal
 from portal.tenants.access import with_current_roles
 
+PLAN_CHANGED = "The plan is no longer the one that you read. Read the new plan first."
 _EXPIRY = Actor.system("expiry")
 
 
@@ -30,7 +31,22 @@ def locked(actor: Actor, entry: log.Entry, change_id: uuid.UUID) -> Iterator[tup
         yield actor, change
 
 
-def require_pending(change: Change, digest: str) -> None:
+@contextmanager
+def one_transaction() -> Iterator[None]:
+    """Hold the lock around a domain function and more. The record of its refusal is committed."""
+    refused = None
+    with log.writing():
+        try:
+            yield
+        except Refusal as refusal:
+            if not refusal.recorded:
+                raise
+            refused = refusal
+    if refused:
+        raise refused
+
+
+def require_pending(change: Change, digest: str, plan_digest: str = "") -> None:
     if change.state != Change.State.PENDING:
         message = f"This change is no longer pending: its state is {change.state}. {change.outcome}"
         raise Conflict(message.strip(), code="not-pending")
@@ -39,6 +55,28 @@ def require_pending(change: Change, digest: str) -> None:
             "That digest is not this change's. Read the change, and send the digest that it shows.",
             code="digest-mismatch",
         )
+    require_plan(change, plan_digest)
+
+
+def require_plan(change: Change, plan_digest: str) -> None:
+    if plan_digest and plan_digest != change.plan_digest:
+        raise Conflict(PLAN_CHANGED, code="plan-changed")
+
+
+def plan_to_commit(actor: Actor, change: Change, plan_digest: str) -> Plan | Conflict:
+    """Plan again, and hold the new plan to the one that was read.
+
+    The caller raises the conflict after its transaction, so that a closure or the new plan stays.
+    """
+    shown = change.endings
+    if (plan := plan_or_close(actor, change)) is None:
+        return Conflict(change.outcome)
+    if not change.endings <= shown:
+        message = "It now ends deliveries that its plan did not show. Read the new plan first."
+        return Conflict(message, code="plan-changed")
+    if plan_digest and plan_digest != change.plan_digest:
+        return Conflict(PLAN_CHANGED, code="plan-changed")
+    return plan
 
 
 def plan_or_close(actor: Actor, change: Change) -> Plan | None:

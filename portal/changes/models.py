@@ -4,9 +4,13 @@ from django.db import models
 from django.utils import timezone
 
 from portal.accounts.models import User
+from portal.manifests.canonical import Json, digest_of
 from portal.manifests.fields import Ref
+from portal.manifests.problems import Problem
 from portal.manifests.requirements import Requirement
 from portal.tenants.models import Tenant
+
+_SECRET_OUTCOMES = ("secret-stays", "removal-waits")
 
 
 class Change(models.Model):
@@ -102,6 +106,11 @@ class Change(models.Model):
         return {user_id for user_id in (self.author_id, self.issuer_id) if user_id}
 
     @property
+    def author_is_gone(self) -> bool:
+        """A removed service account is a deactivated user too."""
+        return self.author is not None and not self.author.is_active
+
+    @property
     def latest_approvals(self) -> list["Approval"]:
         """Each person's since the last edit. Once it is committed, only those that counted."""
         since = self.revised_at or self.created_at
@@ -120,6 +129,32 @@ class Change(models.Model):
         }
 
     @property
+    def version(self) -> Json:
+        """What somebody who decides about it has read: its content, and what that would do.
+
+        Only warnings of a Secret's fate count. The others come and go with a listing or the date.
+        """
+        warnings = (Problem(**warning) for warning in self.warnings)
+        fates = (w.message for w in warnings if w.is_destructive or w.code in _SECRET_OUTCOMES)
+        return {
+            "documents": self.documents,
+            "removals": self.removals,
+            "secret": self.secret,
+            "handover": self.handover,
+            "bases": self.bases,
+            "reason": self.reason,
+            "ticket": self.ticket,
+            "effects": self.plan["deliveries"],
+            "dangers": sorted({*self.flags, *fates}),
+            "waits": bool(self.approvals_needed),
+        }
+
+    @property
+    def plan_digest(self) -> str:
+        """Unlike `digest`, this also moves with a new cluster, reason or Secret outcome."""
+        return digest_of(self.version)
+
+    @property
     def is_overdue(self) -> bool:
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
@@ -127,6 +162,17 @@ class Change(models.Model):
     def awaits_review(self) -> bool:
         """It was committed by break-glass, and nobody else has looked at that yet."""
         return self.break_glass_at is not None and self.reviewed_at is None
+
+
+class ChangeVersion(models.Model):
+    """An earlier `Change.version`, to show somebody who read that one what differs."""
+
+    change = models.ForeignKey(Change, models.PROTECT, related_name="versions")
+    plan_digest = models.CharField(max_length=64)
+    content = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.plan_digest
 
 
 class Approval(models.Model):

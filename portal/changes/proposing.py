@@ -8,6 +8,7 @@ from portal.audit import log
 from portal.changes import describing
 from portal.changes.committing import commit, store_credentials
 from portal.changes.edits import Proposal
+from portal.changes.lockouts import refuse_lockout
 from portal.changes.models import Change
 from portal.changes.planning import Plan, build_plan
 from portal.changes.queries import revision_of
@@ -146,6 +147,7 @@ def _draft(actor: Actor, proposal: Proposal, reason: str, ticket: str) -> tuple[
     tenant = _tenant_of_mappings(actor, proposal)
     owned = None if tenant else _authorise_platform(actor, proposal)
     plan = build_plan(proposal, tenant)
+    refuse_lockout(actor, plan.workspace)
     change = Change(
         tenant=tenant or owned,
         author_id=actor.id,

@@ -4,13 +4,13 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from portal.accounts.models import InstallationRole, User
 from portal.actors import PLATFORM_ADMIN, Actor, roles_from
-from portal.changes.models import Approval, Change, Revision
+from portal.changes.models import Approval, Change, Comment, Revision
 from portal.fleet.queries import (
     administrations_for,
     backends_for,
@@ -20,10 +20,12 @@ from portal.fleet.queries import (
 )
 from portal.manifests.fields import Ref
 from portal.manifests.screening import storable
+from portal.mappings.models import Mapping
 from portal.mappings.queries import mapping_named, mappings_for
 from portal.refusals import Forbidden, NotFound
 from portal.tenants.access import admins_since, approvers_since, tenants_for
 from portal.tenants.models import Membership
+from portal.tenants.scoping import own_history
 from portal.texts import noun
 
 RECORDS_FOR: dict[str, Callable[[Actor], QuerySet[Any]]] = {
@@ -68,6 +70,12 @@ def revisions_for(actor: Actor, ref: Ref) -> QuerySet[Revision]:
         if ref.kind != "Tenant" and not actor.reads_everything:
             raise Forbidden("The history of the fleet is for platform admins and auditors.")
     revisions = Revision.objects.filter(record_id=record.id).select_related("change")
+    if not actor.reads_everything:
+        # The record outlives a tenant, and serves the next one of that name too.
+        tenant = record.tenant if ref.kind == "Mapping" else record
+        revisions = revisions.filter(created_at__gte=tenant.since)
+        if not revisions.exists():
+            raise NotFound(noun(ref.kind))
     return revisions.defer(*(f"change__{name}" for name in HEAVY_FIELDS[:-1])).order_by("-number")
 
 
@@ -78,10 +86,7 @@ def revision_of(actor: Actor, ref: Ref, number: int) -> Revision:
 
 
 def _visible_changes(actor: Actor) -> QuerySet[Change]:
-    changes = Change.objects.select_related("tenant")
-    if actor.reads_everything:
-        return changes
-    return changes.filter(tenant__name__in=list(actor.tenant_roles))
+    return own_history(actor, Change.objects.select_related("tenant"), "created_at")
 
 
 def changes_for(actor: Actor) -> QuerySet[Change]:
@@ -90,7 +95,7 @@ def changes_for(actor: Actor) -> QuerySet[Change]:
 
 
 def change_for(actor: Actor, change_id: uuid.UUID) -> Change:
-    if change := _visible_changes(actor).filter(id=change_id).first():
+    if change := with_requests(_visible_changes(actor)).filter(id=change_id).first():
         return change
     raise NotFound("change")
 
@@ -128,10 +133,70 @@ def changes_awaiting(actor: Actor) -> QuerySet[Change]:
     return (
         changes_for(actor)
         .filter(may_approve, ~Exists(approved), state=Change.State.PENDING)
-        .exclude(Q(author_id=actor.id) | Q(issuer_id=actor.id))
+        .exclude(_by(actor))
         .exclude(expires_at__lte=timezone.now())
     )
 
 
 def unreviewed_break_glass(actor: Actor) -> QuerySet[Change]:
     return changes_for(actor).filter(break_glass_at__isnull=False, reviewed_at=None)
+
+
+def break_glass_to_review(actor: Actor) -> QuerySet[Change]:
+    """Return the uses of break-glass that this actor may close."""
+    changes = unreviewed_break_glass(actor)
+    if not actor.is_platform_admin:
+        changes = changes.filter(tenant__name__in=actor.tenants_where("approver"))
+    return changes.exclude(_by(actor) | Q(break_glass_by=actor.name))
+
+
+def _by(actor: Actor) -> Q:
+    return Q(author_id=actor.id) | Q(issuer_id=actor.id)
+
+
+def open_requests() -> QuerySet[Comment]:
+    """Return the requests for changes that hold a change back, by the rules of `Standing`."""
+    approved_since = Approval.objects.filter(
+        change=OuterRef("change"),
+        approver=OuterRef("author"),
+        created_at__gt=OuterRef("created_at"),
+    )
+    approving = Membership.objects.current().filter(
+        tenant=OuterRef("change__tenant"), user=OuterRef("author"), role__in=roles_from("approver")
+    )
+    administering = InstallationRole.objects.current().filter(
+        user=OuterRef("author"), role=PLATFORM_ADMIN
+    )
+    for_admins = Q(change__rule__has_key="secondAdmin")
+    return Comment.objects.filter(
+        (~for_admins & Q(Exists(approving))) | (for_admins & Q(Exists(administering))),
+        ~Exists(approved_since),
+        requests_changes=True,
+        change__state=Change.State.PENDING,
+        created_at__gt=Coalesce("change__revised_at", "change__created_at"),
+        author__is_active=True,
+    ).exclude(author__deactivated_at__gte=F("created_at"))
+
+
+def with_requests(changes: QuerySet[Change]) -> QuerySet[Change]:
+    """Give each change its open `requests` for changes."""
+    requests = open_requests().select_related("author")
+    return changes.prefetch_related(Prefetch("comments", requests, to_attr="requests"))
+
+
+def changes_to_review(actor: Actor) -> QuerySet[Change]:
+    """Return what the actor can approve, but for what they have sent back to its author."""
+    return changes_awaiting(actor).exclude(
+        id__in=open_requests().filter(author_id=actor.user_id).values("change_id")
+    )
+
+
+def changes_to_edit(actor: Actor) -> QuerySet[Change]:
+    """Return the actor's own changes that a reviewer has sent back."""
+    return changes_for(actor).filter(_by(actor), id__in=open_requests().values("change_id"))
+
+
+def changes_waiting_on(actor: Actor, mapping: Mapping) -> QuerySet[Change]:
+    """Return the pending changes that would edit or remove a mapping, with their `requests`."""
+    pending = changes_for(actor).filter(tenant=mapping.tenant, state=Change.State.PENDING)
+    return with_requests(pending.filter(bases__has_key=str(mapping.ref)))

@@ -5,7 +5,7 @@ import uuid
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.committing import close, commit
-from portal.changes.deciding import locked, plan_or_close, require_pending
+from portal.changes.deciding import locked, plan_to_commit, require_pending
 from portal.changes.models import Approval, Change, Comment
 from portal.changes.queries import possible_approvers
 from portal.changes.standing import Standing, omissions
@@ -13,14 +13,13 @@ from portal.refusals import Conflict, Forbidden
 from portal.texts import accepted_text
 
 
-def approve(actor: Actor, change_id: uuid.UUID, digest: str) -> Change:
+def approve(actor: Actor, change_id: uuid.UUID, digest: str, *, plan_digest: str = "") -> Change:
     """Approve exactly this content, and commit it once its rule is met."""
     with log.attempt(actor, "change.approve") as entry:
         with locked(actor, entry, change_id) as (actor, change):
-            _require_reviewer(actor, change, digest)
-            shown = change.endings
-            plan = plan_or_close(actor, change)
-            if plan and change.endings <= shown:
+            _require_reviewer(actor, change, digest, plan_digest)
+            plan = plan_to_commit(actor, change, plan_digest)
+            if not isinstance(plan, Conflict):
                 if omitted := omissions(change):
                     message = f"The rule now needs a {omitted[0].field}, which its author must add."
                     raise Conflict(message, code=omitted[0].code)
@@ -28,10 +27,7 @@ def approve(actor: Actor, change_id: uuid.UUID, digest: str) -> Change:
                 if (standing := Standing(change)).is_enough:
                     commit(actor, change, plan, [a.approver.username for a in standing.approvals])
                 return change
-        if plan:
-            message = "It now ends deliveries that its plan did not show. Read the new plan first."
-            raise Conflict(message, code="plan-changed")
-        raise Conflict(change.outcome)
+        raise plan
 
 
 def _add_approval(actor: Actor, change: Change, entry: log.Entry) -> None:
@@ -41,13 +37,15 @@ def _add_approval(actor: Actor, change: Change, entry: log.Entry) -> None:
         log.record(actor, entry)
 
 
-def request_changes(actor: Actor, change_id: uuid.UUID, text: str, *, digest: str = "") -> Change:
+def request_changes(
+    actor: Actor, change_id: uuid.UUID, text: str, *, digest: str = "", plan_digest: str = ""
+) -> Change:
     """Hold a change back until its author edits it, or this reviewer approves it after all."""
     with (
         log.attempt(actor, "change.request-changes") as entry,
         locked(actor, entry, change_id) as (actor, change),
     ):
-        _require_reviewer(actor, change, digest or change.digest)
+        _require_reviewer(actor, change, digest or change.digest, plan_digest)
         entry.reason = accepted_text(text, "text", required=True)
         entry.detail = {"digest": change.digest}
         log.record(actor, entry)
@@ -55,25 +53,29 @@ def request_changes(actor: Actor, change_id: uuid.UUID, text: str, *, digest: st
     return change
 
 
-def reject(actor: Actor, change_id: uuid.UUID, *, reason: str = "", digest: str = "") -> Change:
+def reject(
+    actor: Actor, change_id: uuid.UUID, *, reason: str = "", digest: str = "", plan_digest: str = ""
+) -> Change:
     with (
         log.attempt(actor, "change.reject") as entry,
         locked(actor, entry, change_id) as (actor, change),
     ):
         _require_approver(actor, change)
-        require_pending(change, digest or change.digest)
+        require_pending(change, digest or change.digest, plan_digest)
         close(actor, change, Change.State.REJECTED, accepted_text(reason, "reason"))
     return change
 
 
-def withdraw(actor: Actor, change_id: uuid.UUID, *, reason: str = "", digest: str = "") -> Change:
+def withdraw(
+    actor: Actor, change_id: uuid.UUID, *, reason: str = "", digest: str = "", plan_digest: str = ""
+) -> Change:
     with (
         log.attempt(actor, "change.withdraw") as entry,
         locked(actor, entry, change_id) as (actor, change),
     ):
         if actor.id not in change.author_ids:
             raise Forbidden("Only its author withdraws a change. An approver can reject it.")
-        require_pending(change, digest or change.digest)
+        require_pending(change, digest or change.digest, plan_digest)
         close(actor, change, Change.State.WITHDRAWN, accepted_text(reason, "reason"))
     return change
 
@@ -112,8 +114,8 @@ def _require_approver(actor: Actor, change: Change) -> None:
         actor.require_platform_admin()
 
 
-def _require_reviewer(actor: Actor, change: Change, digest: str) -> None:
+def _require_reviewer(actor: Actor, change: Change, digest: str, plan_digest: str) -> None:
     _require_approver(actor, change)
-    require_pending(change, digest)
+    require_pending(change, digest, plan_digest)
     if all(user.id != actor.id for user in possible_approvers(change)):
         raise Forbidden("You became an approver after this change was proposed.")

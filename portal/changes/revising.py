@@ -11,8 +11,10 @@ from portal.changes.deciding import locked, require_pending
 from portal.changes.describing import describe
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
-from portal.changes.planning import build_plan
+from portal.changes.planning import Plan, build_plan
 from portal.changes.proposing import require_complete
+from portal.changes.queries import change_for
+from portal.changes.versions import keeping_version
 from portal.manifests.documents import parse_document, read_documents
 from portal.manifests.fields import Ref
 from portal.manifests.problems import Problem
@@ -25,11 +27,11 @@ def is_revisable(change: Change) -> bool:
     return is_pending and not change.requirement.second_admin and not change.handover
 
 
-def require_revisable(actor: Actor, change: Change, digest: str) -> None:
+def require_revisable(actor: Actor, change: Change, digest: str, plan_digest: str = "") -> None:
     # Another issuer would be an author whom the change does not know.
     if (actor.id, actor.issuer_id) != (change.author_id, change.issuer_id):
         raise Forbidden("Only its author edits a change.")
-    require_pending(change, digest)
+    require_pending(change, digest, plan_digest)
     if not is_revisable(change):
         raise Conflict("This change cannot be edited. Withdraw it, and propose another.")
 
@@ -40,31 +42,25 @@ def revise(
     source: bytes | str = "",
     *,
     digest: str = "",
+    plan_digest: str = "",
     secret: str | None = None,
     reason: str | None = None,
     ticket: str | None = None,
+    dry_run: bool = False,
 ) -> Change:
     """Replace the documents with those of `source`. What is not given stays, as do removals."""
     with (
         log.attempt(actor, "change.revise") as entry,
         locked(actor, entry, change_id) as (actor, change),
     ):
-        require_revisable(actor, change, digest or change.digest)
+        require_revisable(actor, change, digest or change.digest, plan_digest)
+        if dry_run:
+            return preview(actor, change_id, source, secret=secret, reason=reason, ticket=ticket)
         before = _essentials(change)
-        plan = build_plan(_proposal(actor, change, source, secret), change.tenant)
-        if plan.is_empty:
-            raise Invalid("That is what is stored already. Withdraw the change instead.")
-        for name, value in (plan.content | {"digest": plan.digest}).items():
-            setattr(change, name, value)
-        if reason is not None:
-            change.reason = accepted_text(reason, "reason")
-        if ticket is not None:
-            change.ticket = accepted_text(ticket, "ticket", limit=200)
+        with keeping_version(change):
+            plan = _edit(actor, change, source, secret, reason, ticket)
         if _essentials(change) == before:
             return change
-        # It may reach other environments now, so their rule applies as to a new change.
-        change.revised_at, change.rule, change.expires_at = timezone.now(), {}, None
-        describe(change, plan)
         require_complete(change)
         change.save()
         entry.reason, entry.before, entry.after = change.reason, before, _essentials(change)
@@ -73,6 +69,50 @@ def revise(
         if not change.approvals_needed:
             commit(actor, change, plan)
     return change
+
+
+def preview(
+    actor: Actor,
+    change_id: uuid.UUID,
+    source: bytes | str = "",
+    *,
+    digest: str = "",
+    secret: str | None = None,
+    reason: str | None = None,
+    ticket: str | None = None,
+) -> Change:
+    """Plan an edit without storing or recording anything, as a form does while someone types."""
+    change = change_for(actor, change_id)
+    require_revisable(actor, change, digest or change.digest)
+    _edit(actor, change, source, secret, reason, ticket)
+    change.state = Change.State.PLANNED
+    return change
+
+
+def _edit(
+    actor: Actor,
+    change: Change,
+    source: bytes | str,
+    secret: str | None,
+    reason: str | None,
+    ticket: str | None,
+) -> Plan:
+    """Alter the change in memory."""
+    before = _essentials(change)
+    plan = build_plan(_proposal(actor, change, source, secret), change.tenant)
+    if plan.is_empty:
+        raise Invalid("That is what is stored already. Withdraw the change instead.")
+    for name, value in (plan.content | {"digest": plan.digest}).items():
+        setattr(change, name, value)
+    if reason is not None:
+        change.reason = accepted_text(reason, "reason")
+    if ticket is not None:
+        change.ticket = accepted_text(ticket, "ticket", limit=200)
+    if _essentials(change) != before:
+        # It may reach other environments now, so their rule applies as to a new change.
+        change.revised_at, change.rule, change.expires_at = timezone.now(), {}, None
+        describe(change, plan)
+    return plan
 
 
 def _essentials(change: Change) -> dict[str, object]:

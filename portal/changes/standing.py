@@ -79,6 +79,11 @@ class Standing:
         return self.change.requirement.unmet_groups(groups)
 
     @property
+    def filled(self) -> int:
+        """How many of the needed approvals it has. An unmet group keeps one of them open."""
+        return min(len(self.approvals), self.change.approvals_needed - len(self.unmet_groups))
+
+    @property
     def is_enough(self) -> bool:
         has_quorum = len(self.approvals) >= self.change.approvals_needed
         return has_quorum and not self.unmet_groups and not self.objectors
@@ -90,17 +95,19 @@ class Standing:
             return
         if len(self.eligible) < rule.quorum:
             message = (
-                f"This needs a second platform admin, and there is none. Add one with "
-                f"`secret-portal user add`, {again}"
+                "This needs a second platform admin, and there is none. While two-person "
+                "administration is on, only the server can name one: "
+                f"`secret-portal user set-roles NAME --role platform-admin`. Have that run, {again}"
                 if rule.second_admin
                 else f"This needs {counted(rule.quorum, 'approval')}, and the tenant has too few "
-                f"other approvers. Have one added, {again}"
+                f"other approvers. Have an owner add one to the tenant's members, {again}"
             )
             yield Problem("", "", "too-few-approvers", message)
         elif missing := rule.unmet_groups(self._groups.values()):
             message = (
                 f"This needs an approval from {' and '.join(missing)}, and the tenant has no "
-                f"approver there who could give it. Have one added, {again}"
+                f"approver there who could give it. Have an owner make somebody of that group "
+                f"an approver in the tenant's members, {again}"
             )
             yield Problem("", "", "too-few-approvers", message)
 

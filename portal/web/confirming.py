@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from django.contrib import messages
+from django.core import signing
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from portal.actors import Actor
 from portal.changes import proposing
+from portal.changes.deciding import PLAN_CHANGED, one_transaction
 from portal.changes.edits import KEEP, REMOVE, Proposal
 from portal.changes.models import Change
-from portal.manifests.canonical import digest_of
+from portal.changes.versions import Difference
+from portal.manifests.canonical import Json, digest_of
 from portal.manifests.problems import Problem
 from portal.refusals import Conflict, Invalid, Malformed, Refusal
 from portal.tenants.access import with_current_roles
@@ -43,11 +46,26 @@ class Confirmation:
     change: Change
     choices: list[str]  # What may happen to the Secrets, the safest first.
     secret: str
+    confirmed: str = ""  # The `shown` of the plan under which Confirm has just been pressed.
 
     @property
     def fingerprint(self) -> str:
         """Unlike the digest, this covers the deliveries reached, and no random credential id."""
-        return digest_of([self.change.plan, self.change.removals, self.secret])
+        return digest_of([_version(self.change), self.change.plan, self.secret])
+
+    @property
+    def shown(self) -> str:
+        """A plan that is not stored travels in its form, to say what differs if it moves."""
+        return signing.dumps(_version(self.change), salt=__name__, compress=True)
+
+    @property
+    def difference(self) -> Difference | None:
+        try:
+            before = signing.loads(self.confirmed, salt=__name__)
+        except signing.BadSignature:
+            return None
+        now = _version(self.change)
+        return Difference(before, now) if before != now else None
 
     @property
     def is_consequential(self) -> bool:
@@ -55,8 +73,17 @@ class Confirmation:
         return bool(self.choices or (_is_platform(self.change) and self.change.plan["deliveries"]))
 
     def was_given(self, request: PageRequest) -> bool:
-        pressed = request.POST.get("action") == "save"
+        pressed = request.method == "POST" and request.POST.get("action") == "save"
         return pressed and request.POST.get("planned") == self.fingerprint
+
+
+def _version(change: Change) -> Json:
+    """The reason and the ticket are typed under the plan, and so are no part of it."""
+    return change.version | {"reason": "", "ticket": ""}
+
+
+def _confirmed(request: PageRequest) -> str:
+    return request.POST.get("shown", "") if request.POST.get("action") == "save" else ""
 
 
 def plan(request: PageRequest, submit: Submit) -> Confirmation:
@@ -67,12 +94,12 @@ def plan(request: PageRequest, submit: Submit) -> Confirmation:
     if secret not in choices:
         secret = choices[0] if choices else HOLD
     change = widest if secret == REMOVE else submit(secret=secret, dry_run=True)
-    return Confirmation(change, choices, secret)
+    return Confirmation(change, choices, secret, _confirmed(request))
 
 
 def plan_without_choice(request: PageRequest, submit: Submit) -> Confirmation:
     """For an act that settles by itself what happens to the Secrets."""
-    return Confirmation(submit(secret=HOLD, dry_run=True), [], HOLD)
+    return Confirmation(submit(secret=HOLD, dry_run=True), [], HOLD, _confirmed(request))
 
 
 def _is_platform(change: Change) -> bool:
@@ -97,7 +124,13 @@ def carry_out(
 ) -> HttpResponse:
     """Submit, and go to `next_url`; or to the change, if it waits or there is no such address."""
     reason, ticket = request.POST.get("reason", ""), request.POST.get("ticket", "")
-    change = submit(secret=confirmation.secret, reason=reason, ticket=ticket)
+    with one_transaction():
+        change = submit(secret=confirmation.secret, reason=reason, ticket=ticket)
+        # Another commit can come between the dry run and the lock. Raising undoes this one.
+        if change.state == Change.State.COMMITTED and (
+            _version(change) != _version(confirmation.change)
+        ):
+            raise Conflict(PLAN_CHANGED, code="plan-changed")
     if change.state == Change.State.PENDING:
         messages.success(request, "Proposed. Nothing changes until it is approved.")
         return redirect("web:change", change.id)
@@ -130,6 +163,8 @@ def confirmation_page(
             return carry_out(request, submit, confirmation, next_url)
     except (Conflict, Invalid, Malformed) as obstacle:
         refusal = obstacle
+    if refusal and confirmation and refusal.code == "plan-changed":
+        confirmation = make_plan(request, submit)
     context = more | {"title": title, "verb": verb, "back": back}
     return render(
         request,

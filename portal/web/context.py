@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from portal.actors import Actor
 from portal.audit.queries import may_read_log
-from portal.changes.queries import changes_awaiting, unreviewed_break_glass
+from portal.changes.queries import break_glass_to_review, changes_to_edit, changes_to_review
 from portal.fleet.models import Installation
 from portal.fleet.queries import clusters_for
 from portal.jobs.heartbeats import live_workers
@@ -94,7 +94,8 @@ class Frame:
 
     @property
     def reviews_due(self) -> int:
-        return changes_awaiting(self.actor).count() + unreviewed_break_glass(self.actor).count()
+        due = (changes_to_review, changes_to_edit, break_glass_to_review)
+        return sum(changes(self.actor).count() for changes in due)
 
     @property
     def has_worker(self) -> bool:

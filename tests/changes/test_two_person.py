@@ -88,11 +88,6 @@ def test_a_waiting_change_is_a_conflict_once_its_base_moves(guarded):
     assert refusal_of(guarded.approve, "second", change).code == "not-pending"
 
 
-def test_a_lone_admin_is_warned(portal):
-    assert "lone-admin" in warnings(portal.apply("admin", administration(twoPerson=True)))
-    assert "too-few-approvers" in warnings(portal.apply("admin", environment("prod", 0)))
-
-
 def keys(*prefixes, **terms):
     return tenant(backends=[{"name": "vault", "prefixes": prefixes, **terms}])
 

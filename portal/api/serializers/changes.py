@@ -37,6 +37,13 @@ class PlannedDeliverySerializer(Answer):
     cause = OptionalText()
     secret = OptionalText(help_text="keep or remove, for a delivery that ends")
     handover = OptionalText(help_text="adopt or release, for an object that stays in place")
+    secret_stays = serializers.BooleanField(
+        required=False, help_text="It ends with `remove`, but does not own its Secret."
+    )
+    former_address = OptionalText(
+        help_text="Where the dropped keys were, if the backend's address or mount changes."
+    )
+    address = OptionalText(help_text="Where the added keys are, in that case.")
 
 
 class PlanSerializer(Answer):
@@ -112,6 +119,9 @@ class ChangeSummarySerializer(Answer):
 
 
 class ChangeSerializer(ChangeSummarySerializer):
+    plan_digest = serializers.CharField(
+        help_text="Covers the content, the reason, the ticket and what the plan would do."
+    )
     remaining_approvers = serializers.SerializerMethodField(help_text="Who may still approve.")
     unmet_groups = serializers.SerializerMethodField(help_text="Whose approval is still needed.")
     changes_requested_by = serializers.SerializerMethodField()

@@ -26,15 +26,25 @@ class ChangeQuery(OffsetQuery):
     unreviewed = Flag(default=False, help_text="Only uses of break-glass that await a review.")
 
 
+class RevisionQuery(Input):
+    dry_run = Flag(default=False, help_text="Answer with the plan, and store no edit.")
+
+
 class ApplyQuery(ProposalQuery):
     prune = Text(required=False, help_text="A tenant, whose other mappings are to be removed.")
 
 
-class ApprovalBody(Input):
+class DecisionBody(Input):
+    planDigest = Text(  # noqa: N815
+        source="plan_digest", required=False, help_text="If given, it must be the change's."
+    )
+
+
+class ApprovalBody(DecisionBody):
     digest = Text(help_text="The digest of the change, as the approver read it.")
 
 
-class ClosingBody(ReasonBody):
+class ClosingBody(ReasonBody, DecisionBody):
     digest = Text(required=False, help_text="If given, it must be the change's.")
 
 
@@ -42,7 +52,7 @@ class CommentBody(Input):
     text = Text()
 
 
-class RequestBody(CommentBody):
+class RequestBody(CommentBody, DecisionBody):
     digest = Text(required=False, help_text="If given, it must be the change's.")
 
 
@@ -54,7 +64,7 @@ class ReviewBody(Input):
     note = Text(help_text="What the review found.")
 
 
-class RevisionBody(Input):
+class RevisionBody(DecisionBody):
     documents = Text(
         source="source", required=False, trim_whitespace=False, help_text="As YAML or JSON text."
     )
@@ -110,10 +120,12 @@ class RequestChanges(Endpoint):
 
 
 class Revise(Endpoint):
-    @Operation(action="change.revise", body=RevisionBody, answer=ChangeSerializer)
+    @Operation(
+        action="change.revise", query=RevisionQuery, body=RevisionBody, answer=ChangeSerializer
+    )
     def post(self, change_id: UUID) -> Change:
         """Edit your own pending change. That voids its approvals. What is left out stays."""
-        return revising.revise(self.actor, change_id, **self.body)
+        return revising.revise(self.actor, change_id, **self.body, **self.query)
 
 
 class BreakGlass(Endpoint):

@@ -7,7 +7,13 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from portal.actors import Actor
-from portal.changes.queries import RECORDS_FOR, changes_awaiting, changes_for
+from portal.changes.queries import (
+    RECORDS_FOR,
+    changes_for,
+    changes_to_edit,
+    changes_to_review,
+    with_requests,
+)
 from portal.mappings.queries import held_objects_for, tallies_for, troubles_for
 from portal.mappings.states import State
 from portal.web.links import new_route
@@ -41,7 +47,8 @@ def overview(request: PageRequest) -> HttpResponse:
     troubles = troubles_for(actor, limit=_SHOWN + 1)
     context = {
         "checklist": _checklist(actor),
-        "reviews": changes_awaiting(actor)[:_SHOWN],
+        "sent_back": with_requests(changes_to_edit(actor))[:_SHOWN],
+        "reviews": changes_to_review(actor)[:_SHOWN],
         "troubles": troubles[:_SHOWN],
         "more_troubles": len(troubles) > _SHOWN,
         "held": held_objects_for(actor).filter(removal=None).count(),

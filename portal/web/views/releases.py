@@ -1,30 +1,32 @@
 """Releasing mappings' objects, after a look at the plan."""
 
+from django.contrib import messages
 from django.http import HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
-from django.views.decorators.http import require_POST
 
 from portal.changes.models import Change
 from portal.inventory.releasing import release
 from portal.manifests.screening import storable
 from portal.mappings.models import Delivery
 from portal.mappings.queries import mapping_named
-from portal.refusals import Invalid
 from portal.web.confirming import confirmation_page, plan_without_choice
-from portal.web.requests import PageRequest, form_page
+from portal.web.kept_forms import resumable
+from portal.web.requests import PageRequest
 
 
-@form_page
+@resumable
 def release_mapping(request: PageRequest, tenant: str, name: str) -> HttpResponse:
     mapping_named(request.actor, tenant, name)
     return _release(request, tenant, [name])
 
 
-@require_POST
+@resumable
 def release_mappings(request: PageRequest) -> HttpResponse:
     paths = [storable(path).partition("/") for path in request.POST.getlist("mapping")]
     if len(tenants := {tenant for tenant, _, _ in paths}) != 1:
-        raise Invalid("Select one or more mappings of one tenant.")
+        messages.info(request, "Tick the mappings to release, all of one tenant.")
+        return redirect("web:mappings")
     return _release(request, tenants.pop(), [name for _, _, name in paths])
 
 
