@@ -10,9 +10,9 @@ from operator import attrgetter
 from typing import Literal
 
 from django.db import transaction
-from django.db.models import F
-from django.utils import timezone
+from django.db.models import F, Q
 
+from portal import clock
 from portal.actors import Actor
 from portal.audit import journal
 from portal.audit.chain import FORMAT_VERSION, TIME_FORMAT, link
@@ -63,7 +63,7 @@ def record(actor: Actor, entry: Entry) -> Authority:
 def record_all(actor: Actor, entries: Iterable[Entry]) -> datetime:
     with transaction.atomic(savepoint=False):
         head = ChainHead.objects.select_for_update().get()
-        now = timezone.now()
+        now = clock.now()
         events = [_append(head, actor, entry, now) for entry in entries]
         if events:
             AuditEvent.objects.bulk_create(events, batch_size=1000)
@@ -151,18 +151,22 @@ def record_anonymous_failure(actor: Actor, entry: Entry) -> None:
             if FailureCount.objects.count() < MAX_ANONYMOUS_EVENTS:
                 FailureCount.objects.create(since=record(actor, entry).time, **source)
             else:
-                FailureCount.objects.create(since=timezone.now(), action=entry.action, repeats=1)
+                FailureCount.objects.create(since=clock.now(), action=entry.action, repeats=1)
+
+
+def _count_is_over() -> Q:
+    return Q(since__lte=clock.now() - ANONYMOUS_REPEATS) | clock.ahead("since")
 
 
 def _count_failure(source: dict[str, str]) -> bool:
-    current = FailureCount.objects.filter(since__gt=timezone.now() - ANONYMOUS_REPEATS)
+    current = FailureCount.objects.exclude(_count_is_over())
     others = {"action": source["action"], "source_address": None}
     return any(current.filter(**row).update(repeats=F("repeats") + 1) for row in (source, others))
 
 
 def summarise_failures() -> None:
     """Once the oldest count is a minute old, turn the counts into one event for each action."""
-    if not FailureCount.objects.filter(since__lte=timezone.now() - ANONYMOUS_REPEATS).exists():
+    if not FailureCount.objects.filter(_count_is_over()).exists():
         return
     with writing():
         counts = list(FailureCount.objects.select_for_update().order_by("action", "since"))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.catalogue.errors import CATALOGUE_ERRORS
@@ -44,7 +44,7 @@ class Listing:
 
     def is_recent(self, time: datetime | None) -> bool:
         longest = max(3 * self.interval, timedelta(minutes=1))
-        return time is not None and timezone.now() - time < longest
+        return time is not None and not clock.has_lasted(time, longest)
 
     @property
     def is_current(self) -> bool:
@@ -67,7 +67,9 @@ class Listing:
     @property
     def is_requested(self) -> bool:
         requested, attempted = self.catalogue.requested_at, self.catalogue.attempted_at
-        return requested is not None and (attempted is None or requested > attempted)
+        if requested is None or clock.is_ahead(requested):
+            return False
+        return attempted is None or requested > attempted
 
     @property
     def wait(self) -> timedelta:
@@ -75,8 +77,10 @@ class Listing:
         row = self.catalogue
         if not (row.attempted_at and row.due_at) or row.backend_revision != self.backend.revision:
             return timedelta()
+        if clock.is_ahead(row.attempted_at):
+            return timedelta()
         due_at = row.attempted_at + _SHORTEST_PAUSE if self.is_requested else row.due_at
-        return max(due_at - timezone.now(), timedelta())
+        return max(due_at - clock.now(), timedelta())
 
     @property
     def entries(self) -> QuerySet[Entry]:

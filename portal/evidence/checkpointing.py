@@ -3,8 +3,7 @@
 from dataclasses import asdict
 from datetime import timedelta
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import WORKER, Actor
 from portal.audit import log
 from portal.audit.chain import TIME_FORMAT
@@ -38,18 +37,18 @@ def request_verification(actor: Actor) -> None:
 
 def verify_log() -> timedelta:
     """Return how soon to do it again."""
-    started, chain, checkpoint = timezone.now(), LiveChain(), None
+    started, chain, checkpoint = clock.now(), LiveChain(), None
     last = _read_on(chain)
     with log.writing():
         chain.catch_up()
         last = _read_on(chain) or last
         # An idle portal's last event is a checkpoint already.
         if not chain.walk.fault and last and last.content and last.content["action"] != ACTION:
-            time = timezone.now().strftime(TIME_FORMAT)
+            time = clock.now().strftime(TIME_FORMAT)
             unsigned = Checkpoint(chain.installation, last.sequence, last.hash, time)
             checkpoint = unsigned.signed_by(chain.keyring.signing)
             log.record(WORKER, log.Entry(ACTION, _LOG, detail=asdict(checkpoint)))
-        now, fault = timezone.now(), chain.walk.fault
+        now, fault = clock.now(), chain.walk.fault
         again_in = max(INTERVAL, (now - started) * _REST_PER_WORK)
         found = {
             "checked_at": now,

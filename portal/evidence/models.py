@@ -3,6 +3,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
+from portal import clock
 from portal.accounts.models import User
 from portal.manifests.fields import Ref
 
@@ -25,8 +26,8 @@ class Verification(models.Model):
             return "unchecked"
         if self.fault:
             return "broken"
-        is_overdue = timezone.now() - self.next_due_at > self.next_due_at - self.checked_at
-        return "stale" if is_overdue else "intact"
+        is_overdue = clock.now() - self.next_due_at > self.next_due_at - self.checked_at
+        return "stale" if is_overdue or clock.is_ahead(self.checked_at) else "intact"
 
 
 class Pack(models.Model):

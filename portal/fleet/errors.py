@@ -17,7 +17,10 @@ CLUSTER_ERRORS = {
     "duplicate-cluster": "This cluster is registered under another name already. Remove this one.",
     "internal-error": "The worker failed during the pass. Its log has the place.",
 }
-NOT_OBSERVED = "No worker has finished a pass over the cluster lately. Check that workers run."
+NOT_OBSERVED = (
+    "No worker has finished a pass over the cluster lately. "
+    "Check that workers run, and that their clocks are right."
+)
 
 
 def explain_cluster_error(error: str) -> str:

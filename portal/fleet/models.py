@@ -4,8 +4,8 @@ from functools import cached_property
 
 from django.conf import settings
 from django.db import models
-from django.utils import timezone
 
+from portal import clock
 from portal.manifests.operators import OperatorProfileDocument
 from portal.manifests.platform import (
     AdministrationDocument,
@@ -31,7 +31,7 @@ class Credential(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     ciphertext = models.TextField()
-    created_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(default=clock.now)
 
     def __str__(self) -> str:
         return str(self.id)
@@ -91,12 +91,13 @@ class Cluster(Record):
 
 def observation_deadline() -> datetime:
     """What workers saw before this time is too old to report."""
-    return timezone.now() - timedelta(seconds=max(3 * settings.SYNC_INTERVAL, 60))
+    return clock.now() - timedelta(seconds=max(3 * settings.SYNC_INTERVAL, 60))
 
 
 class ClusterStatusQuerySet(models.QuerySet["ClusterStatus"]):
     def unreachable(self) -> "ClusterStatusQuerySet":
-        return self.filter(~models.Q(error="") | models.Q(known_since__lt=observation_deadline()))
+        is_old = models.Q(known_since__lt=observation_deadline())
+        return self.filter(~models.Q(error="") | is_old | clock.ahead("known_since"))
 
 
 class ClusterStatus(models.Model):
@@ -104,15 +105,15 @@ class ClusterStatus(models.Model):
 
     cluster = models.OneToOneField(Cluster, models.PROTECT, primary_key=True, related_name="status")
 
-    due_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(default=clock.now)
     requests = models.BigIntegerField(default=0)  # Counts commits, so that a pass notices one.
-    backoff_until = models.DateTimeField(default=timezone.now)
+    backoff_until = models.DateTimeField(default=clock.now)
     failures = models.PositiveIntegerField(default=0)
     lease = models.UUIDField(null=True)
-    lease_expires_at = models.DateTimeField(default=timezone.now)
+    lease_expires_at = models.DateTimeField(default=clock.now)
 
     observed_at = models.DateTimeField(null=True)
-    known_since = models.DateTimeField(default=timezone.now)  # The last pass, or registration.
+    known_since = models.DateTimeField(default=clock.now)  # The last pass, or registration.
     error = models.CharField(max_length=32, blank=True)
     identity = models.CharField(max_length=64, blank=True)  # The UID of kube-system.
     api_version = models.CharField(max_length=16, blank=True)
@@ -125,6 +126,10 @@ class ClusterStatus(models.Model):
 
     @property
     def health(self) -> str:
-        if self.error or self.known_since < observation_deadline():
+        if (
+            self.error
+            or self.known_since < observation_deadline()
+            or clock.is_ahead(self.known_since)
+        ):
             return "unreachable"
         return "reachable" if self.observed_at else "pending"

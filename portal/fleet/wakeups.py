@@ -4,8 +4,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, Value
 from django.db.models.functions import Least
-from django.utils import timezone
 
+from portal import clock
 from portal.broker import wake_workers
 from portal.fleet.models import ClusterStatus
 
@@ -15,5 +15,5 @@ def request_pass(cluster_ids: Collection[UUID]) -> None:
     if cluster_ids:
         statuses = ClusterStatus.objects.filter(cluster_id__in=cluster_ids)
         # One that is overdue keeps its place in a busy worker's queue.
-        statuses.update(due_at=Least("due_at", Value(timezone.now())), requests=F("requests") + 1)
+        statuses.update(due_at=Least("due_at", Value(clock.now())), requests=F("requests") + 1)
         transaction.on_commit(wake_workers)

@@ -5,10 +5,12 @@ import socket
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from portal import clock
 from portal.jobs.models import Heartbeat
 
 PATIENCE = timedelta(seconds=60)
@@ -21,8 +23,11 @@ def _own_name() -> str:
 def beat() -> None:
     # For a container's probe. It comes first, so that a database outage restarts no pod.
     (settings.DATA_DIR / "heartbeat").touch()
+    clock.synchronise(connection)
     times = {"seen_at": Now(), "own_time": timezone.now()}
     if not Heartbeat.objects.filter(worker=_own_name()).update(**times):
+        # Of those with a fast clock, one that still runs is back at its next beat.
+        workers_ahead().delete()
         Heartbeat.objects.create(worker=_own_name(), **times)
 
 
@@ -32,4 +37,9 @@ def sign_off() -> None:
 
 
 def live_workers() -> QuerySet[Heartbeat]:
-    return Heartbeat.objects.filter(seen_at__gte=Now() - PATIENCE)
+    return Heartbeat.objects.filter(seen_at__range=(Now() - PATIENCE, Now() + clock.TOLERANCE))
+
+
+def workers_ahead() -> QuerySet[Heartbeat]:
+    """Those last seen in the future. On SQLite, the database's clock is each worker's own."""
+    return Heartbeat.objects.filter(seen_at__gt=Now() + clock.TOLERANCE)

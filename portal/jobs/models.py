@@ -1,5 +1,6 @@
 from django.db import models
-from django.utils import timezone
+
+from portal import clock
 
 
 class Job(models.Model):
@@ -8,11 +9,11 @@ class Job(models.Model):
     kind = models.CharField(max_length=40)
     subject = models.CharField(max_length=255, blank=True)
 
-    due_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(default=clock.now)
     requests = models.BigIntegerField(default=0)  # Counts them, so that a running job notices one.
     failures = models.PositiveIntegerField(default=0)
     lease = models.UUIDField(null=True)
-    lease_expires_at = models.DateTimeField(default=timezone.now)
+    lease_expires_at = models.DateTimeField(default=clock.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "subject"], name="one_job")]

@@ -1,16 +1,18 @@
 from django.db import transaction
-from django.db.models import F
-from django.utils import timezone
+from django.db.models import Case, F, Value, When
 
+from portal import clock
 from portal.broker import wake_workers
 from portal.jobs.models import Job
 
 
 def request_job(kind: str, subject: object = "") -> None:
     """Make a job due in this transaction, and wake a worker once it commits."""
-    job, now = Job.objects.filter(kind=kind, subject=str(subject)), timezone.now()
+    job, now = Job.objects.filter(kind=kind, subject=str(subject)), clock.now()
+    # The stamp by which workers tell a due time that a fast clock wrote.
+    stamp = Case(When(lease=None, then=Value(now)), default=F("lease_expires_at"))
     with transaction.atomic(savepoint=False):
         # Updating first locks the row, which a worker that has just finished would delete.
-        while not job.update(due_at=now, requests=F("requests") + 1):
+        while not job.update(due_at=now, lease_expires_at=stamp, requests=F("requests") + 1):
             Job.objects.bulk_create([Job(kind=kind, subject=str(subject))], ignore_conflicts=True)
     transaction.on_commit(wake_workers)

@@ -3,8 +3,7 @@
 import uuid
 from collections.abc import Callable
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN
 from portal.audit.models import AuditEvent
 from portal.changes.models import Change
@@ -90,7 +89,7 @@ def _decided(event: AuditEvent) -> None:
 def _break_glass(event: AuditEvent) -> None:
     change, topic = _change_of(event), topics.BREAK_GLASS
     notice = _about(change, event, "change.break-glass", "Break-glass used")
-    approvers = approvers_since(change.tenant, timezone.now()) if change.tenant else ()
+    approvers = approvers_since(change.tenant, clock.now()) if change.tenant else ()
     alerted = [*(u.id for u in approvers), *holders_of([PLATFORM_ADMIN]), *_authors(change, event)]
     post(notice, channels(topic, event.tenant) + people(topic, alerted))
 

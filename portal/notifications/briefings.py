@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 from itertools import islice
 
-from django.utils import timezone
-
+from portal import clock
 from portal.audit import log
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus
@@ -47,7 +46,7 @@ def brief(topic: str) -> None:
 
 
 def _update(briefing: Briefing, recipient: Recipient, current: dict[Place, int]) -> None:
-    now = timezone.now()
+    now = clock.now()
     if briefing.pk and now - briefing.told_at < QUIET_FOR:
         return
     told = [

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.utils import timezone
-
+from portal import clock, texts
 from portal.accounts.models import Token
 from portal.actors import PLATFORM_ADMIN
 from portal.audit import log
@@ -15,7 +14,6 @@ from portal.notifications.models import Reminder
 from portal.notifications.outbox import Notice, post
 from portal.notifications.topics import EXPIRY
 from portal.posture.models import Posture
-from portal.texts import clock, counted
 
 FIRST_WARNING = timedelta(days=14)
 LAST_WARNING = timedelta(days=2)
@@ -40,7 +38,7 @@ class Expiring:
 
 def remind() -> None:
     """Send each recipient one message for all that has newly come close to expiry."""
-    now = timezone.now()
+    now = clock.now()
     with log.writing():
         given = set(Reminder.objects.values_list("key", flat=True))
         close = [*_tokens(now), *_cluster_credentials()]
@@ -89,7 +87,7 @@ def _cluster_credentials() -> Iterator[Expiring]:
 
 def _notice(items: list[Expiring]) -> Notice:
     facts = [
-        (item.kind, f"{item.name}: expires {clock(item.expires_at)}")
+        (item.kind, f"{item.name}: expires {texts.clock(item.expires_at)}")
         for item in items[:_MOST_LINES]
     ]
     listed = [
@@ -102,5 +100,5 @@ def _notice(items: list[Expiring]) -> Notice:
         }
         for item in items
     ]
-    title = f"{counted(len(items), 'credential')} about to expire"
+    title = f"{texts.counted(len(items), 'credential')} about to expire"
     return Notice("credential.expiring", title, facts, items[0].path, {"credentials": listed})

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Count, Q
-from django.utils import timezone
 
+from portal import clock
 from portal.audit.models import AuditEvent
 from portal.fleet.models import ClusterStatus
 from portal.mappings.models import Delivery, Tally
@@ -45,14 +45,14 @@ def note_drift(event: AuditEvent) -> None:
     place = Place(
         event.content["detail"]["cluster"], Cause.DRIFTED, event.tenant, event.object_name
     )
-    now = timezone.now()
+    now = clock.now()
     if not Incident.objects.filter(**place._asdict()).update(ended_at=now):
         Incident.objects.create(**place._asdict(), began_at=now, ended_at=now)
 
 
 def survey() -> None:
     """Bring the incidents into line with what workers have stored."""
-    now, (failing, unreachable) = timezone.now(), _failing()
+    now, (failing, unreachable) = clock.now(), _failing()
     undecided = set(Tally.objects.filter(_UNDECIDED).values_list("cluster__name", "tenant__name"))
     changed, over = [], []
     for incident in Incident.objects.exclude(cause=Cause.DRIFTED):

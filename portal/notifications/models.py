@@ -1,8 +1,8 @@
 import uuid
 
 from django.db import models
-from django.utils import timezone
 
+from portal import clock
 from portal.accounts.models import User
 from portal.fleet.models import Credential
 from portal.manifests.canonical import Json
@@ -32,7 +32,7 @@ class Channel(models.Model):
     destination = models.CharField(max_length=254)  # The e-mail address, or only the URL's host.
     url = models.OneToOneField(Credential, models.PROTECT, null=True, related_name="+")
     signing_key = models.OneToOneField(Credential, models.PROTECT, null=True, related_name="+")
-    created_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(default=clock.now)
 
     def __str__(self) -> str:
         return self.name
@@ -80,7 +80,7 @@ class Message(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="messages")
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
-    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    created_at = models.DateTimeField(default=clock.now, db_index=True)
 
     type = models.CharField(max_length=40)
     title = models.TextField()

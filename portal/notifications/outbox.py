@@ -8,8 +8,8 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.jobs.queue import request_job
@@ -49,7 +49,7 @@ class Notice:
 
 def post(notice: Notice, recipients: Iterable[Recipient]) -> list[Message]:
     """Queue a notice. Call this in the transaction that makes it due."""
-    content, now = asdict(notice), timezone.now()
+    content, now = asdict(notice), clock.now()
     messages = Message.objects.bulk_create(
         Message(channel=r.channel, user=r.user, due_at=now, **content) for r in recipients
     )
@@ -79,7 +79,7 @@ def record_attempt(sent: Message, result: Result) -> None:
         message = Message.objects.select_for_update().filter(id=sent.id).first()
         if message is None:  # Its channel was removed meanwhile.
             return
-        now = timezone.now()
+        now = clock.now()
         attempt = {"time": now.isoformat(), "result": result.code, "status": result.status}
         message.attempts = [*message.attempts, attempt][-_ATTEMPTS_KEPT:]
         if result.code == "sent":
@@ -102,7 +102,7 @@ def _disable(channel: Channel) -> None:
 
 def send_test(actor: Actor, channel_id: uuid.UUID) -> Message:
     with managing(actor, "channel.test", channel_id) as (channel, entry):
-        _require_a_way_to(channel)
+        require_a_way_to(channel)
         log.record(actor, entry)
         facts = [("Channel", channel.name), ("Sent by", actor.name)]
         path = f"/notifications/channels/{channel.id}/"
@@ -119,16 +119,16 @@ def retry(actor: Actor, message_id: uuid.UUID) -> Message:
         entry.subject = message.ref
         if not may_retry(actor, message):
             raise Forbidden("This is for whoever manages the channel, or gets the mail.")
-        _require_a_way_to(message.channel)
+        require_a_way_to(message.channel)
         unsent = Message.objects.filter(id=message.id).exclude(state=Message.State.SENT)
-        if not unsent.update(state=Message.State.PENDING, due_at=timezone.now(), failures=0):
+        if not unsent.update(state=Message.State.PENDING, due_at=clock.now(), failures=0):
             raise Conflict("This has been sent already.", code="sent")
         log.record(actor, entry)
         request_job(*_job_of(message))
         return message_for(actor, message_id)
 
 
-def _require_a_way_to(channel: Channel | None) -> None:
+def require_a_way_to(channel: Channel | None) -> None:
     if channel and not channel.is_enabled:
         raise Conflict("The channel is disabled. Enable it first.", code="channel-disabled")
     if (channel is None or channel.kind == Channel.Kind.EMAIL) and not can_mail():
@@ -136,5 +136,5 @@ def _require_a_way_to(channel: Channel | None) -> None:
 
 
 def forget_old_messages() -> None:
-    old = Message.objects.filter(created_at__lt=timezone.now() - KEPT_FOR)
+    old = Message.objects.filter(created_at__lt=clock.now() - KEPT_FOR)
     old.exclude(state=Message.State.PENDING).delete()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -9,17 +10,17 @@ from django.db import DatabaseError, connection
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from portal.audit.models import ChainHead
+from portal import clock
+from portal.audit.models import AuditEvent, ChainHead
 from portal.broker import celery_app
 from portal.encryption import current_keys
-from portal.jobs.heartbeats import live_workers
+from portal.fleet.models import ClusterStatus
+from portal.jobs.heartbeats import live_workers, workers_ahead
+from portal.jobs.models import Job
 from portal.operations import keys
 from portal.operations.schema import Schema
 from portal.refusals import Refusal
 from portal.texts import counted
-
-# Leases last 15 s and are renewed every 4, so clocks further apart than this can break one.
-_MOST_SKEW = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +91,32 @@ def _clock() -> str:
     database_time = ChainHead.objects.values_list(Now(), flat=True).get()
     skews = {"This machine": timezone.now() - database_time}
     skews |= {f"The worker {w.worker}": w.own_time - w.seen_at for w in live_workers()}
+    skews |= {f"The worker {w.worker}": w.seen_at - database_time for w in workers_ahead()}
     for name, skew in skews.items():
-        if (seconds := abs(skew.total_seconds())) > _MOST_SKEW:
-            raise _Ill(f"{name} is {seconds:,.0f} s from the database's clock. Synchronise them.")
-    return f"This machine and the workers are within {_MOST_SKEW} s of the database."
+        if abs(skew) > clock.TOLERANCE:
+            raise _Ill(f"{name} is {_seconds(skew)} from the database's clock. Synchronise them.")
+    if latest := _latest_future_work():
+        raise _Ill(
+            f"A pass or a job is dated {_seconds(latest - database_time)} in the future, so a "
+            "clock was wrong. Correct it and run a worker, which does that work again at once."
+        )
+    well = f"This machine and the workers are within {_seconds(clock.TOLERANCE)} of the database."
+    if events := AuditEvent.objects.filter(clock.ahead("time")).count():
+        return f"{well} A clock that was wrong has dated {counted(events, 'audit event')} ahead."
+    return well
+
+
+def _latest_future_work() -> datetime | None:
+    passes = ClusterStatus.objects.filter(
+        clock.ahead("known_since"), cluster__credential__isnull=False
+    )
+    jobs = Job.objects.filter(clock.ahead("lease_expires_at"), lease=None)
+    times = [
+        *passes.values_list("known_since", flat=True),
+        *jobs.values_list("lease_expires_at", flat=True),
+    ]
+    return max(times, default=None)
+
+
+def _seconds(duration: timedelta) -> str:
+    return f"{abs(duration.total_seconds()):,.0f} s"

@@ -5,11 +5,11 @@ from datetime import datetime
 from itertools import accumulate
 
 from django.db.models import Min, Sum
-from django.utils import timezone
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from portal import clock
 from portal.actors import Actor
 from portal.changes.models import Change
 from portal.changes.queries import unreviewed_break_glass
@@ -51,7 +51,7 @@ def _gauge(name: str, meaning: str, value: float) -> Metric:
 
 
 def _age(since: datetime | None) -> float:
-    return max((timezone.now() - since).total_seconds(), 0) if since else 0
+    return max((clock.now() - since).total_seconds(), 0) if since else 0
 
 
 def _fleet() -> Iterator[Metric]:
@@ -95,7 +95,7 @@ def _oldest_work() -> Metric:
     )
     unwritten = Delivery.objects.filter(state__in=[State.PENDING, State.REMOVING])
     writes = unwritten.exclude(cause=Cause.PAUSED).aggregate(time=Min("state_since"))
-    jobs = Job.objects.filter(lease_expires_at__lte=timezone.now()).aggregate(time=Min("due_at"))
+    jobs = Job.objects.filter(lease_expires_at__lte=clock.now()).aggregate(time=Min("due_at"))
     family.add_metric(["delivery"], _age(writes["time"]))
     family.add_metric(["job"], _age(jobs["time"]))
     return family

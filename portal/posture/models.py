@@ -2,8 +2,8 @@ from datetime import timedelta
 from functools import cached_property
 
 from django.db import models
-from django.utils import timezone
 
+from portal import clock
 from portal.fleet.models import Cluster
 from portal.posture.facts import Facts
 
@@ -13,9 +13,7 @@ CHECK_INTERVAL = timedelta(minutes=30)
 class PostureQuerySet(models.QuerySet["Posture"]):
     def expiring(self) -> "PostureQuerySet":
         """Clusters in service whose credential somebody has to replace soon."""
-        return self.filter(
-            cluster__credential__isnull=False, credential_warn_at__lte=timezone.now()
-        )
+        return self.filter(cluster__credential__isnull=False, credential_warn_at__lte=clock.now())
 
 
 class Posture(models.Model):
@@ -45,5 +43,6 @@ class Posture(models.Model):
 
     @property
     def is_current(self) -> bool:
-        oldest = timezone.now() - 3 * CHECK_INTERVAL
-        return not self.error and self.checked_at is not None and self.checked_at > oldest
+        if self.error or self.checked_at is None:
+            return False
+        return not clock.has_lasted(self.checked_at, 3 * CHECK_INTERVAL)

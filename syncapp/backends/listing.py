@@ -8,8 +8,8 @@ from importlib import import_module
 from itertools import islice
 
 from django.db import DatabaseError
-from django.utils import timezone
 
+from portal import clock
 from portal.audit import log
 from portal.catalogue.listings import Listing, listings_of
 from portal.catalogue.models import Catalogue
@@ -45,7 +45,7 @@ def visit(catalogue_id: str) -> timedelta | None:
     if listing is None:
         Catalogue.objects.filter(id=catalogue_id).delete()
         return None
-    is_due, started = not listing.wait, timezone.now()
+    is_due, started = not listing.wait, clock.now()
     has_requests = listing.entries.filter(details_requested=True).exists()
     if not is_due and (listing.catalogue.error or not has_requests):
         return listing.wait
@@ -133,7 +133,7 @@ def _finish(listing: Listing, started: datetime, error: str) -> None:
     pause = listing.interval
     if error and row.listed_at != started:
         pause = min(_FIRST_BACKOFF * 2 ** min(row.failures - 1, 16), _LONGEST_BACKOFF)
-    row.attempted_at, row.due_at = started, timezone.now() + pause
+    row.attempted_at, row.due_at = started, clock.now() + pause
     row.backend_revision = backend.revision
     with log.writing():
         row.save(update_fields=["error", "failures", "attempted_at", "due_at", "backend_revision"])

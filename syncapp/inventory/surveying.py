@@ -8,8 +8,8 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.utils import timezone
 
+from portal import clock
 from portal.fleet.models import Cluster, Installation
 from portal.inventory.models import Survey, Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.inventory.queries import survey_interval
@@ -66,7 +66,7 @@ def _record(look: Look, secrets: list[UnmanagedSecret], stores: list[UnmanagedSt
     known = _present(UnmanagedStore, cluster)
     _store(UnmanagedStore, known, stores, _STORE_FIELDS, lambda r: look.covers(r.kind, r))
     unreadable = [kind for kind in KINDS if kind in look.blind]
-    status = {"observed_at": timezone.now(), "error": "", "unreadable": unreadable}
+    status = {"observed_at": clock.now(), "error": "", "unreadable": unreadable}
     Survey.objects.update_or_create(cluster=cluster, defaults=status)
 
 
@@ -100,7 +100,7 @@ def _store(
             row.id = before.id
             changed.append(row)
     for row in known.values():
-        row.ended_at = timezone.now()
+        row.ended_at = clock.now()
         row.ending = model.Ending.DELETED if was_looked_for(row) else model.Ending.OUT_OF_SIGHT
     update_rows(changed, content)
     update_rows(list(known.values()), ["ended_at", "ending"])
@@ -111,5 +111,5 @@ def _store(
 def _forget(cluster: Cluster) -> None:
     for model in (UnmanagedSecret, UnmanagedStore):
         present = model.objects.present().filter(cluster=cluster)
-        present.update(ended_at=timezone.now(), ending=model.Ending.OUT_OF_SIGHT)
+        present.update(ended_at=clock.now(), ending=model.Ending.OUT_OF_SIGHT)
     Survey.objects.filter(cluster=cluster).delete()

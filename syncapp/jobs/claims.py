@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils import timezone
 
+from portal import clock
 from portal.jobs.models import Job
 from syncapp.jobs.duty import Duty
 
@@ -23,7 +23,7 @@ class Claim:
 
     def finish(self, again_in: timedelta | None, failures: int = 0) -> None:
         with transaction.atomic():
-            row, now = Job.objects.filter(id=self.job.id, lease=self.token), timezone.now()
+            row, now = Job.objects.filter(id=self.job.id, lease=self.token), clock.now()
             if row.select_for_update().values_list("requests").first() != (self.job.requests,):
                 again_in = timedelta()
             if again_in is None:
@@ -46,12 +46,14 @@ def add_missing(duty: Duty) -> None:
 
 def claim_due(room: dict[str, int]) -> list[Claim]:
     """Take, with a conditional update, as many due jobs of each kind as there is room for."""
-    now, claims = timezone.now(), []
-    is_due = Q(due_at__lte=now, lease_expires_at__lte=now)
+    now, claims = clock.now(), []
+    is_due = Q(due_at__lte=now, lease_expires_at__lte=now) | clock.lease_is_ahead(DURATION)
     room = {kind: count for kind, count in room.items() if count > 0}
     for job in Job.objects.filter(is_due, kind__in=list(room)).order_by("due_at"):
         claim, free = Claim(job, uuid.uuid4()), Job.objects.filter(is_due, id=job.id)
-        if room[job.kind] and free.update(lease=claim.token, lease_expires_at=now + DURATION):
+        if room[job.kind] and free.update(
+            lease=claim.token, lease_expires_at=now + DURATION, due_at=min(job.due_at, now)
+        ):
             room[job.kind] -= 1
             claims.append(claim)
     return claims
@@ -60,4 +62,4 @@ def claim_due(room: dict[str, int]) -> list[Claim]:
 def extend(claims: Collection[Claim], by: timedelta = DURATION) -> None:
     if claims:
         held = Job.objects.filter(lease__in=[claim.token for claim in claims])
-        held.update(lease_expires_at=timezone.now() + by)
+        held.update(lease_expires_at=clock.now() + by)

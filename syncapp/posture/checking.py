@@ -3,8 +3,7 @@
 import asyncio
 from datetime import timedelta
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import WORKER
 from portal.audit import log
 from portal.fleet.models import Cluster
@@ -60,7 +59,7 @@ class _Visit:
             self.lifetime = Lifetime("eks" if connection.eks else "in-cluster")
         else:
             self.lifetime = lifetime_of(address.certificate or address.token)
-        if self.lifetime.renew_at and self.lifetime.renew_at <= timezone.now():
+        if self.lifetime.renew_at and self.lifetime.renew_at <= clock.now():
             renewed = renew(self.cluster, address, self.lifetime)
             self.renews, address = renewed is not None, renewed or address
             self.lifetime = lifetime_of(address.token)
@@ -101,7 +100,7 @@ class _Visit:
                 request_pass([cluster.id])
 
     def _fill(self, posture: Posture) -> None:
-        posture.tried_at, posture.error = timezone.now(), self.error
+        posture.tried_at, posture.error = clock.now(), self.error
         if self.facts:
             posture.checked_at, posture.seen = posture.tried_at, self.facts.model_dump(mode="json")
         if self.renews is not None or not self.lifetime.account:
@@ -115,7 +114,7 @@ class _Visit:
             return _RETRY
         if self.lifetime.renew_at is None or self.lifetime.expires_at is None:
             return CHECK_INTERVAL
-        now = timezone.now()
+        now = clock.now()
         # A renewal that was refused is tried again half-way to the expiry.
         wait = self.lifetime.renew_at - now
         wait = wait if wait > timedelta() else (self.lifetime.expires_at - now) / 2

@@ -12,8 +12,8 @@ from uuid import UUID
 
 from asgiref.sync import sync_to_async
 from django.db import close_old_connections
-from django.utils import timezone
 
+from portal import clock
 from syncapp.logs import log_without_text
 from syncapp.reconcile import leases
 from syncapp.reconcile.leases import Lease
@@ -91,5 +91,5 @@ def _due() -> dict[UUID, int]:
 
 def _seconds_until_due() -> float:
     due = leases.next_due()
-    sleep = (due - timezone.now()).total_seconds() if due else _LONGEST_SLEEP
+    sleep = (due - clock.now()).total_seconds() if due else _LONGEST_SLEEP
     return min(max(sleep, _SHORTEST_SLEEP), _LONGEST_SLEEP)

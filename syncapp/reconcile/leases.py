@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Min, Q, QuerySet, Sum
-from django.db.models.functions import Greatest
-from django.utils import timezone
+from django.db.models import Min, Q, QuerySet, Sum, Value
+from django.db.models.functions import Greatest, Least
 
+from portal import clock
 from portal.fleet.models import ClusterStatus
 from syncapp.kube.client import ClusterError
 
@@ -37,7 +37,7 @@ class Lease:
         return ClusterStatus.objects.filter(cluster_id=self.cluster_id, lease=self.token)
 
     def renew(self) -> None:
-        if not self.row.update(lease_expires_at=timezone.now() + DURATION):
+        if not self.row.update(lease_expires_at=clock.now() + DURATION):
             raise LeaseLost
 
     def requests(self) -> int:
@@ -55,13 +55,13 @@ class Lease:
     def release(self, requests: int | None = None, next_pass: timedelta = timedelta()) -> None:
         """`requests` is the count that the pass worked from: if it has moved, another is due."""
         with transaction.atomic():
-            status, now = self.hold(), timezone.now()
+            status, now = self.hold(), clock.now()
             due_at = now + next_pass if status.requests == requests else now
             self.row.update(lease=None, lease_expires_at=now, due_at=due_at, failures=0)
 
     def fail(self, error: ClusterError) -> None:
         with transaction.atomic():
-            failures, now = self.hold().failures + 1, timezone.now()
+            failures, now = self.hold().failures + 1, clock.now()
             self.row.update(
                 lease=None,
                 lease_expires_at=now,
@@ -77,14 +77,23 @@ def _in_service() -> QuerySet[ClusterStatus]:
 
 def claim(cluster_id: uuid.UUID, only_if: Q | None = None) -> Lease | None:
     """Take a cluster with a conditional update, which one of several workers wins."""
-    lease, now = Lease(cluster_id, uuid.uuid4()), timezone.now()
-    free = ClusterStatus.objects.filter(only_if or Q(), pk=cluster_id, lease_expires_at__lte=now)
-    return lease if free.update(lease=lease.token, lease_expires_at=now + DURATION) else None
+    lease, now = Lease(cluster_id, uuid.uuid4()), clock.now()
+    is_free = Q(lease_expires_at__lte=now) | clock.lease_is_ahead(DURATION)
+    won = ClusterStatus.objects.filter(only_if or Q(), is_free, pk=cluster_id).update(
+        lease=lease.token,
+        lease_expires_at=now + DURATION,
+        # Whatever becomes of the pass, no time of a fast clock outlasts it.
+        due_at=Least("due_at", Value(now)),
+        backoff_until=Least("backoff_until", Value(now)),
+    )
+    return lease if won else None
 
 
 def _is_due() -> Q:
-    now = timezone.now()
-    return Q(due_at__lte=now, backoff_until__lte=now, lease_expires_at__lte=now)
+    now = clock.now()
+    has_rested = Q(backoff_until__lte=now) | Q(failures=0)
+    on_schedule = Q(due_at__lte=now, lease_expires_at__lte=now) & has_rested
+    return on_schedule | clock.lease_is_ahead(DURATION)
 
 
 def due_clusters() -> dict[uuid.UUID, int]:

@@ -31,7 +31,7 @@ def chain():
 
 
 def test_the_text_and_hash_of_an_event_are_fixed(db, monkeypatch):
-    monkeypatch.setattr(log.timezone, "now", lambda: datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC))
+    monkeypatch.setattr(log.clock, "now", lambda: datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC))
     actor = Actor("person", uuid.UUID(int=1), "editor", "token", "192.0.2.1", "request")
     entry = log.Entry(
         "mapping.update",
