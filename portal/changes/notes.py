@@ -4,6 +4,7 @@ _NOTES = frozenset(
     {
         "backend-calls",
         "backend-calls-added",
+        "deletion-unnoticed",
         "find-matches-future-keys",
         "keys-unchecked",
         "literal-value",

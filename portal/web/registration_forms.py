@@ -24,9 +24,11 @@ _CONNECTION_FIELDS = {
 }
 
 
-def _text(label: str, help_text: str = "", example: str = "") -> forms.CharField:
+def _text(label: str, help_text: str = "", placeholder: str = "") -> forms.CharField:
     # Preserved, or an answer would overwrite what was typed while it was on its way.
-    widget = forms.TextInput({"placeholder": example, "spellcheck": "false", "hx-preserve": True})
+    widget = forms.TextInput(
+        {"placeholder": placeholder, "spellcheck": "false", "hx-preserve": True}
+    )
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
 
 
@@ -76,7 +78,7 @@ class AccessForm(_WizardForm):
                 else ""
             )
             self.fields["account"] = _text("ServiceAccount", advice, NAME)
-            self.fields["accountNamespace"] = _text("Its namespace", example=NAME)
+            self.fields["accountNamespace"] = _text("Its namespace", placeholder=NAME)
 
     def registration(self) -> Registration | None:
         if not self.is_valid():
@@ -106,7 +108,7 @@ def _connection_fields() -> dict[str, forms.Field]:
             help_text="Only an address, a CA and a credential are taken. Nothing in it is run.",
         ),
         "context": forms.CharField(label="Context", required=False, widget=forms.HiddenInput),
-        "server": _text("API server", example="https://cluster.example:6443"),
+        "server": _text("API server", placeholder="e.g. https://cluster.example:6443"),
         "caData": forms.CharField(
             label="CA certificate",
             required=False,
@@ -114,7 +116,7 @@ def _connection_fields() -> dict[str, forms.Field]:
             help_text="PEM, or certificate-authority-data. Empty for a public CA.",
         ),
         "clusterName": _text("Name in EKS"),
-        "region": _text("Region", example="eu-west-1"),
+        "region": _text("Region", placeholder="e.g. eu-west-1"),
         "roleArn": _text("Role to assume", "Empty for the workers' own AWS identity."),
     }
 
@@ -122,7 +124,7 @@ def _connection_fields() -> dict[str, forms.Field]:
 class ConnectForm(_WizardForm):
     name = _text("Name")
     environment = forms.CharField(required=False, widget=forms.Select)
-    labels = _text("Labels", "Mappings select by these.", "region=eu")
+    labels = _text("Labels", "Mappings select by these.", "e.g. region=eu")
 
     def __init__(self, registration: Registration, environments: list[str], *data: Any) -> None:
         super().__init__(*data)

@@ -215,6 +215,15 @@ def test_editing_one_annotation_leaves_the_others_as_they_are(portal):
     }
 
 
+@pytest.mark.parametrize("action", ["preview", "save"])
+def test_an_error_below_an_empty_row_names_the_row_that_the_page_shows(portal, action):
+    typed = {"spec.data[1].secretKey": "password", "spec.data[1].remoteRef.key": "search/dev/db"}
+    page = editor(portal).press("Add key", {"metadata.name": "db"})
+    page = page.press("Propose", typed | {"action": action})
+    assert "Backend key of key 2: The tenant has no grant" in page.text
+    assert 'href="#spec-data-1-remoteref-key"' in page.html
+
+
 def test_a_templates_error_points_at_its_row(portal):
     portal.commit(mapping(target={"template": {"data": {"a": "{{ .password }}", "b": "x"}}}))
     page = editor(portal, EDIT).press(

@@ -19,8 +19,8 @@ from portal.web.editor.store_controls import managed_basics, managed_details, st
 
 def _vault(prefix: str) -> list[Control]:
     return [
-        Control(f"{prefix}.vault.server", "Vault server", blank="https://vault.example"),
-        Control(f"{prefix}.vault.mount", "Mount", blank="secret"),
+        Control(f"{prefix}.vault.server", "Vault server", example="https://vault.example"),
+        Control(f"{prefix}.vault.mount", "Mount", example="secret"),
         Control(f"{prefix}.vault.version", "KV version", CHOICE, ["v1", "v2"], "Default (v2)"),
     ]
 
@@ -28,7 +28,7 @@ def _vault(prefix: str) -> list[Control]:
 def _aws(prefix: str) -> list[Control]:
     return [
         Control(f"{prefix}.aws.account", "AWS account", blank="12 digits"),
-        Control(f"{prefix}.aws.region", "Region", blank="eu-west-1"),
+        Control(f"{prefix}.aws.region", "Region", example="eu-west-1"),
     ]
 
 
@@ -67,7 +67,8 @@ def backend_sections(actor: Actor, name: Control) -> list[Section]:
             "Store",
             store_choice("spec"),
             help="Have the portal write a store in each namespace, under the identity in the "
-            "tenant's grant. Or name a store that exists in each cluster already.",
+            "tenant's grant. Or name a store that exists in each cluster already. "
+            "Switching removes the stored settings of the other kind.",
         ),
         Section(
             "Managed store",
@@ -76,7 +77,11 @@ def backend_sections(actor: Actor, name: Control) -> list[Section]:
             "issuers go into generated trust policies.",
             folded=True,
         ),
-        Section("Vault", vault, help="Leave this empty for any other provider."),
+        Section(
+            "Vault",
+            vault,
+            help="Vault needs a server and a mount. Leave this empty for any other provider.",
+        ),
         Section("AWS", _aws("spec"), help="For a managed store or a catalogue.", folded=True),
         Section("IBM Cloud", ibm, help="For a managed store or a catalogue.", folded=True),
         CATALOGUE,
@@ -84,7 +89,8 @@ def backend_sections(actor: Actor, name: Control) -> list[Section]:
         Section(
             "Overrides",
             rows=[Rows("spec.environments", "override", override, keyed=True)],
-            help="Another store or address for one environment. A block replaces the Backend's.",
+            help="Another store or address for one environment. A block replaces the Backend's, "
+            "so give all of it: a Vault server with its mount, or an AWS account with its region.",
             folded=True,
         ),
     ]

@@ -19,7 +19,8 @@ class Anchor:
     name: str
     title: str
     errors: list[str] = field(default_factory=list, kw_only=True)
-    alias: str = field(default="", kw_only=True)  # A map's entry, as the document names it.
+    warnings: list[str] = field(default_factory=list, kw_only=True)
+    alias: str = field(default="", kw_only=True)  # As the document names it; not in an empty row.
 
     @property
     def id(self) -> str:
@@ -71,31 +72,31 @@ class BoundSection:
 
 
 def bind(draft: Draft) -> list[BoundSection]:
+    paths = draft.field_paths()
+
+    def bound(name: str, title: str, control: Control, holder: Json) -> Input:
+        return Input(
+            name, title, control, draft.text_of(control, holder), alias=paths.get(name, "")
+        )
+
+    def table(section: Section, rows: Rows) -> Table:
+        lines = [
+            [
+                bound(f"{rows.path}[{i}].{c.path}", f"{c.label} of {rows.noun} {i + 1}", c, entry)
+                for c in rows.controls
+            ]
+            for i, entry in enumerate(rows.entries(draft.data))
+        ]
+        return Table(rows.path, section.title, rows, lines, alias=rows.path)
+
     return [
         BoundSection(
             section,
-            [Input(c.path, c.label, c, c.show(draft.data)) for c in section.controls],
-            [_table(section, rows, draft.data) for rows in section.rows],
+            [bound(c.path, c.label, c, draft.data) for c in section.controls],
+            [table(section, rows) for rows in section.rows],
         )
         for section in draft.sections
     ]
-
-
-def _table(section: Section, rows: Rows, data: Json) -> Table:
-    lines = [
-        [
-            Input(
-                f"{rows.path}[{index}].{control.path}",
-                f"{control.label} of {rows.noun} {index + 1}",
-                control,
-                control.show(entry),
-                alias=f"{rows.path}.{entry.get('name')}" if rows.keyed else "",
-            )
-            for control in rows.controls
-        ]
-        for index, entry in enumerate(rows.entries(data))
-    ]
-    return Table(rows.path, section.title, rows, lines)
 
 
 def suggestions(sections: list[BoundSection]) -> dict[str, Sequence[str]]:
@@ -110,12 +111,26 @@ def suggestions(sections: list[BoundSection]) -> dict[str, Sequence[str]]:
 def place_problems(
     sections: list[BoundSection], problems: Iterable[Problem]
 ) -> list[tuple[Problem, Anchor | None]]:
-    anchors = [anchor for section in sections for anchor in section.anchors]
+    anchors = _anchors(sections)
     placed = [(problem, _nearest(anchors, problem.field)) for problem in problems]
     for problem, anchor in placed:
         if anchor:
             anchor.errors.append(problem.message)
     return placed
+
+
+def place_warnings(sections: list[BoundSection], warnings: Iterable[Json]) -> list[Anchor]:
+    """Return the places that have a warning."""
+    anchors = _anchors(sections)
+    for warning in warnings:
+        anchor = _nearest(anchors, warning["field"])
+        if anchor and warning["message"] not in anchor.warnings:
+            anchor.warnings.append(warning["message"])
+    return [anchor for anchor in anchors if anchor.warnings]
+
+
+def _anchors(sections: list[BoundSection]) -> list[Anchor]:
+    return [anchor for section in sections for anchor in section.anchors if anchor.alias]
 
 
 def _is_within(inner: str, outer: str) -> bool:
@@ -124,7 +139,7 @@ def _is_within(inner: str, outer: str) -> bool:
 
 def _nearest(anchors: list[Anchor], path: str) -> Anchor | None:
     """The field's own input or the first below it, or else the closest that contains it."""
-    below = (anchor for anchor in anchors if path and _is_within(anchor.name, path))
-    above = (anchor for anchor in reversed(anchors) if _is_within(path, anchor.name))
-    entry = (anchor for anchor in reversed(anchors) if path and anchor.alias == path)
-    return next(entry, None) or next(below, None) or next(above, None)
+    own = (anchor for anchor in anchors if anchor.alias == path)
+    below = (anchor for anchor in anchors if path and _is_within(anchor.alias, path))
+    above = (anchor for anchor in reversed(anchors) if _is_within(path, anchor.alias))
+    return next(own, None) or next(below, None) or next(above, None)

@@ -80,10 +80,10 @@ _ADMISSION = Section(
 
 def cluster_sections(actor: Actor, name: Control) -> list[Section]:
     labels = Control(
-        "metadata.labels", "Labels", LABELS, blank="region=eu", help="Mappings select by these."
+        "metadata.labels", "Labels", LABELS, example="region=eu", help="Mappings select by these."
     )
     connection = [
-        Control("spec.connection.server", "API server", blank="https://cluster.example:6443"),
+        Control("spec.connection.server", "API server", example="https://cluster.example:6443"),
         Control(
             TOKEN,
             "Token",

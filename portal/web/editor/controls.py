@@ -85,15 +85,35 @@ WRITE_ONLY = Codec("password", lambda value: "", lambda text: None)
 
 
 @dataclass(frozen=True, slots=True)
+class Condition:
+    """What must be chosen elsewhere in the form for a control to count."""
+
+    holds: Callable[[Json], bool]
+    advice: str
+
+
+@dataclass(frozen=True, slots=True)
 class Control:
     path: str
     label: str
     codec: Codec = LINE
     choices: Sequence[str] = ()  # A select's options, or what a text box suggests.
-    blank: str = ""  # What leaving it empty means, or an example.
+    blank: str = ""  # What leaving it empty means.
     help: str = ""
     fixed: bool = False
     completes: bool = False  # The catalogue suggests keys or fields while someone types.
+    example: str = ""
+    only_if: Condition | None = None
+
+    @property
+    def placeholder(self) -> str:
+        """An example is marked as one, or it would be taken for a default."""
+        return f"e.g. {self.example}" if self.example else self.blank
+
+    @property
+    def preselected(self) -> str:
+        """What a select without an empty option sends when nobody has touched it."""
+        return self.choices[0] if self.codec is CHOICE and self.choices and not self.blank else ""
 
     def show(self, data: Json) -> str:
         value = value_at(data, self.path)

@@ -11,7 +11,17 @@ from typing import Any
 
 from portal.manifests.canonical import Json
 from portal.manifests.problems import InvalidDocuments, Problem
-from portal.web.editor.controls import LABELS, Control, Misfit, Rows, Section, expect, put, value_at
+from portal.web.editor.controls import (
+    LABELS,
+    WRITE_ONLY,
+    Control,
+    Misfit,
+    Rows,
+    Section,
+    expect,
+    put,
+    value_at,
+)
 
 _IMPLIED = ("apiVersion", "kind", "metadata.tenant")
 
@@ -21,6 +31,8 @@ class Draft:
         self.sections = sections
         self.data = data
         self._rows = {rows.path: rows for section in sections for rows in section.rows}
+        # Text in controls that do not count. Keyed by the row itself, whose number may change.
+        self._unused: dict[tuple[int, str], str] = {}
         for _, control, holder in self._controls():
             control.show(holder)  # Raises Misfit now, and not half-way through a page.
 
@@ -38,8 +50,19 @@ class Draft:
             draft = cls(sections, _copied(json.loads(post.get("draft", ""))))
         except (ValueError, RecursionError):
             raise Misfit from None
-        for name, control, holder in draft._controls():
-            control.read(holder, post.get(name))
+        # Taken before any is read, because a switch empties the fields that depend on it.
+        untouched = [
+            (name, control, holder, control.show(holder) or control.preselected)
+            for name, control, holder in draft._controls()
+        ]
+        for name, control, holder, shown in untouched:
+            typed = post.get(name)
+            if control.only_if is None or control.only_if.holds(holder):
+                control.read(holder, typed)
+            elif typed and typed.strip() not in ("", shown):
+                draft._unused[id(holder), control.path] = (
+                    "" if control.codec is WRITE_ONLY else typed
+                )
         return draft
 
     def _controls(self) -> Iterator[tuple[str, Control, Json]]:
@@ -52,20 +75,49 @@ class Draft:
                     for control in rows.controls:
                         yield f"{rows.path}[{index}].{control.path}", control, entry
 
+    def text_of(self, control: Control, holder: Json) -> str:
+        return self._unused.get((id(holder), control.path)) or control.show(holder)
+
+    def field_paths(self) -> dict[str, str]:
+        """Map each input's name to the field of the document that it fills.
+
+        The two differ in rows: a document has no empty entries, and a map's go by their names.
+        """
+        paths = {c.path: c.path for section in self.sections for c in section.controls}
+        for rows in self._rows.values():
+            filled = ((i, entry) for i, entry in enumerate(rows.entries(self.data)) if entry)
+            for position, (index, entry) in enumerate(filled):
+                for control in rows.controls:
+                    path = f"{rows.path}[{position}].{control.path}"
+                    if rows.keyed and control.path != "name":
+                        within = control.path.removeprefix("value")
+                        path = f"{rows.path}.{entry.get('name', '')}{within}"
+                    paths[f"{rows.path}[{index}].{control.path}"] = path
+        return paths
+
     @property
     def serialised(self) -> str:
         return json.dumps(self.data)
 
     def document(self) -> Json:
-        for name, control, holder in self._controls():
-            if control.codec is LABELS and isinstance(value_at(holder, control.path), str):
-                message = "Write name=value pairs, with each name once."
-                raise InvalidDocuments([Problem("", name, "duplicate", message)])
-        document = deepcopy(self.data)
+        if problems := list(self._problems()):
+            raise InvalidDocuments(problems)
+        copy = Draft(self.sections, deepcopy(self.data))
+        copy.drop_empty_rows()
         for rows in self._rows.values():
             if rows.keyed:
-                put(document, rows.path, _as_map(rows, rows.entries(document)))
-        return document
+                put(copy.data, rows.path, _as_map(rows, rows.entries(copy.data)))
+        return copy.data
+
+    def _problems(self) -> Iterator[Problem]:
+        """Find what was typed and has no place in the document."""
+        paths = self.field_paths()
+        for name, control, holder in self._controls():
+            if control.only_if and (id(holder), control.path) in self._unused:
+                yield Problem("", paths.get(name, ""), "not-applicable", control.only_if.advice)
+            elif control.codec is LABELS and isinstance(value_at(holder, control.path), str):
+                message = "Write name=value pairs, with each name once."
+                yield Problem("", paths[name], "duplicate", message)
 
     def add_row(self, path: str) -> str:
         """Return the name of the new row's first input."""
@@ -98,6 +150,7 @@ def _copied(document: Any) -> Json:
 
 def _as_map(rows: Rows, entries: list[Json]) -> Json:
     by_name: Json = {}
+    holds_text = any(control.path == "value" for control in rows.controls)
     for index, entry in enumerate(entries):
         name = str(entry.get("name", ""))
         if name in by_name:
@@ -105,7 +158,7 @@ def _as_map(rows: Rows, entries: list[Json]) -> Json:
             raise InvalidDocuments(
                 [Problem("", field, "duplicate", "An earlier row has this name.")]
             )
-        by_name[name] = entry.get("value", "")
+        by_name[name] = entry.get("value", "" if holds_text else {})
     return by_name
 
 

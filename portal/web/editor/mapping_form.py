@@ -58,8 +58,8 @@ def _keys(grants: TenantSpec) -> Section:
     )
     example = next((f"{key}db" for key in granted if key.endswith("/")), "")
     single = [
-        Control("secretKey", "Key in the Secret", blank="password"),
-        Control("remoteRef.key", "Backend key", choices=granted, blank=example, completes=True),
+        Control("secretKey", "Key in the Secret", example="password"),
+        Control("remoteRef.key", "Backend key", choices=granted, example=example, completes=True),
         Control("remoteRef.property", "Property", blank="The whole value", completes=True),
     ]
     whole = [
@@ -67,7 +67,7 @@ def _keys(grants: TenantSpec) -> Section:
             "extract.key",
             "All fields of backend key",
             choices=granted,
-            blank=example,
+            example=example,
             completes=True,
         )
     ]
@@ -88,7 +88,7 @@ def _destinations(actor: Actor, grants: TenantSpec) -> Section:
         Control("environment", "Environment", CHOICE, environments),
         Control("namespace", "Namespace", choices=namespaces),
         Control("cluster", "Cluster", CHOICE, names, blank="Every cluster"),
-        Control("clusterLabels", "Cluster labels", LABELS, blank="region=eu"),
+        Control("clusterLabels", "Cluster labels", LABELS, example="region=eu"),
     ]
     return Section("Destinations", rows=[Rows("spec.destinations", "destination", controls)])
 
@@ -120,7 +120,7 @@ _TEMPLATES = Section(
             "template",
             [
                 Control("name", "Key in the Secret"),
-                Control("value", "Text", VERBATIM, blank="{{ .password }}"),
+                Control("value", "Text", VERBATIM, example="{{ .password }}"),
             ],
             keyed=True,
         )
@@ -137,7 +137,9 @@ _OPTIONS = Section(
         ),
         _policy("spec.target.deletionPolicy", "Deletion policy", "Retain Delete Merge"),
         _policy("spec.target.template.mergePolicy", "Template merge policy", "Replace Merge"),
-        Control("spec.target.template.metadata.labels", "Secret labels", LABELS, blank="a=b, c=d"),
+        Control(
+            "spec.target.template.metadata.labels", "Secret labels", LABELS, example="a=b, c=d"
+        ),
         Control("spec.target.immutable", "Immutable Secret", SWITCH),
         DESCRIPTION,
     ],

@@ -32,7 +32,7 @@ def _source(path: str, repository: str, version: str) -> list[Control]:
         Control(f"{path}.releaseName", "Release name", blank="Chosen for you"),
         Control(f"{path}.image.repository", "Image repository", blank="The chart's"),
         Control(f"{path}.image.tag", "Image tag", blank="The chart's"),
-        Control(f"{path}.image.digest", "Image digest", blank="sha256:..."),
+        Control(f"{path}.image.digest", "Image digest", example="sha256:..."),
     ]
 
 
@@ -74,8 +74,8 @@ _ANNOTATION = [Control("name", "Pod annotation"), Control("value", "Value", VERB
 _PODS = Section(
     "Pods",
     [
-        Control("spec.podLabels", "Pod labels", LABELS, blank="a=b, c=d"),
-        Control("spec.nodeSelector", "Node selector", LABELS, blank="dedicated=platform"),
+        Control("spec.podLabels", "Pod labels", LABELS, example="a=b, c=d"),
+        Control("spec.nodeSelector", "Node selector", LABELS, example="dedicated=platform"),
     ],
     rows=[
         Rows("spec.podAnnotations", "annotation", _ANNOTATION, keyed=True),
@@ -94,7 +94,7 @@ _RELOADER = Section(
         _usually("spec.reloader.watchGlobally", "Watch every namespace"),
         Control("spec.reloader.namespaces", "If not, watch these", WORDS, blank="Only its own"),
         Control("spec.reloader.ignoreNamespaces", "Ignore namespaces", WORDS),
-        Control("spec.reloader.namespaceSelector", "Namespace selector", blank="team=payments"),
+        Control("spec.reloader.namespaceSelector", "Namespace selector", example="team=payments"),
         Control("spec.reloader.resourceLabelSelector", "Secret and ConfigMap selector"),
         Control("spec.reloader.logFormat", "Log format", CHOICE, ["json"], blank="text"),
         _usually("spec.reloader.reloadOnCreate", "Reload on create"),
@@ -117,7 +117,7 @@ _RELOADER_SOURCE = Section(
 _OVERLAYS = Section(
     "Overlays",
     [
-        Control("spec.overlay", "The operator's values", VERBATIM, blank="log: {level: debug}"),
+        Control("spec.overlay", "The operator's values", VERBATIM, example="log: {level: debug}"),
         Control("spec.reloader.overlay", "Reloader's values", VERBATIM),
     ],
     help="Helm values in YAML, laid over the generated ones. Never a credential.",

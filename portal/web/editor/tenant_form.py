@@ -40,12 +40,12 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
         return [members, tenant_rules_section(actor)]
     namespaces = [
         environment_choice(actor, "environment"),
-        Control("names", "Namespaces", WORDS, blank="team, team-*"),
+        Control("names", "Namespaces", WORDS, example="team, team-*"),
     ]
     backends = list(backends_for(actor))
     keys = [
         Control("name", "Backend", CHOICE, [backend.name for backend in backends]),
-        Control("prefixes", "Key prefixes", WORDS, blank="team/${environment}/"),
+        Control("prefixes", "Key prefixes", WORDS, example="team/${environment}/"),
         Control("keys", "Exact keys", WORDS),
         Control("environments", "Environments", WORDS, blank="All"),
         Control("shared", "Shared", SWITCH),

@@ -68,8 +68,6 @@ class Editor:
 
     def _act(self, action: str, template: str) -> HttpResponse:
         draft, focus = self.draft, ""
-        if draft and action in ("save", "plan", "preview", "yaml"):
-            draft.drop_empty_rows()
         match action.split(":"):
             case ["save" | "plan"]:
                 return self._save(template)
