@@ -10,6 +10,10 @@ EXPLANATIONS = {
     "timeout": "The receiver did not answer in time.",
     "connection-failed": "The name did not resolve, or the connection was refused or dropped.",
     "certificate-untrusted": "The receiver's certificate does not verify.",
+    "tls-failed": "The TLS handshake failed. Check that the URL's scheme fits its port.",
+    "mail-needs-more": (
+        "The mail server wants smtp+tls, or a user and password, in PORTAL_SMTP_URL."
+    ),
     "address-private": "The address is private. A platform admin can allow its range.",
     "address-reserved": "The address is link-local, multicast or otherwise reserved.",
     "plain-http": "A public address needs https.",
@@ -20,6 +24,7 @@ EXPLANATIONS = {
     "mail-unsupported": "The mail server lacks the TLS or sign-in that PORTAL_SMTP_URL asks for.",
     "recipient-refused": "The mail server will not take mail for this address.",
     "no-recipient": "The user is deactivated, or has no usable e-mail address.",
+    "outdated": "It was no longer true by the time it could be sent.",
     "internal-error": "The worker failed while sending. Its log has the place.",
 }
 _FINAL = ("gone", "channel-disabled", "recipient-refused", "no-recipient")
