@@ -20,8 +20,10 @@ from portal.manifests.loading.limits import (
     unreadable,
 )
 from portal.manifests.loading.yaml_reader import Expansion, yaml_values
+from portal.manifests.problems import InvalidDocuments
 
 __all__ = [
+    "EMPTY_LIST",
     "MAX_BYTES",
     "MAX_DEPTH",
     "MAX_DOCUMENTS",
@@ -30,12 +32,15 @@ __all__ = [
     "MAX_VALUES",
     "Expansion",
     "decoded",
+    "is_empty_list",
     "load",
     "too_large",
     "too_many_documents",
 ]
 
+EMPTY_LIST = {"apiVersion": "v1", "kind": "List", "items": []}
 
+_LONGEST_EMPTY_LIST = 4096  # With comments. A longer input is not read twice to find out.
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -56,6 +61,18 @@ def load(source: bytes | str, expansion: Expansion | None = None) -> list[Any]:
         if len(documents) > MAX_DOCUMENTS:
             raise too_many_documents()
     return documents
+
+
+def is_empty_list(source: bytes | str) -> bool:
+    """Tell a file that says it has no documents from one that was cut short or never written."""
+    if len(source) > _LONGEST_EMPTY_LIST:
+        return False
+    try:
+        text = decoded(source)
+        values = [v for v in json_values(text) or yaml_values(text, Expansion()) if v is not None]
+    except InvalidDocuments:
+        return False
+    return bool(values) and all(value == EMPTY_LIST for value in values)
 
 
 def decoded(source: bytes | str) -> str:
