@@ -1,7 +1,8 @@
 """What the catalogue has to say about a plan. It names nothing outside the tenant's grants."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from itertools import islice
 from uuid import UUID
 
 from django.db.models import Q
@@ -11,9 +12,12 @@ from portal.catalogue.listings import Listing, listings_of, request_details
 from portal.catalogue.models import Entry
 from portal.fleet.models import Backend
 from portal.manifests.estate import Estate
-from portal.manifests.mapping import RemoteRef
+from portal.manifests.grants import grant_problems
+from portal.manifests.keys import Place
+from portal.manifests.mapping import MappingDocument, RemoteRef
 from portal.manifests.mapping_policy import monthly_calls
 from portal.manifests.problems import Problem, did_you_mean
+from portal.manifests.secret_keys import fetched_keys, missing_for_templates, missing_for_type
 from portal.mappings.models import Delivery
 from portal.mappings.steps import Step
 from portal.records import batches
@@ -24,8 +28,10 @@ _MOST_NEAREST_NAMES = 20  # Each compares a key with many, while other writers w
 _NEIGHBOURS = 200
 _GJSON_SYNTAX = frozenset("*?#@|\\[{!")
 
+Use = tuple[MappingDocument, Place]
 Reference = tuple[str, str, RemoteRef]  # A mapping, one of its fields, and what stands there.
 References = dict[str, list[Reference]]  # By key.
+Fields = dict[str, list[str] | None]  # By key.
 
 
 def key_warnings(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
@@ -35,33 +41,57 @@ def key_warnings(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
     documents = [step.subject.document for step in edited if step.subject.document]
     names = {d.spec.backend for d in documents if estate.backends[d.spec.backend].catalogue}
     for listing in listings_of(Backend.objects.filter(name__in=names)) if names else ():
-        if references := _references(listing, edited):
-            yield from _check(listing, estate, documents[0].metadata.tenant, references)
+        uses = [
+            (step.subject.document, step.place)
+            for step in edited
+            if step.subject.document and step.delivery.backend_id == listing.backend.id
+        ]
+        yield from _check_uses(listing, estate, uses)
 
 
-def _references(listing: Listing, steps: list[Step]) -> References:
+def mapping_key_warnings(estate: Estate, document: MappingDocument) -> Iterator[Problem]:
+    """Check a mapping's keys whether or not a plan would write any of its deliveries."""
+    uses = [
+        (document, place)
+        for index, destination in enumerate(document.spec.destinations)
+        for place in estate.places(destination)
+        if not any(grant_problems(document, index, place, estate.reach(document, place)))
+    ]
+    for listing in listings_of(Backend.objects.filter(name=document.spec.backend)):
+        yield from _check_uses(listing, estate, uses)
+
+
+def _check_uses(listing: Listing, estate: Estate, uses: list[Use]) -> Iterator[Problem]:
+    served = [(d, place) for d, place in uses if place.environment in listing.source.environments]
+    if references := _references(served):
+        fields = yield from _check(listing, estate, served[0][0].metadata.tenant, references)
+        yield from dict.fromkeys(_missing_keys(served, fields))
+
+
+def _references(uses: list[Use]) -> References:
     found: dict[str, dict[tuple[str, str], RemoteRef]] = defaultdict(dict)
-    for step in steps:
-        document, is_here = step.subject.document, step.delivery.backend_id == listing.backend.id
-        if document and is_here and step.place.environment in listing.source.environments:
-            for field, reference in document.spec.remote_refs():
-                found[step.place.expand(reference.key)][str(document.ref), field] = reference
-    return {key: [(*at, ref) for at, ref in uses.items()] for key, uses in found.items()}
+    for document, place in uses:
+        for field, reference in document.spec.remote_refs():
+            found[place.expand(reference.key)][str(document.ref), field] = reference
+    return {key: [(*at, ref) for at, ref in named.items()] for key, named in found.items()}
 
 
-def _check(listing: Listing, estate: Estate, tenant: str, found: References) -> Iterator[Problem]:
+def _check(
+    listing: Listing, estate: Estate, tenant: str, found: References
+) -> Generator[Problem, None, Fields]:
+    """Return the fields of those keys whose details are recent."""
     backend, listed_at = listing.backend.name, listing.catalogue.listed_at
     if listed_at is None or not listing.is_current:
         message = f"The catalogue of {backend} is not up to date, so no key was checked against it."
         yield Problem("", "", "keys-unchecked", message)
-        return
+        return {}
     entries = listing.entries_named(found)
     granted = granted_names(listing, [estate.tenants[tenant]]).condition
     for number, key in enumerate(key for key in found if key not in entries):
         advice = _nearest(listing, granted, key) if number < _MOST_NEAREST_NAMES else ""
         message = f"{backend} had no key {key} at {clock(listed_at)}.{advice}"
         yield from _once_a_mapping(found[key], "key-missing", message)
-    outdated = {}
+    outdated, fields = {}, {}
     for key, entry in entries.items():
         if listing.catalogue.has_details and not listing.is_recent(entry.described_at):
             outdated[key] = entry
@@ -69,6 +99,7 @@ def _check(listing: Listing, estate: Estate, tenant: str, found: References) -> 
             message = f"{key} is deleted or scheduled for deletion, and cannot be read."
             yield from _once_a_mapping(found[key], "key-deleted", message)
         else:
+            fields[key] = entry.fields
             yield from _missing_fields(entry, found[key])
             if entry.expires_at:
                 message = f"{key} is scheduled for deletion at {clock(entry.expires_at)}."
@@ -80,6 +111,7 @@ def _check(listing: Listing, estate: Estate, tenant: str, found: References) -> 
             "A plan made a few seconds from now checks them."
         )
         yield Problem("", "", "keys-unchecked", message)
+    return fields
 
 
 def _once_a_mapping(uses: list[Reference], code: str, message: str) -> Iterator[Problem]:
@@ -108,6 +140,28 @@ def _missing_fields(entry: Entry, uses: list[Reference]) -> Iterator[Problem]:
         if not is_there and _GJSON_SYNTAX.isdisjoint(name):
             message = f"{entry.key} has no field {name}.{did_you_mean(name, entry.fields)}"
             yield Problem(label, f"{field}.property", "property-missing", message)
+
+
+def _missing_keys(uses: list[Use], fields: Fields) -> Iterator[Problem]:
+    """Hold templates and the Secret's type to the fields that `extract` will bring."""
+    checked = set()
+    for document, place in uses:
+        spec, label = document.spec, str(document.ref)
+        names = {s.extract.key: place.expand(s.extract.key) for s in spec.data_from if s.extract}
+        if not names or (label, *names.values()) in checked:
+            continue
+        checked.add((label, *names.values()))
+        fetched = fetched_keys(spec, {key: fields.get(name) for key, name in names.items()})
+        if fetched is None:
+            continue
+        if message := missing_for_type(spec, fetched):
+            yield Problem(label, "spec.target.template.type", "type-needs-keys", message)
+        for field, key in islice(missing_for_templates(spec, fetched), _MOST_NEAREST_NAMES):
+            message = (
+                f"The template reads '{key[:253]}', and no key of that name comes from "
+                f"{some_of(names.values())}.{did_you_mean(key, fetched)}"
+            )
+            yield Problem(label, field, "template-key-missing", message)
 
 
 def _added_calls(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:

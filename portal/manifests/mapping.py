@@ -152,6 +152,11 @@ class MappingSpec(Schema):
             if source.find:
                 yield f"spec.dataFrom[{index}].find", source.find
 
+    def rewrites(self) -> Iterator[tuple[str, RewriteRegexp]]:
+        for index, source in enumerate(self.data_from):
+            for step, rewrite in enumerate(source.rewrite):
+                yield f"spec.dataFrom[{index}].rewrite[{step}].regexp", rewrite.regexp
+
 
 class MappingMetadata(Schema):
     name: ObjectName

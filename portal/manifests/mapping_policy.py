@@ -8,7 +8,9 @@ from portal.manifests.canonical import Json
 from portal.manifests.durations import seconds
 from portal.manifests.estate import Estate
 from portal.manifests.grants import FIND_SUFFIX, grant_problems
-from portal.manifests.mapping import Destination, MappingDocument
+from portal.manifests.ignored_fields import ignores_property
+from portal.manifests.mapping import Destination, MappingDocument, MappingSpec
+from portal.manifests.mistakes import mistakes_in
 from portal.manifests.pasted import pasted_credentials
 from portal.manifests.problems import Finding, Problem, Violation, did_you_mean
 from portal.manifests.revocations import revoked_among
@@ -19,6 +21,7 @@ from portal.manifests.specs import (
     refresh_seconds,
     syncs_only_once,
 )
+from portal.manifests.unexpanded import unexpanded_variables
 
 # Stands for ${cluster} where a destination matches no cluster yet.
 _FUTURE_CLUSTER = "any-cluster"
@@ -26,7 +29,12 @@ _MONTH = 30 * 24 * 3600
 
 
 def mapping_problems(
-    estate: Estate, document: MappingDocument, before: MappingDocument | None, secret: str
+    estate: Estate,
+    document: MappingDocument,
+    before: MappingDocument | None,
+    secret: str,
+    *,
+    has_waited: bool = False,
 ) -> list[Problem]:
     if before and _only_narrows(before, document):
         return []  # A removal needs no grant.
@@ -35,6 +43,8 @@ def mapping_problems(
     if not findings:
         findings += _backend_rules(estate, document)
         problems += _grant_problems(estate, document)
+        if not (problems or has_waited):
+            problems += mistakes_in(document, estate.backends[document.spec.backend].provider)
     findings += pasted_credentials(before, document)
     if before:
         findings += _edit_rules(before, document, secret)
@@ -157,7 +167,8 @@ def _edit_rules(before: MappingDocument, after: MappingDocument, secret: str) ->
         yield (
             "spec.target.name",
             "rename-removes-secret",
-            f"Renaming deletes the Secret {before.secret_name}. Confirm with secret=remove.",
+            f"Renaming deletes the Secret {before.secret_name}. "
+            "Choose to remove it (in a request, secret=remove).",
         )
     if old.template.normalised() != new.template.normalised() or not new.owns_secret:
         yield (
@@ -185,6 +196,15 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
                 f"No cluster in {destination.environment} matches yet. One that joins later "
                 "receives this mapping without a further approval.",
             )
+        elif clusters := _clusters_without_namespace(estate, destination):
+            more = f" and {len(clusters) - 3} more" if len(clusters) > 3 else ""
+            yield (
+                f"spec.destinations[{index}].namespace",
+                "out-of-scope",
+                f"The portal may not write to {destination.namespace} on "
+                f"{', '.join(clusters[:3])}{more}, so nothing is delivered there. "
+                "Ask a platform admin to add it to the cluster's namespaces.",
+            )
     if _interval(document) < seconds(DEFAULT_INTERVAL) and is_periodic(spec.normalised()):
         places = {place for d in spec.destinations for place in places_to_check(estate, d)}
         calls = len(places) * monthly_calls(spec.normalised())
@@ -208,6 +228,20 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
                 "literal-value",
                 "This text is stored in the portal and shown to its users. It must not be secret.",
             )
+    yield from unexpanded_variables(spec)
+    if (provider := estate.backends[spec.backend].provider) == "azure-key-vault":
+        for field, reference in spec.remote_refs():
+            if ignores_property(provider, {"remoteRef": reference.normalised()}):
+                message = "ESO ignores the property of a certificate, and delivers all of it."
+                yield f"{field}.property", "property-ignored", message
+
+
+def _clusters_without_namespace(estate: Estate, destination: Destination) -> list[str]:
+    scopes = {
+        place.cluster: estate.clusters[place.cluster].spec.namespaces
+        for place in estate.places(destination)
+    }
+    return [name for name, scope in scopes.items() if scope and destination.namespace not in scope]
 
 
 def _edit_cautions(before: MappingDocument, after: MappingDocument) -> Iterator[Finding]:
@@ -227,6 +261,13 @@ def _edit_cautions(before: MappingDocument, after: MappingDocument) -> Iterator[
             "Kubernetes changes neither a Secret's type nor an immutable Secret. "
             "Give the Secret another name to have this edit take effect.",
         )
+    elif new.immutable and _values(before.spec) != _values(after.spec):
+        yield (
+            "spec.target.immutable",
+            "secret-cannot-change",
+            "ESO makes the Secret immutable before it writes this edit, so the Secret keeps its "
+            "old values. Make the edit first, and set immutable once it has synced.",
+        )
     if content_changed and syncs_only_once(after.spec.normalised()):
         yield (
             "spec.refreshPolicy",
@@ -234,3 +275,9 @@ def _edit_cautions(before: MappingDocument, after: MappingDocument) -> Iterator[
             "With CreatedOnce or an interval of 0, ESO ignores this edit wherever the Secret "
             "exists already. Use refreshPolicy: OnChange to have it applied.",
         )
+
+
+def _values(spec: MappingSpec) -> tuple[object, ...]:
+    """What decides the Secret's data."""
+    template = spec.target.template
+    return spec.backend, spec.data, spec.data_from, template.data, template.merge_policy

@@ -30,6 +30,8 @@ _PKCS12 = """
     pkcs12key pkcs12keyPass pkcs12cert pkcs12certPass pemToPkcs12 pemToPkcs12Pass
     fullPemToPkcs12 fullPemToPkcs12Pass pemTruststoreToPKCS12 pemTruststoreToPKCS12Pass
 """
+# What a template does with a key that it knows may be absent.
+_TESTS = ("default", "or", "and", "not", "empty", "eq", "ne")
 FUNCTIONS = {
     **dict.fromkeys([*_SAME_SIZE.split(), "indent", "nindent", "replace"], 1),
     **dict.fromkeys(_MAY_DOUBLE.split(), 2),
@@ -69,6 +71,7 @@ class _Value:
     size: int = 1
     literal: _Token | None = None
     is_root: bool = False  # The map of fetched keys, whose fields are known.
+    indexed: frozenset[str] = frozenset()  # The keys that `index` read to make it.
 
 
 def _syntax(message: str) -> Violation:
@@ -126,8 +129,16 @@ class TemplateChecker:
         self._variables: dict[str, _Value] = {}
         self._dots: list[_Value] = []
         self._tokens: list[_Token] = []
+        self._read: set[str] = set()
+        self._tested: set[str] = set()
+
+    @property
+    def needed_keys(self) -> set[str]:
+        """Those that the template last checked reads, and has no default or condition for."""
+        return self._read - self._tested
 
     def check(self, template: str) -> None:
+        self._read, self._tested = set(), set()
         self._characters += len(template)
         if self._characters > MAX_CHARACTERS:
             raise Violation(
@@ -158,8 +169,9 @@ class TemplateChecker:
                 return
         if self._take("with"):
             self._dots.append(self._pipeline(depth=0))
+            self._tested |= self._dots[-1].indexed
         elif self._take("if"):
-            self._pipeline(depth=0)
+            self._tested.update(self._pipeline(depth=0).indexed)
             self._dots.append(self._dots[-1])
         elif continues:
             self._dots.append(self._dots[-1])
@@ -182,7 +194,7 @@ class TemplateChecker:
         if name:
             # Which branch runs is not known, so a variable keeps its largest size.
             earlier = self._variables.get(name, value)
-            self._variables[name] = _Value(max(value.size, earlier.size))
+            self._variables[name] = _Value(max(value.size, earlier.size), indexed=value.indexed)
         return value
 
     def _command(self, depth: int, piped: list[_Value]) -> _Value:
@@ -218,7 +230,7 @@ class TemplateChecker:
             value = self._pipeline(depth + 1)
             if not self._tokens or self._tokens.pop().kind != "shut":
                 raise _syntax("A bracket is not closed.")
-            return _Value(value.size)
+            return _Value(value.size, indexed=value.indexed)
         if token.kind in ("field", "variable"):
             name, _, fields = token.text.partition(".")
             base = self._variable(name) if name else self._dots[-1]
@@ -226,7 +238,7 @@ class TemplateChecker:
                 if "." in fields and fields in (self._keys or ()):
                     raise _needs_index(fields)
                 self._require_key(fields.partition(".")[0])
-            return _Value(base.size, is_root=base.is_root and not fields)
+            return _Value(base.size, is_root=base.is_root and not fields, indexed=base.indexed)
         if token.kind == "assign":
             raise _syntax("Assign to a variable, as in {{ $name := .key }}.")
         return _Value(1 + len(token.text) // 1024, literal=token)
@@ -237,6 +249,7 @@ class TemplateChecker:
         return self._variables[name]
 
     def _require_key(self, key: str) -> None:
+        self._read.add(key)
         if self._keys is not None and key not in self._keys:
             raise Violation(
                 "undeclared-key",
@@ -247,8 +260,12 @@ class TemplateChecker:
     def _call(self, function: str, arguments: list[_Value]) -> _Value:
         literals = [a.literal.text if a.literal else "" for a in arguments] + ["", ""]
         growth = FUNCTIONS[function]
+        indexed = frozenset(key for argument in arguments for key in argument.indexed)
         if function == "index" and literals[1].startswith('"') and arguments[0].is_root:
             self._require_key(literals[1][1:-1])
+            indexed |= {literals[1][1:-1]}
+        elif function in _TESTS:
+            self._tested |= indexed
         elif function in ("indent", "nindent"):
             if not literals[0].isdigit() or int(literals[0]) > MAX_INDENT:
                 raise _needs_literal(f"{function} needs a number from 0 to {MAX_INDENT} first.")
@@ -266,7 +283,7 @@ class TemplateChecker:
             arguments = arguments[2:]
         size = growth * max(sum(argument.size for argument in arguments), 1)
         self._charge(size)
-        return _Value(size)
+        return _Value(size, indexed=indexed)
 
     def _charge(self, size: int) -> None:
         self._work += size

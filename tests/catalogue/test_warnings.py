@@ -72,3 +72,47 @@ def test_the_plan_counts_the_calls_that_it_adds(plan, portal):
     assert "backend-calls-added" not in plan(key, ["prod"], {"refreshInterval": "24h"})
     joining = portal.apply("admin", documents.cluster("prod-2", "prod"), dry_run=True)
     assert "adds about 720 calls" in warned(joining)["backend-calls-added"]
+
+
+def extracting(portal, template, key="payments/dev/gateway", **source):
+    catalogued(
+        portal, {"payments/dev/gateway": {"fields": ["api-key", "a b"]}, "payments/dev/x": {}}
+    )
+    spec = {"dataFrom": [{"extract": {"key": key}} | source], "target": {"template": template}}
+    return warned(portal.apply("payments-editor", documents.mapping(data=[], **spec), dry_run=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_warned"),
+    [
+        ('{{ index . "api_key" }}', True),
+        ('{{ index . "api_key" | upper }}', True),
+        ('{{ .api_key | default "none" }}', True),
+        ('{{ index . "api-key" }}{{ .a_b }}', False),
+        ('{{ index . "api_key" | trim | default "none" }}', False),
+        ('{{ if index . "api_key" }}{{ .api_key }}{{ end }}', False),
+        ('{{ $key := index . "api_key" }}{{ with $key }}{{ . }}{{ end }}', False),
+    ],
+)
+def test_a_template_that_needs_an_absent_field_is_warned_of(portal, text, is_warned):
+    message = extracting(portal, {"data": {"KEY": text}}).get("template-key-missing", "")
+    assert message.endswith("payments/dev/gateway. Did you mean 'api-key'?") == is_warned
+    assert bool(message) == is_warned
+
+
+def test_a_template_reads_fields_under_their_rewritten_names(portal):
+    template = {"data": {"KEY": '{{ index . "api_key" }}{{ index . "api-key" }}'}}
+    found = extracting(portal, template, rewrite=[{"regexp": {"source": "[- ]", "target": "_"}}])
+    assert found["template-key-missing"].startswith("The template reads 'api-key'")
+    assert found["template-key-missing"].count("The template") == 1
+
+
+def test_unknown_fields_are_not_called_absent(portal):
+    template = {"type": "kubernetes.io/tls", "mergePolicy": "Merge", "data": {"a": "{{ .b }}"}}
+    found = extracting(portal, template, "payments/dev/x")
+    assert not found.keys() & {"template-key-missing", "type-needs-keys"}
+
+
+def test_a_type_is_held_to_the_fields_that_are_extracted(portal):
+    found = extracting(portal, {"type": "kubernetes.io/tls"})
+    assert "without tls.crt and tls.key" in found["type-needs-keys"]

@@ -63,7 +63,9 @@ def test_warnings_of_an_edit(portal):
 
     portal.commit(mapping())
     assert warned(target={"template": {"type": "Opaque"}}) == []
-    assert warned(target={"template": {"type": "kubernetes.io/tls"}}) == ["secret-cannot-change"]
+    assert warned(target={"template": {"type": "kubernetes.io/basic-auth"}}) == [
+        "secret-cannot-change"
+    ]
     assert warned(refreshPolicy="CreatedOnce", key="payments/dev/new") == ["edit-ignored"]
 
 

@@ -166,7 +166,7 @@ def test_freeing_a_name_for_another_tenant_does_not_reveal_it(handed_over):
 
 def test_unknown_names_are_refused_with_the_fix(portal):
     strange = tenant(members=[{"user": "nobody", "role": "owner"}])
-    assert "user add nobody" in refusal_of(portal.apply, "admin", strange).message
+    assert "no user nobody" in refusal_of(portal.apply, "admin", strange).message
     assert "Did you mean 'prod'?" in refusal_of(portal.apply, "admin", cluster("a", "prd")).message
 
 

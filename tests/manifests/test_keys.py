@@ -90,7 +90,8 @@ def test_a_key_gets_the_same_answer_however_it_is_read(provider, key, expected):
     }
     assert codes(mapping(key=key), estate) == expected
     assert codes(mapping(data=[], dataFrom=[{"extract": {"key": key}}]), estate) == expected
-    assert codes(mapping(data=[fetch]), estate) == expected
+    has_no_metadata = ["metadata-policy-ignored"] if provider == "ibm-secrets-manager" else []
+    assert codes(mapping(data=[fetch]), estate) == (expected or has_no_metadata)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +200,7 @@ def test_no_accepted_spelling_resolves_outside_the_prefix(provider):
     def check(before, stem, after, policy):
         reference = {"key": before + stem + after, "metadataPolicy": policy}
         document = mapping(data=[{"secretKey": "a", "remoteRef": reference}])
-        accepted = not codes(document, estate)
+        accepted = set(codes(document, estate)) <= {"metadata-policy-ignored"}
         verdicts[accepted] += 1
         if accepted:
             place = Place("dev", "dev-1", "payments")

@@ -82,7 +82,8 @@ def test_refused(spec, code):
     "spec",
     [
         annotated("reloader.stakater.com/match", "true"),
-        templated(type="kubernetes.io/tls", metadata={"labels": {"app.kubernetes.io/name": "a"}}),
+        templated(type="kubernetes.io/basic-auth"),
+        templated(metadata={"labels": {"app.kubernetes.io/name": "a"}}),
         {"refreshInterval": "0"},
         {"namespace": "payments-jobs", "to": ["dev", "prod"]},
     ],

@@ -2,14 +2,17 @@
 
 from typing import Any, ClassVar
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from portal.api.serializers.base import Answer, OptionalText
+from portal.api.serializers.base import Answer, FindingSerializer, OptionalText
 from portal.api.serializers.deliveries import DeliverySerializer
+from portal.changes.mistakes import mistakes_of
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import Cluster
 from portal.fleet.queries import visible_document
 from portal.manifests.canonical import Json
+from portal.mappings.models import Mapping
 from portal.records import Record
 
 
@@ -66,6 +69,13 @@ class TenantStatusSerializer(StatusSerializer):
 
 class MappingStatusSerializer(StatusSerializer):
     deliveries = DeliverySerializer(source="shown_deliveries", many=True)
+    warnings = serializers.SerializerMethodField(
+        help_text="What a new proposal would be refused for. The mapping is delivered as it is."
+    )
+
+    @extend_schema_field(FindingSerializer(many=True))
+    def get_warnings(self, mapping: Mapping) -> list[dict[str, str]]:
+        return [mistake.as_dict() for mistake in mistakes_of(mapping)]
 
 
 class DocumentSerializer(Answer):

@@ -11,6 +11,7 @@ from portal.manifests.convert.target import Target
 from portal.manifests.documents import parse_document
 from portal.manifests.fields import API_VERSION
 from portal.manifests.mapping import MappingDocument
+from portal.manifests.mistakes import mistakes_in
 from portal.manifests.pasted import pasted_credentials
 from portal.manifests.platform import Provider
 from portal.manifests.problems import (
@@ -103,6 +104,9 @@ class Draft:
                 for finding in pasted_credentials(None, document):
                     self.refuse(*finding)
                 self._check_keys(document, target.provider or self.provider)
+                for mistake in mistakes_in(document, target.provider or self.provider):
+                    message = f"The portal will refuse this. {mistake.message}"
+                    self.note(mistake.field, mistake.code, message)
                 if not self.problems:
                     return document
         raise InvalidDocuments(self.problems)

@@ -99,5 +99,8 @@ def unknown_user_findings(
     ]
     for field, name in named:
         if name not in users:
-            advice = f"There is no user {name}. Run: secret-portal user add {name}"
+            advice = (
+                f"There is no user {name}. A platform admin adds one under Users; "
+                "with single sign-on, they can also sign in once."
+            )
             yield field, "unknown-user", advice
