@@ -10,8 +10,9 @@ from portal.changes.models import Change
 from portal.changes.queries import HEAVY_FIELDS, possible_approvers
 from portal.notifications import topics
 from portal.notifications.outbox import Notice, post
-from portal.notifications.recipients import channels, holders_of, people
+from portal.notifications.recipients import channels, editors_of, holders_of, people
 from portal.tenants.access import actor_for, approvers_since
+from portal.texts import counted, some_of
 
 _MOST_FLAGS = 10
 _REVIEW_WANTED = "change.review-wanted"
@@ -94,6 +95,21 @@ def _break_glass(event: AuditEvent) -> None:
     post(notice, channels(topic, event.tenant) + people(topic, alerted))
 
 
+def _key_revoked(event: AuditEvent) -> None:
+    key, detail, topic = event.object_name, event.content["detail"], topics.DELIVERY
+    facts = [
+        ("Key", key),
+        ("By", event.actor_name),
+        ("Mappings", some_of(detail["mappings"])),
+        ("Ended", counted(detail["deliveries"], "delivery", "deliveries")),
+        ("Still holding it", counted(detail["copies"], "Secret") if detail["copies"] else ""),
+    ]
+    data = detail | {"key": key, "tenant": event.tenant, "actor": event.actor_name}
+    title, path = f"A key of {event.tenant} was revoked", f"/audit/{event.sequence}/"
+    notice = Notice("key.revoked", title, facts, path, data)
+    post(notice, channels(topic, event.tenant) + people(topic, editors_of(event.tenant)))
+
+
 def _tell_staff(topic: str, notice: Notice) -> None:
     post(notice, channels(topic, "") + people(topic, holders_of(INSTALLATION_ROLES)))
 
@@ -127,6 +143,7 @@ BY_ACTION: dict[str, Callable[[AuditEvent], None]] = {
     "change.revise": _review_wanted,
     **dict.fromkeys(_DECISIONS, _decided),
     "change.break-glass": _break_glass,
+    "key.revoke": _key_revoked,
     "change.weaken": _weakened,
     "access.weaken": _weakened,
     "audit.broken": _broken,

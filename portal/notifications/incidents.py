@@ -59,14 +59,14 @@ def survey() -> None:
         before = (incident.deliveries, incident.confirmed, incident.ended_at)
         if (place := Place.of(incident)) in failing:
             incident.deliveries, incident.ended_at = failing.pop(place), None
-            incident.confirmed |= now - incident.began_at >= CONFIRMED_AFTER
+            incident.confirmed |= clock.has_lasted(incident.began_at, CONFIRMED_AFTER)
         elif place.cluster in unreachable or (
             place.cause != Cause.NOT_OBSERVED and (place.cluster, place.tenant) in undecided
         ):
             incident.ended_at = None  # Not knowing is no recovery.
         elif incident.ended_at is None:
             incident.ended_at = now
-        elif now - incident.ended_at >= OVER_AFTER:
+        elif clock.has_lasted(incident.ended_at, OVER_AFTER):
             over.append(incident.id)
         if (incident.deliveries, incident.confirmed, incident.ended_at) != before:
             changed.append(incident)
@@ -78,7 +78,13 @@ def survey() -> None:
             Incident.objects.filter(id__in=ids).delete()
         Incident.objects.bulk_create(new, batch_size=1000)
         drift.filter(confirmed=True, ended_at__lte=now - DRIFT_OVER_AFTER).delete()
-        drift.filter(confirmed=False, began_at__lte=now - CONFIRMED_AFTER).update(confirmed=True)
+        has_lasted = Q(began_at__lte=now - CONFIRMED_AFTER) | clock.ahead("began_at")
+        drift.filter(has_lasted, confirmed=False).update(confirmed=True)
+
+
+def failing_now() -> dict[Place, int]:
+    """Return the number of failing deliveries in each place, by what workers have stored."""
+    return _failing()[0]
 
 
 def _failing() -> tuple[Counter[Place], set[str]]:

@@ -76,6 +76,7 @@ class Message(models.Model):
         PENDING = "pending"
         SENT = "sent"
         FAILED = "failed"
+        WITHDRAWN = "withdrawn"  # It was no longer true when its turn came.
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     channel = models.ForeignKey(Channel, models.CASCADE, null=True, related_name="messages")
@@ -87,6 +88,7 @@ class Message(models.Model):
     facts = models.JSONField(default=list)  # Pairs of a label and a value.
     path = models.TextField()
     data = models.JSONField(default=dict)
+    places = models.JSONField(default=list)  # All the incidents that it tells of, until it is sent.
 
     state = models.CharField(max_length=16, choices=State, default=State.PENDING)
     due_at = models.DateTimeField(null=True)  # Set only while it is pending.

@@ -2,12 +2,12 @@
 
 import random
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from portal import clock
 from portal.actors import Actor
@@ -28,6 +28,7 @@ WEBHOOK_JOB = "send-webhooks"  # One for each channel, so that a slow one holds 
 NOTIFIER = Actor.system("notifications")
 
 KEPT_FOR = timedelta(days=90)
+RECHECK_AFTER = timedelta(seconds=15)  # For a message that may become true again.
 _ATTEMPTS_KEPT = 30
 _WAITS = [
     timedelta(seconds=10),
@@ -45,6 +46,7 @@ class Notice:
     facts: list[tuple[str, str]]
     path: str
     data: Json = field(default_factory=dict)
+    places: Sequence[tuple[str, ...]] = ()
 
 
 def post(notice: Notice, recipients: Iterable[Recipient]) -> list[Message]:
@@ -72,6 +74,14 @@ def waiting(channel_id: str = "") -> QuerySet[Message]:
     return messages.exclude(channel__kind__in=[Channel.Kind.SLACK, Channel.Kind.WEBHOOK])
 
 
+def reset_future_times(messages: QuerySet[Message]) -> None:
+    """Make due those that wait for longer than their back-off: a fast clock set their time."""
+    too_late = Q()
+    for failures, wait in enumerate([timedelta(), *_WAITS]):
+        too_late |= Q(failures=failures) & clock.ahead("due_at", max(wait * 1.2, RECHECK_AFTER))
+    messages.filter(too_late).update(due_at=clock.now())
+
+
 def record_attempt(sent: Message, result: Result) -> None:
     if result.code == "gone" and sent.channel:
         _disable(sent.channel)
@@ -83,7 +93,9 @@ def record_attempt(sent: Message, result: Result) -> None:
         attempt = {"time": now.isoformat(), "result": result.code, "status": result.status}
         message.attempts = [*message.attempts, attempt][-_ATTEMPTS_KEPT:]
         if result.code == "sent":
-            message.state, message.due_at = Message.State.SENT, None
+            message.state, message.due_at, message.places = Message.State.SENT, None, []
+        elif result.code == "outdated":
+            message.state, message.due_at, message.places = Message.State.WITHDRAWN, None, []
         elif result.is_final or message.failures >= len(_WAITS):
             message.state, message.due_at = Message.State.FAILED, None
         else:
@@ -120,6 +132,8 @@ def retry(actor: Actor, message_id: uuid.UUID) -> Message:
         if not may_retry(actor, message):
             raise Forbidden("This is for whoever manages the channel, or gets the mail.")
         require_a_way_to(message.channel)
+        if message.state == Message.State.WITHDRAWN:
+            raise Conflict("This is no longer true, so it is not sent.", code="withdrawn")
         unsent = Message.objects.filter(id=message.id).exclude(state=Message.State.SENT)
         if not unsent.update(state=Message.State.PENDING, due_at=clock.now(), failures=0):
             raise Conflict("This has been sent already.", code="sent")

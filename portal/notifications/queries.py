@@ -7,6 +7,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from portal.actors import Actor
 from portal.notifications.models import Channel, Message
 from portal.refusals import NotFound
+from portal.tenants.scoping import own_history
 
 
 def channels_for(actor: Actor) -> QuerySet[Channel]:
@@ -20,7 +21,8 @@ def channels_for(actor: Actor) -> QuerySet[Channel]:
     )
     if actor.reads_everything:
         return channels
-    return channels.filter(tenant__name__in=actor.tenants_where("owner"))
+    owned = channels.filter(tenant__name__in=actor.tenants_where("owner"))
+    return own_history(actor, owned, "created_at")
 
 
 def channel_for(actor: Actor, channel_id: uuid.UUID) -> Channel:
@@ -37,7 +39,7 @@ def messages_for(actor: Actor) -> QuerySet[Message]:
     )
     if actor.reads_everything:
         return messages
-    owned = Q(channel__tenant__name__in=actor.tenants_where("owner"))
+    owned = Q(channel__in=channels_for(actor).values("id"))
     return messages.filter(owned | Q(user_id=actor.user_id))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.db.models import F, Q
 
 from portal.accounts.models import InstallationRole, User
 from portal.actors import PLATFORM_ADMIN
@@ -36,7 +37,9 @@ def can_mail() -> bool:
 
 def channels(topic: str, tenant: str | None = None) -> list[Recipient]:
     """Return a topic's channels: all, or those that hear of one tenant ("" for no tenant)."""
-    enabled = Channel.objects.filter(state=Channel.State.ENABLED, tenant__removed_at=None)
+    # A removed tenant's channels go a moment later, and must not hear of a namesake meanwhile.
+    is_of_present_tenant = Q(tenant=None) | Q(created_at__gte=F("tenant__since"))
+    enabled = Channel.objects.filter(is_of_present_tenant, state=Channel.State.ENABLED)
     if not can_mail():
         enabled = enabled.exclude(kind=Channel.Kind.EMAIL)
     found = enabled.select_related("tenant").defer("tenant__document")
@@ -58,6 +61,12 @@ def people(topic: str, user_ids: Iterable[uuid.UUID | None]) -> list[Recipient]:
 def holders_of(roles: Collection[str]) -> set[uuid.UUID]:
     held = InstallationRole.objects.current().filter(role__in=roles)
     return set(held.values_list("user_id", flat=True))
+
+
+def editors_of(tenant: str) -> set[uuid.UUID]:
+    """Those who can change the tenant's mappings."""
+    members = Membership.objects.current().filter(tenant__name=tenant).exclude(role="viewer")
+    return set(members.values_list("user_id", flat=True))
 
 
 def owned_tenants() -> dict[uuid.UUID, set[str]]:

@@ -14,7 +14,8 @@ def watch_deliveries(_: str) -> timedelta:
     incidents.survey()
     briefings.brief(DELIVERY)
     briefings.brief(DRIFT)
-    return timedelta(seconds=30)
+    # With a pass and a minute to confirm, this tells of a new failure within two minutes.
+    return timedelta(seconds=10)
 
 
 def watch_credentials(_: str) -> timedelta:
