@@ -16,8 +16,11 @@ from syncapp.sandbox.standin.target import DATA_HASH_ANNOTATION
 RECORDINGS = Path(__file__).parents[2].parent / "shared" / "eso" / "recordings"
 RECORDED_VAULT = "http://127.0.0.1:32200"
 LEAKED_VALUE = "<SECRET VALUE WAS HERE>"
-# 24 reads AWS, which the stand-in does not.
-SCENARIOS = [number for number in range(1, 27) if number != 24]
+# 24 and 35 read AWS, which the stand-in does not. 31 to 34 use fields that no mapping has, or
+# that only the plan's checks rest on.
+SCENARIOS = [number for number in range(1, 31) if number != 24]
+# These use find or rewrite, which the stand-in does not imitate, or only repeat a step.
+SKIPPED_STEPS = {(29, 2), (29, 4), *((30, step) for step in (5, 6, 7, 8, 9, 11))}
 # The rest of recording 18 shows a race between ESO and the garbage collector.
 LAST_STEP = {18: 3}
 
@@ -59,9 +62,16 @@ class Replay:
 
     def apply(self, recorded):
         text = json.dumps(recorded).replace(RECORDED_VAULT, self.vault.url)
-        # A shorter interval than recording 11's keeps the test quick.
-        obj = json.loads(text.replace('"refreshInterval": "5s"', '"refreshInterval": "1s"'))
+        # A shorter interval than those of recordings 11 and 28 keeps the test quick.
+        obj = json.loads(re.sub('"refreshInterval": "(5|10)s"', '"refreshInterval": "1s"', text))
         return self.api.apply(obj)
+
+    def delete_secret(self, name):
+        self.api.delete(resource_path("v1", "Secret", self.namespace, name))
+
+    def edit_secret(self, name):
+        changes = {"stringData": {"password": "edited", "extra": "edited"}}
+        self.api.patch(resource_path("v1", "Secret", self.namespace, name), changes)
 
     def delete(self, name, **options):
         self.api.delete(self.cluster.external_secret_path(self.namespace, name), **options)
@@ -142,6 +152,9 @@ class Replay:
             return
         assert self.live(step) == expected, step["action"]
 
+    def expect_values(self, name, values):
+        wait_until(lambda: self.cluster.secret_values(self.namespace, name) == values, name)
+
 
 def recorded_secrets(step):
     secrets = [step["secret"], step.get("observed", {}).get("old_secret")]
@@ -181,6 +194,8 @@ def secret_shape(metadata, keys):
     }
 
 
+EDITED = {1: "orphan-periodic", 6: "orphan-onchange", 11: "owner-periodic", 15: "owner-onchange"}
+DELETED = {3: EDITED[1], 8: EDITED[6], 12: EDITED[11], 16: EDITED[15], 19: "orphan-short"}
 # What was done in a step besides applying an object, by recording and step.
 BEFORE = {
     (2, 2): lambda r: r.rotate("team-a/late", "first"),
@@ -203,6 +218,11 @@ BEFORE = {
     (21, 6): lambda r: r.set_token(r.team_token, "narrow-token"),
     (25, 1): lambda r: r.force_sync_until_throttled(),
     (26, 1): lambda r: r.vault.delete("team-a/stale"),
+    (27, 0): lambda r: r.put_secret("handmade", dict.fromkeys(["legacy", "password"], "hand-made")),
+    (27, 8): lambda r: r.delete_secret("frozen"),
+    **{(28, step): lambda r, n=name: r.edit_secret(n) for step, name in EDITED.items()},
+    **{(28, step): lambda r, n=name: r.delete_secret(n) for step, name in DELETED.items()},
+    (29, 2): lambda r: r.delete("app", propagation="Foreground"),
 }
 AFTER = {(26, 2): lambda r: r.rotate("team-a/stale", "second")}
 # The `password` that the target holds, where a step is about values.
@@ -239,8 +259,13 @@ def test_the_operator_does_as_recorded(sandbox, live_cluster, number):
 
     for index, step in enumerate(load(number)[: LAST_STEP.get(number, 99) + 1]):
         place = (number, index)
+        observed = (step.get("observed") or {}) if number >= 27 else {}
+        for key, fields in observed.get("put_in_vault", {}).items():
+            sandbox.vault.put(key, fields)
         if place in BEFORE:
             BEFORE[place](replay)
+        if place in SKIPPED_STEPS:
+            continue
         if step["applied"]:
             replay.apply(step["applied"])
         if place in AFTER:
@@ -255,6 +280,8 @@ def test_the_operator_does_as_recorded(sandbox, live_cluster, number):
         if place in PASSWORDS:
             values = live_cluster.secret_values(replay.namespace, step["secret"]["name"])
             assert values["password"] == PASSWORDS[place], step["action"]
+        if "values" in observed:
+            replay.expect_values(step["secret"]["name"], observed["values"])
 
 
 def store_metadata(namespace):

@@ -16,7 +16,7 @@ from syncapp.sandbox.standin.vault_reader import VaultReader
 
 Data = dict[str, bytes]
 
-_ILLEGAL_IN_KEY = re.compile(r"[^-._a-zA-Z0-9]")
+_ILLEGAL_IN_KEY = re.compile(r"[^-.\w]")  # ESO lets any letter through, unlike Kubernetes.
 
 
 def store_ref(spec: Json, entry: Json) -> Json:
@@ -65,10 +65,12 @@ def _read_all(reader: VaultReader, entry: Json) -> Data:
     if "extract" not in entry or entry.get("rewrite"):
         raise Unsupported("dataFrom works only with extract, and without rewrite")
     ref = entry["extract"]
+    value = _read(reader, ref)
     try:
-        fields = json.loads(_read(reader, ref))
+        fields = json.loads(value)
     except ValueError:
-        fields = None
+        first = value[:1].decode(errors="replace")
+        raise SyncError(f"invalid character '{first}' looking for beginning of value") from None
     if not isinstance(fields, dict):
         raise SyncError("the value to extract is not a JSON object")
 
@@ -76,7 +78,15 @@ def _read_all(reader: VaultReader, entry: Json) -> Data:
         unicode = ref.get("conversionStrategy") == "Unicode"
         return f"_U{ord(character[0]):04x}_" if unicode else "_"
 
-    return {_ILLEGAL_IN_KEY.sub(legal, k): _decoded(_as_bytes(v), ref) for k, v in fields.items()}
+    data: Data = {}
+    for field, content in fields.items():
+        if (name := _ILLEGAL_IN_KEY.sub(legal, field)) in data:
+            raise SyncError(
+                "error applying conversion strategy  to keys: "
+                f"secret name collision during conversion: {name}"
+            )
+        data[name] = _decoded(_as_bytes(content), ref, f"failure decoding key {name}: ")
+    return data
 
 
 def _read(reader: VaultReader, ref: Json) -> bytes:
@@ -98,7 +108,7 @@ def _as_bytes(value: object) -> bytes:
     return (value if isinstance(value, str) else compact_json(value)).encode()
 
 
-def _decoded(value: bytes, ref: Json) -> bytes:
+def _decoded(value: bytes, ref: Json, where: str = "") -> bytes:
     strategy = ref.get("decodingStrategy", "None")
     if strategy == "None":
         return value
@@ -109,6 +119,8 @@ def _decoded(value: bytes, ref: Json) -> bytes:
     except ValueError:
         if strategy == "Auto":
             return value
+        valid = re.match(rb"[-\w]*" if altchars else rb"[+/A-Za-z0-9]*", unwrapped)
         raise SyncError(
-            f"could not apply decoding strategy {strategy}: illegal base64 data"
+            f"error applying decoding strategy {strategy} to data: {where}"
+            f"illegal base64 data at input byte {valid.end() if valid else 0}"
         ) from None

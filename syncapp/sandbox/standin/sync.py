@@ -90,8 +90,17 @@ class Sync:
         except SyncError as error:
             error.args = (f"unable to mutate secret {name}: {error}",)
             raise
+        manager = target.field_manager(self.external_secret)
+        fixed = {"data": existing.get("data", {}), "type": existing["type"]}
+        if existing.get("immutable") and wanted | fixed != wanted:
+            # The metadata is written all the same.
+            self._api.replace(wanted | fixed, field_manager=manager)
+            raise target.TargetRefused(
+                "could not update secret, target is immutable",
+                f"unable to update secret {name}: secret is immutable",
+            )
         # The server keeps the version of an object that a write leaves as it was.
-        stored = self._api.replace(wanted, field_manager=target.field_manager(self.external_secret))
+        stored = self._api.replace(wanted, field_manager=manager)
         if stored["metadata"]["resourceVersion"] != existing["metadata"]["resourceVersion"]:
             self._note("Updated", "secret updated")
 

@@ -64,14 +64,22 @@ def wanted_secret(external_secret: Json, existing: Json | None, fetched: Data) -
     metadata = secret["metadata"]
     _set_owner(secret, external_secret)
 
-    rendered, labels, annotations = _contents(external_secret, fetched)
     written = _fields_written_by(secret, field_manager(external_secret))
     data = _decoded_data(secret)
-    if not secret.get("immutable"):  # Otherwise ESO leaves the data, and reports success.
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    if existing and target.get("immutable"):
+        # ESO goes by the spec's flag, not the Secret's. It skips the template, and reports success.
+        written = {}
+    else:
+        rendered, labels, annotations = _contents(external_secret, fetched)
+        if secret_type := target.get("template", {}).get("type"):
+            secret["type"] = secret_type
         merges = target["creationPolicy"] in ("Merge", "CreateOrMerge")
         kept = {k: v for k, v in data.items() if f"f:{k}" not in written.get("f:data", {})}
         data = (kept if merges else {}) | rendered
 
+    metadata.get("labels", {}).pop(CREATED_BY_LABEL, None)
     labels[MANAGED_LABEL] = "true"
     if target["creationPolicy"] == "Owner":
         labels[CREATED_BY_LABEL] = creator_mark(external_secret)
@@ -82,8 +90,6 @@ def wanted_secret(external_secret: Json, existing: Json | None, fetched: Data) -
         metadata[field] = foreign | entries
 
     secret["data"] = {key: base64.b64encode(value).decode() for key, value in data.items()}
-    if secret_type := target.get("template", {}).get("type"):
-        secret["type"] = secret_type
     if target.get("immutable"):
         secret["immutable"] = True
     return secret
