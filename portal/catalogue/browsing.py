@@ -7,11 +7,12 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower, Right
-from django.utils import timezone
 
+from portal import clock
 from portal.actors import Actor
 from portal.catalogue.listings import Listing, listings_for
 from portal.catalogue.models import Entry
+from portal.catalogue.spellings import keys_matching
 from portal.catalogue.visibility import GrantedNames
 from portal.manifests.grants import FIND_SUFFIX, grants_in
 from portal.manifests.keys import WHOLE_STORE, found_below
@@ -51,11 +52,11 @@ def entries_for(
         within = Q(catalogue_id=listing.catalogue.id)
         visible |= within & granted_names(listing, specs).condition if only_granted else within
         used |= within & _is_used(actor, listing)
-    entries = Entry.objects.filter(visible, key__icontains=storable(search))
+    entries = Entry.objects.filter(visible, keys_matching(storable(search), partly=True))
     if report == UNUSED:
         entries = entries.exclude(used).filter(deleted=False)
     elif report == UNROTATED:
-        entries = entries.filter(used, changed_at__lt=timezone.now() - timedelta(days=days))
+        entries = entries.filter(used, changed_at__lt=clock.now() - timedelta(days=days))
     order = ["changed_at"] if report == UNROTATED else []
     return entries.annotate(in_use=used).order_by(*order, "key", "id")
 

@@ -5,22 +5,20 @@ from collections.abc import Iterable
 from datetime import timedelta
 from uuid import UUID
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.catalogue.listings import Listing, request_details, require_user_of
 from portal.catalogue.models import Entry, QueuedRefresh
+from portal.catalogue.progress import why_key_stays_old
 from portal.catalogue.uses import exposures_of, key_named
 from portal.fleet.models import Backend
 from portal.jobs.queue import request_job
 from portal.manifests.fields import Ref
-from portal.manifests.keys import remote_key
-from portal.manifests.platform import Route
 from portal.manifests.platform.catalogue import DEFAULT_REFRESHES_PER_MINUTE
-from portal.manifests.specs import entries_of
 from portal.mappings.models import Delivery, Exposure
-from portal.mappings.operations import RefreshOutcome, request_refresh, why_not_refreshable
+from portal.mappings.operations import RefreshOutcome, request_refresh
+from portal.mappings.references import is_fixed
 from portal.refusals import Conflict
 from portal.tenants.access import with_current_roles
 from portal.texts import accepted_text
@@ -40,13 +38,13 @@ def refresh_key(
         entry.subject, entry.detail = Ref("Key", found.name), {"backend": found.backend.name}
         require_user_of(actor, found.backend)
         entry.reason = accepted_text(reason, "reason")
-        deliveries = [
-            exposure.delivery
+        exposures = [
+            exposure
             for exposure in found.exposures
             if exposure.valid_to is None
             and (actor.is_platform_admin or actor.holds("editor", exposure.delivery.tenant.name))
         ]
-        return _queue(actor, entry, deliveries)
+        return _queue(actor, entry, exposures)
 
 
 def fetch_details(actor: Actor, backend: str, key: str, environment: str = "") -> None:
@@ -71,26 +69,19 @@ def note_rotation(listing: Listing, entry: Entry) -> None:
     )
     names = [name for name in (entry.key, entry.remote_id) if name]
     exposures = exposures_of(current.select_related("delivery__tenant"), route.provider, names)
-    if deliveries := [e.delivery for e in exposures if not _pins_version(route, e)]:
+    if unpinned := [e for e in exposures if not all(map(is_fixed, e.versions))]:
         detail = {"backend": backend.name, "version": entry.version}
-        _queue(CATALOGUE, log.Entry("key.rotate", Ref("Key", entry.key), detail=detail), deliveries)
+        _queue(CATALOGUE, log.Entry("key.rotate", Ref("Key", entry.key), detail=detail), unpinned)
 
 
-def _pins_version(route: Route, exposure: Exposure) -> bool:
-    """A stage or a label moves to a new version. A number or an id does not."""
-    spec, key = exposure.delivery.spec, remote_key(route, exposure.key)
-    references = (
-        entry.get("remoteRef") or entry.get("extract") or {} for entry in entries_of(spec)
-    )
-    versions = [str(ref.get("version", "")) for ref in references if ref.get("key") == key]
-    return bool(versions) and all(v.startswith("uuid/") or v.strip("0").isdigit() for v in versions)
-
-
-def _queue(actor: Actor, entry: log.Entry, deliveries: Iterable[Delivery]) -> RefreshOutcome:
+def _queue(actor: Actor, entry: log.Entry, exposures: Iterable[Exposure]) -> RefreshOutcome:
+    obstacles: dict[Delivery, list[str]] = defaultdict(list)
+    for exposure in exposures:
+        obstacles[exposure.delivery].append(why_key_stays_old(exposure))
     outcome = RefreshOutcome([], [])
     by_tenant: dict[str, dict[str, int]] = defaultdict(lambda: {"requested": 0, "skipped": 0})
-    for delivery in dict.fromkeys(deliveries):
-        if obstacle := why_not_refreshable(delivery):
+    for delivery, reasons in obstacles.items():
+        if obstacle := reasons[0] if all(reasons) else "":
             outcome.skipped.append((delivery, obstacle))
         else:
             outcome.requested.append(delivery)
@@ -115,7 +106,8 @@ def refresh_next(backend_id: UUID | str) -> timedelta | None:
         settings, queue = backend.parsed.spec.catalogue, backend.queued_refreshes.order_by("id")
         pace = settings.refreshes_per_minute if settings else DEFAULT_REFRESHES_PER_MINUTE
         # Counting what was asked lately holds the pace across restarts and new requests.
-        lately = backend.deliveries.filter(refresh_requested_at__gt=timezone.now() - STEP).count()
+        asked = backend.deliveries.filter(refresh_requested_at__gt=clock.now() - STEP)
+        lately = asked.exclude(clock.ahead("refresh_requested_at")).count()
         room = max(int(pace * (STEP / timedelta(minutes=1))) - lately, 0)
         if ids := list(queue.values_list("delivery_id", flat=True)[:room]):
             entry = log.Entry("backend.refresh", backend.ref)

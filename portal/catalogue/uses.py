@@ -1,82 +1,51 @@
 """Where one key is used, and how far each cluster has got with refreshing or removing it."""
 
-from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
+from portal import clock
 from portal.actors import Actor
 from portal.catalogue.listings import Listing, backend_named, environment_names, listings_for
-from portal.catalogue.models import Entry, QueuedRefresh
+from portal.catalogue.models import Entry
+from portal.catalogue.progress import RECENT, ClusterProgress, Use, uses_of
 from portal.catalogue.visibility import GrantedNames
-from portal.fleet.models import Backend, Cluster, ClusterStatus
+from portal.compat import moved_names
+from portal.fleet.models import Backend, Cluster
 from portal.fleet.queries import environments_for
 from portal.manifests.estate import Estate
-from portal.manifests.grants import FIND_SUFFIX, keys_at
 from portal.manifests.keys import check_key, is_opaque_id
 from portal.manifests.platform import Provider
 from portal.manifests.problems import Problem, Violation, did_you_mean
 from portal.manifests.revocations import identity, reaches, revoked_among
 from portal.mappings.models import Exposure, Mapping
-from portal.mappings.operations import why_not_refreshable
-from portal.mappings.queries import exposures_for
+from portal.mappings.queries import exposures_for, may_fetch
+from portal.mappings.revoked import revoked_at
 from portal.refusals import Malformed
 from portal.tenants.access import tenants_for
 from portal.texts import accepted_text
-
-RECENT = timedelta(days=7)
-# What is left to do comes first. Only a cluster's own word leads to refreshed or removed.
-PROGRESS = (
-    *("unreachable", "removing", "queued", "refreshing", "unrefreshable"),
-    *("retained", "delivered", "refreshed", "removed"),
-)
-_WAITING = PROGRESS[:4]
 
 
 def exposures_of(
     exposures: QuerySet[Exposure], provider: Provider, names: Collection[str]
 ) -> list[Exposure]:
     """Pick those that fetch one secret, by any of its names or through a find."""
+    return [
+        row
+        for row in exposures.filter(_candidates(provider, names))
+        if any(reaches(provider, row.key, name) for name in names)
+    ]
+
+
+def _candidates(provider: Provider, names: Collection[str]) -> Q:
     candidates = Q(pk__in=[])
     for name in names:
-        finds = [name[:end] + FIND_SUFFIX for end in range(len(name) + 1)]
-        candidates |= Q(key__in=[name, *finds])
+        candidates |= may_fetch(name)
         if provider in ("ibm-secrets-manager", "azure-key-vault", "aws-parameter-store"):
             candidates |= Q(key__iendswith=identity(provider, name))
-    found = exposures.filter(candidates)
-    return [row for row in found if any(reaches(provider, row.key, name) for name in names)]
-
-
-@dataclass(frozen=True)
-class Use:
-    exposure: Exposure
-    progress: str
-    confirmed_at: datetime | None = None
-    obstacle: str = ""
-
-
-@dataclass
-class ClusterProgress:
-    name: str
-    counts: Counter[str] = field(default_factory=Counter)
-    confirmed_at: datetime | None = None
-
-    @property
-    def tally(self) -> list[tuple[str, int]]:
-        return [(name, self.counts[name]) for name in PROGRESS if self.counts[name]]
-
-    @property
-    def is_waiting(self) -> bool:
-        return any(self.counts[name] for name in _WAITING)
-
-    @property
-    def has_confirmed(self) -> bool:
-        return self.counts.keys() <= {"refreshed", "removed"}
+    return candidates
 
 
 @dataclass(frozen=True)
@@ -128,23 +97,28 @@ class Key:
         spec = self.backend.parsed.spec
         return [name for name in self._granted_in if revoked_among(spec, name, self.names)]
 
-    @cached_property
-    def exposures(self) -> list[Exposure]:
-        """Also those through other backends with the same address, and those that just ended."""
+    @property
+    def _history(self) -> QuerySet[Exposure]:
+        """Also what came through other backends with the same address."""
         here = Q(key_space__in=self.key_spaces)
         if not self.environment:
             here |= Q(backend=self.backend)  # It may have had another address.
-        relevant = Q(valid_to=None) | Q(valid_to__gt=timezone.now() - RECENT)
-        rows = exposures_for(self.actor).filter(here, relevant | Q(retained_copy=True))
         documents = (f"delivery__{name}__document" for name in ("tenant", "mapping", "cluster"))
-        return exposures_of(rows.defer("backend__document", *documents), self.provider, self.names)
+        return exposures_for(self.actor).filter(here).defer("backend__document", *documents)
+
+    @cached_property
+    def exposures(self) -> list[Exposure]:
+        """What Secrets may hold of it, and what they have lost lately."""
+        lately = Q(gone_at=None) | Q(gone_at__gt=clock.now() - RECENT)
+        return exposures_of(self._history.filter(lately), self.provider, self.names)
+
+    @property
+    def was_ever_delivered(self) -> bool:
+        return bool(self.exposures or exposures_of(self._history, self.provider, self.names))
 
     @cached_property
     def uses(self) -> list[Use]:
-        unreachable = set(ClusterStatus.objects.unreachable().values_list("cluster_id", flat=True))
-        queued = set(QueuedRefresh.objects.values_list("delivery_id", flat=True))
-        uses = [_use(exposure, unreachable, queued) for exposure in self.exposures]
-        return sorted(uses, key=lambda use: PROGRESS.index(use.progress))
+        return uses_of(self.exposures)
 
     @cached_property
     def clusters(self) -> list[ClusterProgress]:
@@ -156,26 +130,6 @@ class Key:
             times = filter(None, [cluster.confirmed_at, use.confirmed_at])
             cluster.confirmed_at = max(times, default=None)
         return list(by_name.values())
-
-
-def _use(exposure: Exposure, unreachable: set[Any], queued: set[int]) -> Use:
-    delivery = exposure.delivery
-    if exposure.valid_to:
-        return Use(exposure, "retained" if exposure.retained_copy else "removed", exposure.valid_to)
-    if delivery.cluster_id in unreachable:
-        return Use(exposure, "unreachable")
-    if delivery.removal_id or exposure.ended_by:
-        return Use(exposure, "removing")
-    if obstacle := why_not_refreshable(delivery):
-        return Use(exposure, "unrefreshable", obstacle=obstacle)
-    if delivery.id in queued:
-        return Use(exposure, "queued")
-    if delivery.refresh_outstanding:
-        return Use(exposure, "refreshing")
-    confirmed_at = delivery.refresh_confirmed_at
-    if confirmed_at and timezone.now() - confirmed_at < RECENT:
-        return Use(exposure, "refreshed", confirmed_at)
-    return Use(exposure, "delivered")
 
 
 def key_named(actor: Actor, backend: str, key: str, environment: str = "") -> Key:
@@ -206,6 +160,7 @@ def revoked_keys_of(mapping: Mapping) -> list[str]:
         return []
     estate = Estate.of(cluster.parsed for cluster in Cluster.objects.live())
     places = {place for d in spec.destinations for place in estate.places(d)}
-    return sorted(
-        {key for at in places for key in revoked_among(backend, at.environment, keys_at(spec, at))}
-    )
+    return sorted({key for place in places for key in revoked_at(mapping, place)})
+
+
+__getattr__ = moved_names(__name__)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.catalogue import listings
@@ -12,6 +12,8 @@ from portal.changes.describing import describe
 from portal.changes.edits import MODELS, Edit, Workspace, backend_base, connection_moves
 from portal.changes.models import Change, Revision
 from portal.changes.planning import Plan, replan
+from portal.changes.revocations import revocations_in
+from portal.changes.versions import keeping_version
 from portal.fleet import credentials
 from portal.fleet.models import ClusterStatus, observation_deadline
 from portal.fleet.wakeups import request_pass
@@ -45,7 +47,7 @@ _CLOSING_ACTIONS = {
 
 def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = ()) -> None:
     """`approvers` are those whose approval counted: one who has lost the role since is not."""
-    authority = Authority(change.id, timezone.now())
+    authority = Authority(change.id, clock.now())
     workspace = plan.workspace
     replaced_credentials = [e.record.credential_id for e in plan.edits if _drops_credential(e)]
 
@@ -66,7 +68,8 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
     if workspace.edits_of("Administration"):
         spec = workspace.estate.administration
         store_administration(spec.members, spec.groups, authority, two_person=spec.two_person)
-    store_steps(plan.steps, plan.held_objects, plan.secret, authority)
+    is_revocation = workspace.proposal.revokes is not None
+    store_steps(plan.steps, plan.held_objects, plan.secret, authority, is_revocation=is_revocation)
     _update_clusters(workspace.edits_of("Cluster"), authority)
     _wake_workers(workspace)
     for credential_id in replaced_credentials:
@@ -95,7 +98,8 @@ def _drops_credential(edit: Edit) -> bool:
 
 
 def store_description(change: Change, plan: Plan) -> None:
-    describe(change, plan)
+    with keeping_version(change):
+        describe(change, plan)
     change.save(update_fields=["summary", "plan", "warnings", "rule", "flags", "expires_at"])
 
 
@@ -111,7 +115,7 @@ def close(
     actor: Actor, change: Change, state: Change.State, outcome: str = "", detail: Json | None = None
 ) -> None:
     change.state, change.outcome = state, outcome
-    change.decided_by, change.decided_at = actor.name, timezone.now()
+    change.decided_by, change.decided_at = actor.name, clock.now()
     change.save(update_fields=["state", "outcome", "decided_by", "decided_at", "approved_by"])
     if state != Change.State.COMMITTED:
         for credential_id in change.credentials.values():
@@ -189,6 +193,8 @@ def _events(change: Change, plan: Plan) -> Iterator[log.Entry]:
     if change.flags and not change.approved_by:
         flags = {"flags": change.flags}
         yield log.Entry("change.weaken", change.ref, detail=flags, change_id=change.id)
+    for revocation in revocations_in(plan):
+        yield from (replace(event, change_id=change.id) for event in revocation.events())
     # What a platform change does to a tenant's deliveries is in no document of that tenant.
     for step in plan.steps:
         if not step.subject.edited and step.action in ("end", "block"):

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import PLATFORM_ADMIN
 from portal.catalogue.warnings import key_warnings
 from portal.changes.checks import previous_mapping
+from portal.changes.cluster_scope import scope_warnings
 from portal.changes.edits import REMOVE, Edit
+from portal.changes.mistakes import mistake_warnings
 from portal.changes.models import Change
+from portal.changes.notes import is_note
 from portal.changes.planning import Plan
+from portal.changes.revocations import revocation_summary, revocations_in
 from portal.changes.standing import Standing, omissions
 from portal.manifests.canonical import Json, canonical_json
 from portal.manifests.diffs import unified_diff
@@ -22,9 +25,9 @@ from portal.manifests.mapping_policy import mapping_warnings
 from portal.manifests.operator_cautions import profile_warnings
 from portal.manifests.platform_policy import RuleGaps
 from portal.manifests.problems import Problem
-from portal.manifests.specs import creation_policy
 from portal.mappings.handover import handover_summary, handover_warnings
-from portal.mappings.states import EXPLANATIONS, cannot_remove_secret
+from portal.mappings.secret_warnings import secret_warnings
+from portal.mappings.states import cannot_remove_secret
 from portal.mappings.steps import Step
 from portal.posture.expiry import expiry_warnings
 from portal.posture.warnings import posture_warnings
@@ -44,7 +47,7 @@ def describe(change: Change, plan: Plan) -> None:
         lifetime = timedelta(seconds=seconds(requirement.expires_after))
         change.expires_at = change.created_at + lifetime
     change.summary, change.plan = _summary(plan), _plan_entries(plan)
-    found = sorted(_warnings(plan), key=lambda warning: not warning.is_destructive)
+    found = sorted(_warnings(plan), key=lambda w: (not w.is_destructive, is_note(w.code)))
     obstacles = [*Standing(change).shortages(), *omissions(change)]
     change.warnings = [warning.as_dict() for warning in dict.fromkeys([*obstacles, *found])]
 
@@ -53,6 +56,8 @@ def _warnings(plan: Plan) -> Iterator[Problem]:
     estate, steps = plan.workspace.estate, _visible_steps(plan)
     yield from handover_warnings(plan.steps)
     yield from _document_warnings(plan)
+    yield from mistake_warnings(plan.workspace)
+    yield from scope_warnings(plan.workspace, steps)
     yield from _delivery_warnings(plan)
     yield from _rule_gaps(plan)
     yield from _lone_admin(plan)
@@ -66,7 +71,7 @@ def _warnings(plan: Plan) -> Iterator[Problem]:
 
 
 def _summary(plan: Plan) -> str:
-    if summary := handover_summary(plan.steps):
+    if summary := handover_summary(plan.steps) or revocation_summary(plan):
         return summary
     if len(plan.edits) == 1:
         edit = plan.edits[0]
@@ -129,6 +134,10 @@ def _delivery_entries(plan: Plan) -> list[Json]:
             "cause": str(delivery.block[0]) if step.action == "block" and delivery.block else "",
             "secret": plan.secret if step.ends else "",
         } | ({"handover": step.handover} if step.handover else {})
+        if step.ends and plan.secret == REMOVE and not delivery.can_delete(delivery.secret_name):
+            entry["secretStays"] = True
+        if before and after and step.previous_key_space != delivery.key_space:
+            entry |= {"formerAddress": step.previous_key_space, "address": delivery.key_space}
         grouped = entries.setdefault(canonical_json(entry), entry | {"clusters": []})
         grouped["clusters"].append(step.place.cluster)
     return sorted(entries.values(), key=lambda entry: _ACTIONS_FIRST.index(entry["action"]))
@@ -143,32 +152,13 @@ def _document_warnings(plan: Plan) -> Iterator[Problem]:
 
 
 def _delivery_warnings(plan: Plan) -> Iterator[Problem]:
+    for revocation in revocations_in(plan):
+        yield from revocation.warnings()
     for step in _visible_steps(plan):
-        delivery, label = step.delivery, str(step.subject.mapping.ref)
-        policy = creation_policy(delivery.spec)
-        for name in step.deletes:
-            message = f"Destructive: this deletes the Secret {name}."
-            yield Problem(label, "spec.target.name", "renames-secret", message)
-        if step.ends:
-            if plan.secret == REMOVE and policy != "Owner":
-                message = cannot_remove_secret(policy, delivery.namespace, delivery.secret_name)
-                yield Problem(label, "", "secret-stays", message)
-            elif plan.secret == REMOVE:
-                message = (
-                    f"Destructive: this deletes the Secret {delivery.secret_name}. "
-                    "Running pods hold its values until they restart."
-                )
-                yield Problem(label, "", "removes-secret", message)
-        elif delivery.block:
-            cause, detail = delivery.block
-            message = f"{detail or EXPLANATIONS[cause].summary} Nothing is written or removed."
-            yield Problem(label, "", str(cause), message)
-        elif step.takes_new_name and not step.adopts and policy in ("Owner", "Orphan"):
-            message = (
-                f"This replaces any Secret named {delivery.secret_name} that is there already. "
-                "The portal cannot see whether there is one."
-            )
-            yield Problem(label, "spec.target.name", "replaces-secret", message)
+        for warning in secret_warnings(step, removes_secrets=plan.secret == REMOVE):
+            # A revocation has named each Secret that stays, with its cluster.
+            if not (plan.workspace.proposal.revokes and warning.code == "secret-stays"):
+                yield warning
     for held in plan.held_objects:
         if plan.secret == REMOVE and held.creation_policy != "Owner":
             message = cannot_remove_secret(held.creation_policy, held.namespace, held.secret_name)
@@ -178,7 +168,7 @@ def _delivery_warnings(plan: Plan) -> Iterator[Problem]:
 def _lone_admin(plan: Plan) -> Iterator[Problem]:
     spec = plan.workspace.estate.administration
     if plan.workspace.edits_of("Administration") and spec.two_person:
-        admins = {user.username for user in admins_since(timezone.now())}
+        admins = {user.username for user in admins_since(clock.now())}
         if len(admins | {m.who for m in spec.members if m.role == PLATFORM_ADMIN}) < 2:
             message = "With one platform admin, nothing that widens access can be approved."
             yield Problem("Administration portal", "spec.twoPerson", "lone-admin", message)

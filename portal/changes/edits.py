@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from portal.catalogue.uses import Key
 from portal.fleet import credentials
 from portal.fleet.models import (
     Administration,
@@ -52,6 +53,10 @@ class Proposal:
     # For a change that has waited: the rows that hold its credentials, by `Edit.credential_key`.
     credentials: dict[str, str] = field(default_factory=dict)
     handover: Handover = field(default_factory=Handover)
+    # The key that it revokes, which says more than the documents if that was revoked already.
+    revokes: Key | None = None
+    # A stored change that is planned again, and may be older than a rule for new proposals.
+    has_waited: bool = False
 
     def __post_init__(self) -> None:
         if self.secret not in ("", KEEP, REMOVE):

@@ -125,6 +125,7 @@ def replan(change: Change) -> Plan:
         change.secret,
         credentials=change.credentials,
         handover=Handover.from_json(change.handover),
+        has_waited=True,
     )
     plan = build_plan(proposal, change.reviewing_tenant)
     if plan.digest != change.digest:
@@ -164,8 +165,14 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
     if not clusters:
         # A contested name may have come free.
         contested = Delivery.objects.wanted().filter(contested=True).values("mapping_id")
+        restarting = {
+            s.delivery.mapping_id
+            for s in ended_by_hand
+            if s.delivery.granted and s.delivery.selected
+        }
         mappings = mappings.filter(
             Q(id__in=contested)
+            | Q(id__in=restarting)
             | Q(tenant__name__in=tenants | neighbours)
             | Q(backend__name__in=backends)
         )
@@ -195,14 +202,23 @@ def _ended_by_hand(workspace: Workspace) -> Iterator[Step]:
             if delivery is None:
                 raise NotFound("delivery")
             place = place_of(delivery, delivery.cluster)
-            backend = workspace.estate.backends.get(delivery.backend.name)
-            is_revoked = backend and revoked_among(backend, place.environment, delivery.keys)
-            if delivery.granted and delivery.selected and not is_revoked:
+            is_wanted = delivery.granted and delivery.selected and not workspace.proposal.revokes
+            if is_wanted and not _holds_revoked_key(workspace, delivery, place.environment):
                 raise Conflict(
                     "Its mapping still wants this delivery. Drop the destination there instead."
                 )
             subject = Subject(delivery.mapping, None, delivery.revision, edited=False)
             yield Step(subject, place, delivery, ends=True)
+
+
+def _holds_revoked_key(workspace: Workspace, delivery: Delivery, environment: str) -> bool:
+    backends = workspace.estate.backends
+    return any(
+        name in backends and revoked_among(backends[name], environment, [key])
+        for name, key in delivery.exposures.filter(valid_to=None).values_list(
+            "backend__name", "key"
+        )
+    )
 
 
 def _held_objects(proposal: Proposal) -> Iterator[HeldObject]:

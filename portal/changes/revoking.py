@@ -1,6 +1,7 @@
 """Revoking a key everywhere, and restoring it. Each is one change of the platform."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from portal.actors import Actor
 from portal.catalogue.listings import environment_names
@@ -28,7 +29,7 @@ def revoke_key(
     reason: str = "",
     dry_run: bool = False,
 ) -> Change:
-    """Put the key beyond every grant, and end each delivery that fetches it."""
+    """Put the key beyond every grant, and end each delivery whose Secret may hold it."""
 
     def amend(entries: list[RevokedKey], entry: RevokedKey) -> list[RevokedKey]:
         if any(old.subject == entry.subject and not old.restored for old in entries):
@@ -38,7 +39,8 @@ def revoke_key(
     def proposal() -> Proposal:
         actor.require_platform_admin()
         found = key_named(actor, backend, key, environment)
-        return _proposal(found, amend, sorted(set(_deliveries(found))), secret)
+        ending = sorted(set(_deliveries(found, secret)))
+        return replace(_proposal(found, amend, ending, secret), revokes=found)
 
     return proposing.propose(actor, proposal, reason=reason, dry_run=dry_run)
 
@@ -77,12 +79,16 @@ def _without(key: Key, old: RevokedKey, lifted: RevokedKey) -> Iterator[RevokedK
         yield RevokedKey(key=old.key, environments=sorted(rest), revision=lifted.revision)
 
 
-def _deliveries(key: Key) -> Iterator[Ref]:
-    """One whose mapping has dropped the key, or moved to another backend, is losing it already."""
+def _deliveries(key: Key, secret: str) -> Iterator[Ref]:
+    """One that has dropped the key, but may still hold it, ends only if that deletes the Secret.
+
+    Its mapping is then delivered afresh.
+    """
     for exposure in key.exposures:
         delivery = exposure.delivery
+        is_deleted = secret == REMOVE and delivery.can_delete(exposure.secret_name)
         is_wanted = exposure.valid_to is None and not delivery.removal_id
-        if is_wanted and exposure.key_space == delivery.key_space and exposure.key in delivery.keys:
+        if is_wanted and (exposure.ended_by is None or is_deleted):
             yield Ref("Delivery", str(delivery.id))
 
 

@@ -60,7 +60,7 @@ def find_deletions(steps: list[Step]) -> None:
         for old in earlier.filter(name__in=names).order_by("id"):
             if successor := new.get(_object_name(old)):
                 is_going = old.removal and not old.removal.keeps_secret and not old.ended_at
-                going = {old.secret_name} if is_going else set()
+                going = set(filter(old.can_delete, old.owned_secrets)) if is_going else set()
                 successor.owned_secrets = sorted(set(old.owned_secrets) - going)
     for step in steps:
         delivery = step.delivery

@@ -1,7 +1,7 @@
 """Stores the steps of a committed change as work for the workers."""
 
 from portal.fleet.wakeups import request_pass
-from portal.mappings import ledger
+from portal.mappings import contents, ledger
 from portal.mappings.models import Delivery, HeldObject, Removal
 from portal.mappings.states import Cause, State
 from portal.mappings.steps import WANTED_FIELDS, Step
@@ -9,7 +9,12 @@ from portal.records import Authority, keep_statistics_fresh, update_rows
 
 
 def store_steps(
-    steps: list[Step], held_objects: list[HeldObject], secret: str, authority: Authority
+    steps: list[Step],
+    held_objects: list[HeldObject],
+    secret: str,
+    authority: Authority,
+    *,
+    is_revocation: bool = False,
 ) -> None:
     removal = None
     if held_objects or any(step.ends for step in steps):
@@ -17,6 +22,7 @@ def store_steps(
             change_id=authority.id,
             secret=secret,
             releases=any(step.releases for step in steps),
+            is_revocation=is_revocation,
             created_at=authority.time,
         )
     for held in held_objects:
@@ -41,7 +47,8 @@ def store_steps(
     Delivery.objects.bulk_create([s.delivery for s in steps if s.is_new], batch_size=500)
     update_rows(held_objects, ["removal"])
     ledger.note_transitions(deliveries)
-    ledger.authorise_exposures((d for d in deliveries if d.state == State.PENDING), authority)
+    pending = (step for step in steps if step.delivery.state == State.PENDING)
+    contents.authorise({step.delivery: step.references for step in pending}, authority)
     if deliveries:
         keep_statistics_fresh(max(deliveries, key=lambda delivery: delivery.id))
     request_pass({d.cluster_id for d in deliveries} | {held.cluster_id for held in held_objects})

@@ -4,8 +4,8 @@ import secrets
 from dataclasses import dataclass
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.fleet import credentials
@@ -14,7 +14,7 @@ from portal.fleet.queries import clusters_for
 from portal.fleet.wakeups import request_pass
 from portal.manifests.fields import Ref
 from portal.manifests.screening import storable
-from portal.manifests.specs import syncs_only_once
+from portal.manifests.specs import creation_policy, syncs_only_once
 from portal.mappings import ledger
 from portal.mappings.models import Delivery
 from portal.mappings.queries import delivery_for, mapping_named
@@ -66,7 +66,7 @@ def request_refresh(
 ) -> RefreshOutcome:
     """The caller holds the audit lock, and has checked the actor's rights."""
     outcome = RefreshOutcome([], [])
-    token, now = secrets.token_hex(8), timezone.now()
+    token, now = secrets.token_hex(8), clock.now()
     for delivery in deliveries.filter(ended_at=None).prefetch_related("cluster").order_by("id"):
         if obstacle := why_not_refreshable(delivery):
             outcome.skipped.append((delivery, obstacle))
@@ -91,7 +91,10 @@ def why_not_refreshable(delivery: Delivery) -> str:
         return f"It is blocked: {delivery.block[0]}."
     if syncs_only_once(delivery.spec) and delivery.state in (State.SYNCED, State.APPLIED):
         return "ESO ignores a refresh under CreatedOnce or an interval of 0."
-    if delivery.is_frozen:
+    if creation_policy(delivery.spec) == "None" and delivery.state == State.APPLIED:
+        return "Under the creation policy None, ESO writes no Secret."
+    # Under Orphan, only a refresh brings back a Secret that was deleted to have it made again.
+    if delivery.is_frozen and creation_policy(delivery.spec) != "Orphan":
         return "Its Secret is immutable."
     return ""
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 
 from portal.fleet.models import Backend, Cluster
@@ -15,6 +15,7 @@ from portal.manifests.revocations import revoked_among
 from portal.manifests.specs import spec_digest
 from portal.mappings import claims
 from portal.mappings.models import Delivery
+from portal.mappings.references import References, references_of
 from portal.mappings.steps import Step, Subject
 from portal.records import batches
 
@@ -28,6 +29,7 @@ class DeliveryPlanner:
     changed_tenants: Collection[str] = ()
     # A platform change ends a delivery only if its author chose what happens to the Secret.
     secret_was_chosen: bool = False
+    _references: dict[tuple[UUID, str], References] = field(default_factory=dict, init=False)
 
     def plan(
         self, subjects: list[Subject], only_clusters: Collection[str] | None, ending: list[Step]
@@ -43,6 +45,7 @@ class DeliveryPlanner:
                 for place in self._places(document, only_clusters):
                     steps += self._wanted(subject, document, place, current.pop(place, None))
             steps += (self._unwanted(subject, *entry) for entry in current.items())
+        _hand_down_secrets(ending, steps)
         claims.settle_names(steps)
         steps = [step for step in steps if step.changes_anything]
         claims.find_deletions([step for step in steps if not step.ends])
@@ -85,7 +88,9 @@ class DeliveryPlanner:
             namespace=place.namespace,
             name=document.external_secret_name,
         )
-        step = Step(subject, place, delivery)
+        if (at := (subject.mapping.id, place.environment)) not in self._references:
+            self._references[at] = references_of(document.spec, backend.provider, place.environment)
+        step = Step(subject, place, delivery, references=self._references[at])
         if not granted and not step.is_new and document.metadata.tenant in self.changed_tenants:
             step.ends = self.secret_was_chosen
         if granted or step.is_new:
@@ -121,6 +126,14 @@ class DeliveryPlanner:
         if backend not in self.estate.backends:
             return False
         return self.estate.reach_of(tenant, backend, place).permits(delivery.keys)
+
+
+def _hand_down_secrets(ending: list[Step], steps: list[Step]) -> None:
+    """A delivery that starts afresh need not guard the Secrets that go with the one it replaces."""
+    ended = {(step.delivery.mapping_id, step.place): step.delivery for step in ending}
+    for step in steps:
+        if step.is_new and (former := ended.get((step.delivery.mapping_id, step.place))):
+            step.delivery.doomed_secrets = [n for n in former.owned_secrets if former.can_delete(n)]
 
 
 def place_of(delivery: Delivery, cluster: Cluster) -> Place:

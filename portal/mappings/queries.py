@@ -5,17 +5,20 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from django.db import models
-from django.db.models import Case, Count, F, Min, Q, QuerySet, Value, When
+from django.db.models import Case, Count, Exists, F, Min, OuterRef, Q, QuerySet, Value, When
 
 from portal.actors import Actor
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus, Installation
 from portal.manifests.canonical import Json
+from portal.manifests.grants import FIND_SUFFIX
 from portal.manifests.rendering import render_object
 from portal.manifests.screening import storable
 from portal.mappings.models import Delivery, Exposure, HeldObject, Mapping, Tally
+from portal.mappings.revoked import count_lost_deliveries
 from portal.mappings.states import EXPLANATIONS, PLATFORM, Cause, Explanation, State
 from portal.refusals import NotFound
+from portal.tenants.scoping import own_history
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -24,6 +27,14 @@ def _within(actor: Actor, rows: QuerySet[Row], tenant: str = "tenant") -> QueryS
     if actor.reads_everything:
         return rows
     return rows.filter(**{f"{tenant}__name__in": list(actor.tenant_roles)})
+
+
+def _own_deliveries(actor: Actor, deliveries: QuerySet[Delivery]) -> QuerySet[Delivery]:
+    """Removing a tenant ends all its deliveries, so a namesake's have no older removal."""
+    if actor.reads_everything:
+        return deliveries
+    is_own = Q(removal=None) | Q(removal__created_at__gte=F("tenant__since"))
+    return _within(actor, deliveries).filter(is_own)
 
 
 def as_shown(rows: QuerySet[Row], unless: Q | None = None) -> QuerySet[Any]:
@@ -39,7 +50,7 @@ def as_shown(rows: QuerySet[Row], unless: Q | None = None) -> QuerySet[Any]:
 
 def mappings_for(actor: Actor, *, removed_too: bool = False) -> QuerySet[Mapping]:
     mappings = Mapping.objects.select_related("tenant", "backend").order_by("tenant__name", "name")
-    return _within(actor, mappings if removed_too else mappings.live())
+    return own_history(actor, mappings if removed_too else mappings.live(), "updated_at")
 
 
 def mapping_named(actor: Actor, tenant: str, name: str) -> Mapping:
@@ -58,7 +69,7 @@ def deliveries_for(actor: Actor, *, ended_too: bool = False) -> QuerySet[Any]:
     deliveries = Delivery.objects.all() if ended_too else Delivery.objects.open()
     related = deliveries.select_related("tenant", "mapping", "cluster__status", "removal")
     light = related.defer("tenant__document", "mapping__document", "cluster__status__stores")
-    return as_shown(_within(actor, light), unless=Q(state=State.REMOVED.value))
+    return as_shown(_own_deliveries(actor, light), unless=Q(state=State.REMOVED.value))
 
 
 def delivery_for(actor: Actor, delivery_id: int) -> Any:
@@ -81,14 +92,26 @@ def rendered_manifest(delivery: Delivery) -> Json:
 
 def tallies_for(actor: Actor) -> QuerySet[Any]:
     """Return counts by cluster, tenant, `shown_state` and `shown_cause`."""
-    return as_shown(_within(actor, Tally.objects.all()))
+    tallies = Tally.objects.all()
+    if not actor.reads_everything:
+        # A former tenant of the same name may have left unfinished removals, and nothing else.
+        here = {name: OuterRef(name) for name in ("cluster", "tenant", "state", "cause")}
+        own = Exists(_own_deliveries(actor, Delivery.objects.open()).filter(**here))
+        tallies = _within(actor, tallies).filter(~Q(state=State.REMOVING.value) | own)
+    return as_shown(tallies)
 
 
-def exposures_for(actor: Actor) -> QuerySet[Exposure]:
+def exposures_for(actor: Actor) -> QuerySet[Any]:
     exposures = Exposure.objects.select_related(
         "backend", "delivery__tenant", "delivery__mapping", "delivery__cluster", "delivery__removal"
     )
-    return _within(actor, exposures.order_by("id"), "delivery__tenant")
+    return own_history(actor, exposures.order_by("id", "pattern"), "valid_from", "delivery__tenant")
+
+
+def may_fetch(key: str) -> Q:
+    """Select the exposures of a key, and of each find above it. The prefix has the index."""
+    starts = [key[:end] for end in range(len(key) + 1)]
+    return Q(prefix__in=starts, key__in=[key, *(start + FIND_SUFFIX for start in starts)])
 
 
 def held_objects_for(actor: Actor) -> QuerySet[HeldObject]:
@@ -126,7 +149,7 @@ def troubles_for(actor: Actor, limit: int = 100) -> list[Trouble]:
         for (cause, cluster), count in by_cluster.most_common(limit)
     ]
     by_mapping = (
-        _within(actor, Delivery.objects.open().filter(cause__in=tenant_causes))
+        _own_deliveries(actor, Delivery.objects.open().filter(cause__in=tenant_causes))
         .exclude(cluster_id__in=ClusterStatus.objects.unreachable().values("cluster_id"))
         .values_list("cause", "mapping_id")
         .annotate(count=Count("*"), team=Min("tenant__name"), mapping_name=Min("mapping__name"))
@@ -136,5 +159,10 @@ def troubles_for(actor: Actor, limit: int = 100) -> list[Trouble]:
         Trouble(cause, count, tenant=tenant, mapping=mapping)
         for cause, _, count, tenant, mapping in by_mapping[:limit]
     ]
+    revoked = count_lost_deliveries(mappings_for(actor))
+    tenants[:0] = (
+        Trouble(Cause.KEY_REVOKED, count, tenant=mapping.tenant.name, mapping=mapping.name)
+        for mapping, count in sorted(revoked.items(), key=lambda entry: entry[0].ref)
+    )
     own_first = platform + tenants if actor.is_platform_admin else tenants + platform
     return own_first[:limit]

@@ -7,6 +7,7 @@ from portal.manifests.mapping import MappingDocument
 from portal.manifests.specs import creation_policy
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.pins import Pin
+from portal.mappings.references import References
 
 WANTED_FIELDS = (
     *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
@@ -36,6 +37,7 @@ class Step:
     deletes: list[str] = field(default_factory=list)
     adopts: Pin | None = None
     releases: bool = False  # It ends, and leaves its object running.
+    references: References = frozenset()  # What its mapping reads here, unless it ends.
     previous_keys: list[str] = field(init=False)
     previous_key_space: str = field(init=False)
     previous_secret: str = field(init=False)

@@ -22,10 +22,16 @@ def _wording(entry: Json) -> str:
     if entry.get("handover") == "release":
         return "Releases the object in {place}, which <strong>goes on reading</strong> {keys}."
     if entry["action"] == "end":
+        if entry.get("secretStays"):
+            return (
+                "Stops delivering {keys} to {place}, but <strong>cannot remove the Secret</strong>."
+            )
         fate = "removes" if entry["secret"] == REMOVE else "keeps"
         return f"Stops delivering {{keys}} to {{place}}, and <strong>{fate} the Secret</strong>."
     if entry["action"] == "block":
         return "Blocks the delivery of {keys} to {place}: {cause}."
+    if entry.get("address"):
+        return "Gives {place} {added} from {address}, and takes away {dropped} from {former}."
     if entry["addedKeys"] and entry["droppedKeys"]:
         return "Gives {place} {added}, and takes away {dropped}."
     if entry["addedKeys"]:
@@ -46,6 +52,8 @@ def in_words(entry: Json) -> SafeString:
         added=_keys(entry["addedKeys"]),
         dropped=_keys(entry["droppedKeys"]),
         cause=entry["cause"],
+        address=format_html("<code>{}</code>", entry.get("address", "")),
+        former=format_html("<code>{}</code>", entry.get("formerAddress", "")),
     )
 
 
@@ -53,8 +61,11 @@ def needs(rule: Requirement) -> str:
     if rule.second_admin:
         return "a second platform admin"
     parts = [counted(rule.quorum, "approval") if rule.quorum else ""]
-    if rule.groups:
-        parts[0] += f" (from {' and '.join(sorted(rule.groups))})"
+    names = " and ".join(sorted(rule.groups))
+    if len(rule.groups) > 1:
+        parts[0] += f" ({'including ' * (rule.quorum > len(rule.groups))}one each from {names})"
+    elif rule.groups:
+        parts[0] += f" (one of them from {names})" if rule.quorum > 1 else f" from {names}"
     parts += ("a reason" * rule.reason, "a ticket" * rule.ticket)
     *first, last = [part for part in parts if part] or ["no approval"]
     return " and ".join(filter(None, [", ".join(first), last]))

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from django.db import transaction
 from django.db.models import Min
-from django.utils import timezone
 
+from portal import clock
 from portal.audit import log
 from portal.catalogue.listings import Listing
 from portal.catalogue.models import Entry
@@ -93,7 +93,7 @@ class Recorder:
     def store_described(self, entry: Entry, details: Details | None) -> None:
         before, was_recent = as_listed(entry), self._listing.is_recent(entry.described_at)
         is_new_version = self._take(entry, details or Details(deleted=True))
-        entry.described_at, entry.details_requested = timezone.now(), False
+        entry.described_at, entry.details_requested = clock.now(), False
         rotated = self._to_refresh([entry] if is_new_version else [])
         with log.writing() if rotated else transaction.atomic():
             entry.save(update_fields=[*_DETAILS, "described_at", "details_requested"])

@@ -73,6 +73,11 @@ class Seen:
     spec: Json | None = field(repr=False)
     other_managers: list[Json] = field(repr=False)
     fingerprint: str = ""  # What an adoption pins. Only an object of no installation has one.
+    immutable_content: str = ""  # The `content_digest` of a spec that sets `immutable`.
+
+    @property
+    def immutable(self) -> bool:
+        return bool(self.immutable_content)
 
     @property
     def installation(self) -> str:
@@ -133,7 +138,8 @@ def read_object(raw: Json) -> Seen:
     own_marks = {name for m in managers if m not in others for name in annotations_of(m)}
     foreign_marks = {name for m in others for name in annotations_of(m)} - own_marks
     stamped_by_portal = rendering.DIGEST_ANNOTATION in marks and not foreign_marks & _CONTENT_MARKS
-    secret_name = (spec.get("target") or {}).get("name") or metadata["name"]
+    target = spec.get("target") or {}
+    secret_name = target.get("name") or metadata["name"]
     spec_digest = specs.spec_digest(spec)
     is_as_stamped = stamped_by_portal and spec_digest == marks.get(rendering.DIGEST_ANNOTATION)
     return Seen(
@@ -151,6 +157,7 @@ def read_object(raw: Json) -> Seen:
         secret_name=secret_name if _SECRET_NAME.fullmatch(secret_name) else "",
         creation_policy=specs.creation_policy(spec),
         deletion_policy=specs.deletion_policy(spec),
+        immutable_content=specs.content_digest(spec) if target.get("immutable") else "",
         spec_digest=spec_digest,
         status=_read_status(raw.get("status") or {}, labels, annotations),
         spec=None if is_as_stamped else spec,

@@ -8,9 +8,11 @@ from portal.texts import some_of
 from syncapp.kube.seen import Seen
 from syncapp.reconcile import divergence as diverging
 from syncapp.reconcile.adopting import as_carried_over, why_outdated
-from syncapp.reconcile.decisions import REFUSALS, Decision
+from syncapp.reconcile.caveats import with_secret, with_store
+from syncapp.reconcile.decisions import REFUSALS, Action, Decision
 from syncapp.reconcile.diagnosis import Verdict, diagnose
 from syncapp.reconcile.divergence import Divergence
+from syncapp.reconcile.evidence import holds_wanted
 from syncapp.reconcile.removing import decide_removal
 from syncapp.reconcile.situation import Situation
 
@@ -40,7 +42,18 @@ def decide(delivery: Delivery, situation: Situation) -> Decision:
     verdict, should_write = _verdict(delivery, seen, found, situation)
     is_held = found is not None and found.kind == "hold"
     subject = occupant if is_held else seen
-    return Decision(delivery, verdict, subject, "write" if should_write else None, found)
+    holds = (
+        seen is not None
+        and verdict.state != State.BLOCKED
+        and _is_current(delivery, seen, found)
+        and holds_wanted(delivery, as_carried_over(delivery, seen), situation.clues_about(seen))
+    )
+    action: Action | None = "write" if should_write else None
+    return Decision(delivery, verdict, subject, action, found, holds_wanted=holds)
+
+
+def _is_current(delivery: Delivery, seen: Seen, found: Divergence | None) -> bool:
+    return not found and seen.content == (delivery.revision, delivery.digest)
 
 
 def _decide_adoption(delivery: Delivery, occupant: Seen | None, situation: Situation) -> Decision:
@@ -60,7 +73,7 @@ def _verdict(
     if delivery.block:
         return Verdict(State.BLOCKED, *delivery.block), False
 
-    if seen and not found and seen.content == (delivery.revision, delivery.digest):
+    if seen and _is_current(delivery, seen, found):
         return _verdict_on_current(delivery, seen, situation)
     if obstacle := _obstacle(delivery, seen, found, situation):
         return obstacle, False
@@ -80,8 +93,15 @@ def _verdict_on_current(
         for other in situation.by_secret[seen.namespace, seen.secret_name]:
             if other is not seen:
                 return _name_taken(other, situation), False
-    clues = situation.clues_about(seen)
-    verdict = diagnose(delivery, as_carried_over(delivery, seen), clues, situation.cluster_time)
+    evidence = (
+        as_carried_over(delivery, seen),
+        situation.clues_about(seen),
+        situation.cluster_time,
+    )
+    verdict = with_secret(diagnose(delivery, *evidence), delivery, *evidence)
+    verdict = with_store(verdict, delivery, situation.store_health(delivery))
+    if verdict.cause == Cause.NO_OPERATOR and situation.is_in_backlog(seen):
+        verdict = Verdict(State.APPLIED, Cause.OPERATOR_BUSY)
     asks_refresh = delivery.refresh_outstanding and seen.refresh != delivery.refresh
     must_wait = situation.is_paused(delivery) or seen.tracked_by or situation.is_resting(delivery)
     return verdict, asks_refresh and not must_wait

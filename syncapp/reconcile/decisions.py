@@ -24,6 +24,8 @@ class Decision:
     action: Action | None = None
     divergence: Divergence | None = None
     secret_stays: bool = False  # For a delivery that has ended.
+    deleted_owned: bool = False  # Its owned Secrets have gone with it, whichever others stay.
+    holds_wanted: bool = False  # ESO has written the Secret from the wanted spec.
 
 
 def state_after_refusal(cause: Cause, *, is_removal: bool) -> State:

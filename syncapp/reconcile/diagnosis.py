@@ -1,12 +1,15 @@
 """What ESO's status and Events say of an object that holds what is wanted."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from portal.compat import moved_names
 from portal.manifests import specs
 from portal.mappings.models import Delivery
 from portal.mappings.states import Cause, State
+from portal.texts import some_of
 from syncapp.kube.events import Clue
 from syncapp.kube.seen import Seen, parse_number
 
@@ -20,6 +23,9 @@ _EVENT_LEAD = timedelta(seconds=5)
 _EVENT_LIFE = timedelta(minutes=30)
 
 _FAILURES = {"owned": Cause.TARGET_OWNED, "immutable": Cause.TARGET_IMMUTABLE}
+_STORE_FAILURES = (Cause.STORE_MISSING, Cause.STORE_NOT_READY, Cause.STORE_DENIES_NAMESPACE)
+_ENTRY = re.compile(r"spec\.(data|dataFrom)\[([0-9]+)\]")
+_SKIPPED = "ESO went on without"
 
 
 class Verdict(NamedTuple):
@@ -55,7 +61,32 @@ def _failure(delivery: Delivery, seen: Seen, clues: Sequence[Clue], waited: time
     if clue.cause == Cause.UNKNOWN:
         detail = "There is an Event that the portal cannot classify: kubectl describe shows it."
         return Verdict(State.FAILED, Cause.UNKNOWN, detail)
-    return Verdict(State.FAILED, clue.cause, clue.entry and f"It fails at {clue.entry}.")
+    return Verdict(State.FAILED, clue.cause, _failing_key(delivery, clue))
+
+
+def _failing_key(delivery: Delivery, clue: Clue) -> str:
+    """Name the key from the portal's own spec, so that none of the Event's text is kept."""
+    named = _ENTRY.fullmatch(clue.entry)
+    entries = delivery.spec.get(named[1]) or [] if named else []
+    if not named or int(named[2]) >= len(entries) or clue.cause in _STORE_FAILURES:
+        return ""
+    entry = entries[int(named[2])]
+    if not (reference := entry.get("remoteRef") or entry.get("extract")):
+        path = entry.get("find", {}).get("path")
+        return f"It fails while finding the keys below {path}." if path else ""
+    key = _short_key(delivery, reference.get("key", ""))
+    if clue.cause == Cause.KEY_MISSING:
+        version = f"version {reference['version']} of the " if reference.get("version") else ""
+        return f"The backend has no {version}secret {key}."
+    if clue.cause == Cause.PROPERTY_MISSING and reference.get("property"):
+        return f"{key} has no property {reference['property']}."
+    return f"It fails at the key {key}."
+
+
+def _short_key(delivery: Delivery, remote_key: str) -> str:
+    """Spell it as the mapping does, without a Vault mount."""
+    keys = (key for key in delivery.keys or () if f"/{remote_key}".endswith(f"/{key}"))
+    return max(keys, key=len, default=remote_key)
 
 
 def _is_current(clue: Clue, delivery: Delivery, seen: Seen) -> bool:
@@ -81,29 +112,30 @@ def _success(
         return Verdict(State.FAILED, Cause.SECRET_MISSING)
     if finding != "synced" or seen.creation_policy == "None":
         return Verdict(State.APPLIED, Cause.SECRET_MISSING if finding else Cause.UNKNOWN)
-    if delivery.is_frozen and delivery.frozen_secret != frozen_mark(delivery):
-        # ESO leaves an immutable Secret's data as it is, and calls that synced.
-        return Verdict(State.APPLIED, Cause.TARGET_IMMUTABLE, "It holds an earlier revision.")
     interval = specs.refresh_seconds(delivery.spec)
     if specs.is_periodic(delivery.spec) and age.total_seconds() > 2 * interval:
         return Verdict(State.STALE, Cause.REFRESH_OVERDUE)
     return Verdict(State.SYNCED)
 
 
-def frozen_mark(delivery: Delivery) -> str:
-    return f"{delivery.secret_name}/{specs.content_digest(delivery.spec)}"
-
-
 def _skipped_key(
     delivery: Delivery, seen: Seen, clues: Sequence[Clue] | None, age: timedelta
 ) -> Verdict | None:
     """Unless its deletion policy is Retain, ESO skips a missing key and tells only an Event."""
-    skipped = Verdict(State.FAILED, Cause.KEY_MISSING, "ESO went on without it.")
     since = seen.status.refreshed_at
-    if any(not clue.is_failure and (since is None or clue.time >= since) for clue in clues or ()):
-        return skipped
-    if delivery.detail == skipped.detail and (clues is None or age > _EVENT_LIFE):
-        return skipped
+    skips = (clue for clue in clues or () if not clue.is_failure and not clue.is_creation)
+    if skipped := {clue.skipped_key for clue in skips if since is None or clue.time >= since}:
+        references = (
+            e.get("remoteRef") or e.get("extract") for e in specs.entries_of(delivery.spec)
+        )
+        keys = {reference.get("key", "") for reference in references if reference} & skipped
+        named = some_of(_short_key(delivery, key) for key in keys) or "it"
+        return Verdict(State.FAILED, Cause.KEY_MISSING, f"{_SKIPPED} {named}.")
+    if delivery.detail.startswith(_SKIPPED) and (clues is None or age > _EVENT_LIFE):
+        return Verdict(State.FAILED, Cause.KEY_MISSING, delivery.detail)
     if clues is None and len(specs.entries_of(delivery.spec)) > 1:
         return Verdict(State.APPLIED, Cause.UNKNOWN, "Only Events tell if ESO skipped a key.")
     return None
+
+
+__getattr__ = moved_names(__name__)

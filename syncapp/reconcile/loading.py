@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
-from django.utils import timezone
-
+from portal import clock
 from portal.audit import log
 from portal.fleet.models import Backend, Cluster, ClusterStatus, Installation
 from portal.fleet.profiles import reserved_namespaces
@@ -22,6 +21,7 @@ from syncapp.kube.client import ClusterError
 from syncapp.kube.events import Clue
 from syncapp.kube.seen import Seen
 from syncapp.reconcile.leases import Lease, LeaseLost
+from syncapp.reconcile.outcomes import trusted_retry
 from syncapp.reconcile.situation import Situation
 
 
@@ -44,6 +44,7 @@ class Work:
     requests: int
     situation: Situation
     held_objects: list[HeldObject]
+    of_former_tenants: Collection[int] = ()  # Removals whose tenant's name is another's now.
 
 
 class ClusterEdited(Exception):
@@ -68,9 +69,12 @@ def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
     rows = Delivery.objects.open().filter(cluster=cluster).order_by("id")
     deliveries = list(rows)
     _attach_removals(deliveries)
-    if observation.api_version != status.api_version:
-        for delivery in deliveries:
-            delivery.retry_at = None  # An upgrade may have added the field that was refused.
+    # An upgrade may have added the field that was refused.
+    is_upgraded = observation.api_version != status.api_version
+    for delivery in deliveries:
+        delivery.retry_at = (
+            None if is_upgraded else trusted_retry(delivery.retry_at, delivery.cause)
+        )
     tenants = Tenant.objects.in_bulk({delivery.tenant_id for delivery in deliveries})
     held_objects = list(cluster.held_objects.select_related("removal"))
     installation, spec = Installation.objects.get(), cluster.parsed.spec
@@ -85,7 +89,7 @@ def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
         objects=[] if is_duplicate else observation.objects,
         api_version="" if is_duplicate else observation.api_version,
         clues=observation.clues,
-        now=timezone.now(),
+        now=clock.now(),
         cluster_time=observation.time,
         tenant_names={tenant.id: tenant.name for tenant in tenants.values()},
         namespaces=frozenset(spec.namespaces),
@@ -97,7 +101,12 @@ def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
         repairs_drift=spec.drift == "repair",
         doomed={held.uid for held in held_objects if held.removal_id},
     )
-    return Work(cluster, status.requests, situation, held_objects)
+    of_former_tenants = {
+        d.id
+        for d in deliveries
+        if d.removal and (since := tenants[d.tenant_id].since) and d.removal.created_at < since
+    }
+    return Work(cluster, status.requests, situation, held_objects, of_former_tenants)
 
 
 def _attach_removals(deliveries: list[Delivery]) -> None:

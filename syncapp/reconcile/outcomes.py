@@ -8,14 +8,24 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from operator import attrgetter
 
+from django.conf import settings
+
+from portal import clock
 from portal.manifests.canonical import Json
+from portal.manifests.specs import content_digest
 from portal.mappings.ledger import STATE_FIELDS
 from portal.mappings.models import Delivery
 from portal.mappings.states import Cause, State
 from syncapp.kube.seen import Seen
 from syncapp.reconcile.decisions import Decision, state_after_refusal
-from syncapp.reconcile.diagnosis import Verdict, frozen_mark
+from syncapp.reconcile.diagnosis import Verdict
 from syncapp.reconcile.divergence import Divergence, origin_of
+from syncapp.reconcile.evidence import (
+    has_deleted_secret,
+    is_confirmed,
+    ownership_after,
+    was_created,
+)
 from syncapp.reconcile.leases import backoff
 from syncapp.reconcile.removing import policy_in_force
 from syncapp.reconcile.situation import Situation
@@ -24,7 +34,8 @@ from syncapp.reconcile.situation import Situation
 FACT_FIELDS = (
     *("uid", "written_revision", "written_digest", "stored_digest", "written_version"),
     *("written_at", "divergence", "confirmed_refresh", "refresh_confirmed_at"),
-    *("synced_policy", "owned_secrets", "frozen_secret", "deleting_policy", "adopted_uid"),
+    *("synced_policy", "owned_secrets", "deleting_policy", "adopted_uid"),
+    *("ownership", "confirmed_secret", "confirmed_content"),
 )
 VERDICT_FIELDS = (*STATE_FIELDS, "overwrite")
 # A refusal of the content will be the same next time, unless the cluster changes.
@@ -43,6 +54,9 @@ class Outcome:
     state_moved: bool = False
     secret_stays: bool = False
     former_policy: str = ""  # The creation policy of the sync before this one.
+    deleted_owned: bool = False
+    is_newly_written: bool = False  # ESO has written the Secret from the wanted spec.
+    deleted_secrets: list[str] = field(default_factory=list)  # Those that ESO has just deleted.
     _before: tuple[object, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -67,11 +81,25 @@ class Outcome:
                 detail = {"revision": revision, "digest": digest, "uid": seen.uid}
                 self.events.append(("delivery.write", detail))
             delivery.written_revision, delivery.written_digest = revision, digest
-        delivery.uid = seen.uid
         self.saw_ownership(seen)
+        delivery.uid = seen.uid
 
     def saw_ownership(self, seen: Seen) -> None:
-        self.delivery.owned_secrets = sorted({*self.delivery.owned_secrets, *seen.owned_secrets})
+        delivery = self.delivery
+        delivery.owned_secrets = sorted({*delivery.owned_secrets, *seen.owned_secrets})
+        before, delivery.ownership = delivery.confirmed_owned, ownership_after(delivery, seen)
+        self.deleted_secrets += (name for name in before if name not in delivery.ownership)
+
+    def saw_wanted_data(self) -> None:
+        delivery = self.delivery
+        # Only a commit changes what is wanted, and it always moves the state.
+        if self.state_moved or not delivery.confirmed_secret:
+            self.is_newly_written = True
+            delivery.confirmed_secret = delivery.secret_name
+            delivery.confirmed_content = content_digest(delivery.spec)
+
+    def doubt_data(self) -> None:
+        self.delivery.confirmed_secret = self.delivery.confirmed_content = ""
 
     def saw_sync(self, seen: Seen) -> None:
         delivery = self.delivery
@@ -79,16 +107,18 @@ class Outcome:
         # Under Owner, ESO has now deleted the other Secrets. Otherwise it has unmarked this one.
         others = [name for name in delivery.owned_secrets if name != seen.secret_name]
         delivery.owned_secrets = [seen.secret_name] if seen.creation_policy == "Owner" else others
-        if delivery.spec["target"].get("immutable"):
-            delivery.frozen_secret = frozen_mark(delivery)
         is_answered = seen.refresh == delivery.refresh and seen.status.saw_refresh
         if delivery.refresh_outstanding and is_answered:
-            delivery.confirmed_refresh, delivery.refresh_confirmed_at = seen.refresh, self.now
+            delivery.confirmed_refresh = seen.refresh
+            delivery.refresh_confirmed_at = None if seen.immutable else self.now
 
     def note_spec_written(self, seen: Seen) -> None:
         self.delivery.written_version = seen.resource_version
         self.delivery.written_at = seen.applied_at
         self.delivery.stored_digest = ""
+        keeps_data = seen.content[1] == self.delivery.digest and is_confirmed(self.delivery)
+        if not keeps_data and not seen.immutable:
+            self.doubt_data()
 
     def diverges(self, found: Divergence | None) -> None:
         key = found.key if found else ""
@@ -115,6 +145,8 @@ def of_decision(decision: Decision, situation: Situation) -> Outcome:
     is_held = decision.divergence is not None and decision.divergence.kind == "hold"
     if seen and delivery.awaits_adoption and seen is not situation.own_object(delivery):
         seen = None  # Until it is written, nothing about the object is this delivery's.
+    if seen and _may_have_other_data(decision, seen, situation):
+        outcome.doubt_data()
     if seen and is_held:
         outcome.saw_ownership(seen)
     elif seen:
@@ -125,18 +157,37 @@ def of_decision(decision: Decision, situation: Situation) -> Outcome:
     if not decision.action and delivery.retry_at and delivery.retry_at <= situation.now:
         delivery.attempts, delivery.retry_at = 0, None
 
+    if decision.holds_wanted:
+        outcome.saw_wanted_data()
+    elif seen and outcome.state_moved and has_deleted_secret(seen):
+        outcome.deleted_secrets.append(seen.secret_name)
     if seen and state == State.SYNCED:
         outcome.saw_sync(seen)
     if seen and decision.action == "delete":
         delivery.uid, delivery.deleting_policy = seen.uid, policy_in_force(delivery, seen)
     if state == State.REMOVED and delivery.removal:
         delivery.ended_at, outcome.secret_stays = situation.now, decision.secret_stays
-        if delivery.deleting_policy == "Owner" and not decision.secret_stays:
-            delivery.owned_secrets = sorted(set(delivery.owned_secrets) - {delivery.secret_name})
+        outcome.deleted_owned = decision.deleted_owned
+        if decision.deleted_owned:
+            delivery.owned_secrets = [
+                n for n in delivery.owned_secrets if not delivery.can_delete(n)
+            ]
         detail = {"secret": delivery.removal.secret, "secret_stays": decision.secret_stays}
         action = "delivery.release" if delivery.removal.releases else "delivery.remove"
         outcome.events.append((action, detail | {"finding": delivery.detail}))
     return outcome
+
+
+def _may_have_other_data(decision: Decision, seen: Seen, situation: Situation) -> bool:
+    """Tell whether ESO may have written from a spec whose data the portal has not confirmed."""
+    delivery = decision.delivery
+    if decision.holds_wanted or not delivery.confirmed_secret:
+        return False
+    if not seen.immutable:
+        return decision.divergence is not None and seen.spec is not None
+    confirmed = (delivery.confirmed_secret, delivery.confirmed_content)
+    is_other_spec = (seen.secret_name, seen.immutable_content) != confirmed
+    return is_other_spec and was_created(delivery, seen, situation.clues_about(seen))
 
 
 def of_write(decision: Decision, written: Seen, now: datetime) -> Outcome:
@@ -166,6 +217,13 @@ def of_refusal(
     is_final = cause == Cause.REJECTED and not delivery.removal_id
     delivery.retry_at = now + (REJECTED_REST if is_final else backoff(max(delivery.attempts, 1)))
     return outcome
+
+
+def trusted_retry(retry_at: datetime | None, cause: str) -> datetime | None:
+    """Drop a back-off that only a worker with a fast clock can have set."""
+    longest = timedelta(seconds=2 * settings.SYNC_INTERVAL)
+    longest = max(longest, REJECTED_REST) if cause == Cause.REJECTED else longest
+    return None if retry_at and clock.is_ahead(retry_at, by=longest) else retry_at
 
 
 def of_conflict(decision: Decision, now: datetime) -> Outcome:

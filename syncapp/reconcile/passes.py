@@ -5,14 +5,15 @@ import random
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.db import DatabaseError
-from django.utils import timezone
 
+from portal import clock
 from portal.mappings.states import Cause, State
 from syncapp.kube.addresses import Address
 from syncapp.kube.client import ClusterError, KubeClient
@@ -91,11 +92,6 @@ async def _reconcile(lease: Lease, on_answer: Callable[[], None]) -> tuple[int, 
             await writer.delete_held(work.held_objects)
         if writer.left_work or stores.left_work:
             return work.requests, timedelta(seconds=max(_SOONEST_FOLLOW_UP, cost))
-
-        if situation.api_version:
-            used = {StoreName.used_by(d.spec, d.namespace) for d in situation.deliveries}
-            health = await read_stores(kube, api.prefix, observation.readable, used, stores.reports)
-            await sync_to_async(lease.row.update)(stores=health)
     return work.requests, _next_pass(work, cost, stores.due_times())
 
 
@@ -108,7 +104,8 @@ async def _observe(kube: KubeClient, version: str, namespaces: list[str]) -> Obs
     to_explain = {
         seen.uid
         for seen in objects
-        if seen.installation and (seen.status.ready is False or seen.deletion_policy != "Retain")
+        if seen.installation
+        and (seen.status.ready is False or seen.deletion_policy != "Retain" or seen.immutable)
     }
     readable = [name for name in namespaces if name not in forbidden]
     clues = await read_clues(kube, readable, to_explain) if to_explain else {}
@@ -123,6 +120,7 @@ async def _decide(
         work = await sync_to_async(load_work)(lease, address, observation)
         stores = StoreUpkeep(kube, lease, work)
         await stores.look(observation.readable)
+        work = await _with_store_health(kube, lease, work, observation, stores)
         decisions = stores.hold_back([decide(d, work.situation) for d in work.situation.deliveries])
         found = [outcomes.of_decision(decision, work.situation) for decision in decisions]
         # Drift is on the record before its repair wipes out the evidence.
@@ -131,10 +129,25 @@ async def _decide(
     return work, stores, decisions
 
 
+async def _with_store_health(
+    kube: KubeClient, lease: Lease, work: Work, observation: Observation, stores: StoreUpkeep
+) -> Work:
+    situation = work.situation
+    if not situation.api_version:
+        return work
+    used = {StoreName.used_by(d.spec, d.namespace) for d in situation.deliveries}
+    prefix = ExternalSecrets(kube, situation.api_version).prefix
+    report = await read_stores(kube, prefix, observation.readable, used, stores.reports)
+    await sync_to_async(lease.row.update)(stores=report)
+    health = {StoreName(s["kind"], s["namespace"], s["name"]): s["health"] for s in report}
+    return replace(work, situation=replace(situation, stores=health))
+
+
 def _next_pass(work: Work, cost: float, also_due: Iterable[datetime] = ()) -> timedelta:
     """Look again soon while an answer from ESO is due, and less often the longer it takes."""
-    now = timezone.now()
-    waits = [(now - since).total_seconds() / 2 for since in _awaiting_since(work)]
+    now = clock.now()
+    awaited = (since for since in _awaiting_since(work) if not clock.is_ahead(since))
+    waits = [(now - since).total_seconds() / 2 for since in awaited]
     retries = (d.retry_at for d in work.situation.deliveries if d.retry_at)
     waits += ((retry_at - now).total_seconds() for retry_at in (*retries, *also_due))
     interval = settings.SYNC_INTERVAL * random.uniform(0.9, 1)  # noqa: S311

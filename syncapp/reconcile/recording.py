@@ -3,18 +3,16 @@
 from collections.abc import Iterator, Sequence
 from uuid import UUID
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import WORKER
 from portal.audit import log
 from portal.inventory.models import UnmanagedSecret
 from portal.inventory.wakeups import request_survey
 from portal.manifests.canonical import Json
 from portal.manifests.fields import Ref
-from portal.mappings import ledger
+from portal.mappings import contents, ledger
 from portal.mappings.models import Delivery, HeldObject
 from portal.mappings.operations import release_if_drained, where
-from portal.mappings.states import State
 from portal.records import batches, update_rows
 from syncapp.reconcile.leases import Lease
 from syncapp.reconcile.loading import Work
@@ -27,7 +25,7 @@ def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) ->
         lease.hold()
         is_superseded = record(lease, work, outcomes)
         _record_held_objects(work)
-        now = timezone.now()
+        now = clock.now()
         lease.row.update(
             observed_at=now, known_since=now, error="", api_version=work.situation.api_version
         )
@@ -55,27 +53,29 @@ def _store(work: Work, outcomes: list[Outcome]) -> None:
     # A commit since the pass began has set a newer state, which an older verdict must not undo.
     current = [o for o in outcomes if rows[o.delivery.id][0] == o.delivery.version]
     overtaken = [o for o in outcomes if rows[o.delivery.id][0] != o.delivery.version]
+    _update_contents(current)
     update_rows([o.delivery for o in current], FACT_FIELDS + VERDICT_FIELDS)
     update_rows([o.delivery for o in overtaken], FACT_FIELDS)
 
-    now = timezone.now()
-    moved = [o.delivery for o in current if o.state_moved]
-    ledger.note_transitions(moved)
-    synced = (o for o in current if o.state_moved and o.delivery.state == State.SYNCED)
-    ledger.close_dropped_exposures({o.delivery: o.former_policy for o in synced}, now)
-    ledger.close_exposures(
-        {o.delivery: o.secret_stays for o in current if o.delivery.ended_at}, now
-    )
+    ledger.note_transitions([o.delivery for o in current if o.state_moved])
     told = [*current, *(o for o in overtaken if not o.delivery.ended_at)]
     log.record_all(WORKER, (e for o in told for e in _entries(work, o, rows[o.delivery.id][1])))
     _update_inventory(work.cluster.id, told)
+
+
+def _update_contents(outcomes: list[Outcome]) -> None:
+    now = clock.now()
+    contents.note_deleted({o.delivery: o.deleted_secrets for o in outcomes}, now)
+    contents.note_written([o.delivery for o in outcomes if o.is_newly_written], now)
+    ended = (o for o in outcomes if o.delivery.ended_at)
+    contents.note_ended({o.delivery: o.secret_stays and not o.deleted_owned for o in ended}, now)
 
 
 def _update_inventory(cluster_id: UUID, outcomes: list[Outcome]) -> None:
     events = [(action, o.delivery.uid) for o in outcomes for action, _ in o.events]
     for uids in batches(uid for action, uid in events if action == "delivery.adopt"):
         adopted = UnmanagedSecret.objects.present().filter(cluster_id=cluster_id, uid__in=uids)
-        adopted.update(ended_at=timezone.now(), ending=UnmanagedSecret.Ending.ADOPTED)
+        adopted.update(ended_at=clock.now(), ending=UnmanagedSecret.Ending.ADOPTED)
     if any(action == "delivery.release" for action, _ in events):
         request_survey(cluster_id)
 
@@ -83,6 +83,8 @@ def _update_inventory(cluster_id: UUID, outcomes: list[Outcome]) -> None:
 def _entries(work: Work, outcome: Outcome, mapping: str) -> Iterator[log.Entry]:
     delivery = outcome.delivery
     subject = Ref("Mapping", mapping, work.situation.tenant_names[delivery.tenant_id])
+    if delivery.id in work.of_former_tenants:
+        subject = Ref("Mapping", subject.path)  # It stays out of the present tenant's log.
     for action, detail in outcome.events:
         change_id = _change_behind(delivery, action, detail)
         detail = where(delivery, work.cluster) | detail

@@ -1,7 +1,10 @@
 """What to do about a committed removal, and what became of the Secret."""
 
+from dataclasses import replace
+
 from portal.manifests.specs import creation_policy
 from portal.mappings.models import Delivery, Removal
+from portal.mappings.secret_warnings import why_secret_stays
 from portal.mappings.states import Cause, State, cannot_remove_secret, delete_command
 from syncapp.kube.seen import OWNER_MARKS, Seen
 from syncapp.reconcile.decisions import REFUSALS, Action, Decision
@@ -18,7 +21,8 @@ def decide_removal(delivery: Delivery, removal: Removal, situation: Situation) -
     if seen is None:
         if delivery.uid and (cause := situation.blind_spot(delivery.namespace)):
             return Decision(delivery, Verdict(State.REMOVING, cause))
-        return _ended(delivery, *_fate_of_secret(delivery, removal))
+        deleted = bool(delivery.deleting_policy) and not removal.keeps_secret
+        return replace(_ended(delivery, *_fate_of_secret(delivery, removal)), deleted_owned=deleted)
     if removal.releases and not OWNER_MARKS & seen.marks.keys():
         return _ended(delivery, True, "Released: the object stays, and ESO goes on refreshing it.")
     if seen.tracked_by and not seen.deleting_since and not removal.releases:
@@ -43,7 +47,8 @@ def _obstacle(
     if seen.deleting_since:
         is_slow = situation.cluster_time - seen.deleting_since > OPERATOR_PATIENCE
         if is_slow and seen.awaits_operator:
-            return Verdict(State.REMOVING, Cause.NO_OPERATOR, "ESO's finalizer is still on it.")
+            cause = Cause.OPERATOR_BUSY if situation.is_in_backlog(seen) else Cause.NO_OPERATOR
+            return Verdict(State.REMOVING, cause, "ESO's finalizer is still on it.")
         return Verdict(State.REMOVING)
     if held and held.key != delivery.overwrite:
         return Verdict(State.REMOVING, Cause.HELD, held.detail)
@@ -72,9 +77,11 @@ def _fate_of_secret(delivery: Delivery, removal: Removal) -> tuple[bool, str]:
         return True, "Somebody else deleted the object, so the Secret may remain."
     if removal.keeps_secret:
         return True, "The Secret was kept, and is no longer refreshed."
+    if unowned := delivery.unowned_secrets:
+        return True, " ".join(why_secret_stays(delivery, name) for name in unowned)
     if policy == _NEVER_SYNCED:
         detail = "ESO never wrote the Secret. If one of that name was there before, it stays"
         return False, f"{detail}: {delete_command(*secret)}"
-    if policy != "Owner":
+    if policy != "Owner" and not delivery.ownership:
         return True, cannot_remove_secret(policy, *secret)
     return False, "The Secret was deleted. Running pods hold its values until they restart."

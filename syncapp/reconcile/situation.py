@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cached_property
 from uuid import UUID
 
@@ -13,6 +13,11 @@ from portal.mappings.models import Delivery
 from portal.mappings.states import Cause
 from syncapp.kube.events import Clue
 from syncapp.kube.seen import Seen
+from syncapp.kube.stores import StoreName
+from syncapp.reconcile.diagnosis import OPERATOR_PATIENCE
+
+# An operator that is at work only elsewhere may not serve this namespace at all.
+_LONGEST_BACKLOG = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Situation:
     repairs_drift: bool = True
     doomed: Collection[str] = ()  # UIDs of held objects with a committed removal.
     unencrypted: bool = False  # Its environment requires what the cluster is not known to have.
+    stores: Mapping[StoreName, str] = field(default_factory=dict)  # The health of those in use.
 
     @cached_property
     def by_name(self) -> dict[tuple[str, str], Seen]:
@@ -82,6 +88,29 @@ class Situation:
 
     def clues_about(self, seen: Seen) -> Sequence[Clue] | None:
         return None if self.clues is None else self.clues.get(seen.uid, ())
+
+    def store_health(self, delivery: Delivery) -> str:
+        return self.stores.get(StoreName.used_by(delivery.spec, delivery.namespace), "unknown")
+
+    @cached_property
+    def _last_answers(self) -> dict[str, datetime]:
+        """When ESO last reported on any object, by namespace, and under "" in the cluster."""
+        answers = sorted(
+            (time, seen.namespace)
+            for seen in self.objects
+            for time in (seen.status.refreshed_at, seen.status.since)
+            if time
+        )
+        return {scope: time for time, namespace in answers for scope in (namespace, "")}
+
+    def is_in_backlog(self, seen: Seen) -> bool:
+        """Tell whether an operator that has not answered for this object is working on others."""
+        if seen.awaits_operator and seen.status.ready is None:
+            return False  # It has looked, and left it to an operator of another class.
+        asked = seen.deleting_since or seen.applied_at or self.cluster_time
+        scope = "" if self.cluster_time - asked < _LONGEST_BACKLOG else seen.namespace
+        since = max(asked, self.cluster_time - OPERATOR_PATIENCE)
+        return self._last_answers.get(scope, since) > since
 
     def stamp(self, delivery: Delivery) -> Stamp:
         return delivery.stamp(self.installation, self.tenant_names[delivery.tenant_id])

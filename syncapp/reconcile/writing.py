@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 
-from django.utils import timezone
-
+from portal import clock
 from portal.manifests.rendering import render_object
 from portal.mappings.models import HeldObject
 from portal.mappings.states import Cause
@@ -86,7 +85,7 @@ class Writer:
                 if outcome := await self._attempt(decision):
                     self._finished.append(outcome)
             except Outdated:
-                self._finished.append(outcomes.of_conflict(decision, timezone.now()))
+                self._finished.append(outcomes.of_conflict(decision, clock.now()))
             except ClusterError as error:
                 self._stopping, self._error = True, error
 
@@ -96,7 +95,7 @@ class Writer:
         if known or len(self._failures) >= _FAILURES_IN_A_ROW:
             refusal = known or self._failures[-1]
             return outcomes.of_refusal(
-                decision, refusal.cause, refusal.detail, timezone.now(), was_tried=bool(known)
+                decision, refusal.cause, refusal.detail, clock.now(), was_tried=bool(known)
             )
         try:
             outcome = await self._act(decision)
@@ -105,7 +104,7 @@ class Writer:
                 self._missing_namespaces[namespace] = refusal
             elif refusal.cause == Cause.WRITE_FAILED:
                 self._failures.append(refusal)
-            return outcomes.of_refusal(decision, refusal.cause, refusal.detail, timezone.now())
+            return outcomes.of_refusal(decision, refusal.cause, refusal.detail, clock.now())
         self._failures.clear()
         return outcome
 
@@ -117,7 +116,7 @@ class Writer:
             else:
                 await self._api.delete(decision.seen, keep_secret=removal.keeps_secret)
             return None
-        return outcomes.of_write(decision, await self._write(decision), timezone.now())
+        return outcomes.of_write(decision, await self._write(decision), clock.now())
 
     async def _write(self, decision: Decision) -> Seen:
         delivery = decision.delivery

@@ -165,7 +165,9 @@ def site(open_site, live_cluster):
 @pytest.fixture(scope="session")
 def bare_cluster(sandbox):
     """No operator runs here, so objects stay exactly as a test leaves them."""
-    return sandbox.add_cluster("bare", operator=False, garbage_collector=False)
+    cluster = sandbox.add_cluster("bare", operator=False, garbage_collector=False)
+    cluster.create_vault_store("vault")
+    return cluster
 
 
 @pytest.fixture

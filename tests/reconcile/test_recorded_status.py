@@ -6,10 +6,13 @@ from datetime import timedelta
 import pytest
 
 from portal.mappings.models import Delivery
-from syncapp.kube.events import by_object, classify, read_event
+from syncapp.kube.events import by_object, read_event
+from syncapp.kube.failure_texts import classify_message
 from syncapp.kube.seen import metadata_hashes, parse_time, read_object
 from syncapp.kube.stores import read_store
+from syncapp.reconcile.caveats import with_secret
 from syncapp.reconcile.diagnosis import diagnose
+from syncapp.reconcile.outcomes import Outcome
 from tests.support.documents import shared_file
 
 # One word for each step: a state, or the cause that explains it; - where there is no object.
@@ -41,6 +44,12 @@ EXPECTED = {
     24: "- synced key-missing property-missing",
     25: "key-missing key-missing unknown",
     26: "synced key-missing key-missing synced",
+    27: "- secret-unverified secret-unverified synced target-immutable target-immutable "
+    "synced target-immutable synced",
+    29: "synced key-missing key-missing - -",
+    30: "secret-invalid secret-invalid value-undecodable value-undecodable value-undecodable "
+    "reference-invalid reference-invalid synced secret-key-invalid synced synced "
+    "secret-key-invalid secret-key-invalid secret-key-invalid",
 }
 
 
@@ -70,10 +79,13 @@ def replay(steps):
                 )
                 delivery.written_at = at.replace(microsecond=0)
                 delivery.written_version, delivery.spec = seen.resource_version, raw["spec"]
+                delivery.uid, delivery.secret_name = seen.uid, seen.secret_name
             deliveries[seen.uid] = delivery, seen.generation
             seen.applied_at = delivery.written_at
             clues = by_object(map(read_event, step["events"])).get(seen.uid, [])
-            verdict = diagnose(delivery, seen, clues, now)
+            verdict = with_secret(diagnose(delivery, seen, clues, now), delivery, seen, clues, now)
+            if verdict.state == "synced":
+                Outcome(delivery, now, state_moved=True).saw_wanted_data()
         yield (verdict.cause or verdict.state) if raw else "-"
         previous = step["elapsed_s"]
 
@@ -122,4 +134,4 @@ def test_the_hash_of_no_metadata_is_as_documented_for_old_and_new_releases():
 def test_errors_are_told_apart_whatever_the_key_is_called(error, cause):
     message = f"error processing spec.data[2] (key: a/Throttling/Forbidden), err: {error}"
 
-    assert classify(message) == (cause, "spec.data[2]")
+    assert classify_message(message) == (cause, "spec.data[2]")

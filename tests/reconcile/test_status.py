@@ -26,7 +26,8 @@ def test_every_cause_says_what_it_means_who_acts_and_what_to_do():
 @in_both_scopes
 def test_a_missing_key_fails_until_it_exists(site):
     site.commit(key=f"{site.key}-late")
-    assert site.settle("failed", "key-missing").detail == "It fails at spec.data[0]."
+    detail = site.settle("failed", "key-missing").detail
+    assert detail == f"The backend has no secret {site.key}-late."
 
     site.vault.put(f"{site.key}-late", {"password": "here"})
 

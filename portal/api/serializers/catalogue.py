@@ -9,7 +9,8 @@ from portal.api.serializers.base import Answer, OptionalText, Texts
 from portal.catalogue.errors import CATALOGUE_ERRORS
 from portal.catalogue.listings import Listing, listings_for
 from portal.catalogue.models import Entry
-from portal.catalogue.uses import PROGRESS, Key
+from portal.catalogue.progress import PROGRESS
+from portal.catalogue.uses import Key
 from portal.inventory.queries import secrets_reading
 
 
@@ -69,6 +70,8 @@ class KeyUseSerializer(Answer):
     cluster = serializers.CharField(source="exposure.delivery.cluster.name")
     namespace = serializers.CharField(source="exposure.delivery.namespace")
     secret_name = serializers.CharField(source="exposure.secret_name")
+    field_names = Texts(source="exposure.fields", help_text="`*` stands for all.")
+    versions = Texts(source="exposure.versions")
     progress = serializers.CharField(help_text=f"One of {', '.join(PROGRESS)}.")
     confirmed_at = serializers.DateTimeField(allow_null=True)
     obstacle = OptionalText()

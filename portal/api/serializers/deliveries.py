@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from portal.api.serializers.base import Answer, OptionalText, Texts
 from portal.manifests.canonical import Json
-from portal.mappings.models import Delivery
+from portal.mappings.models import Delivery, Fate
 from portal.mappings.operations import RefreshOutcome, can_overwrite
 from portal.mappings.queries import rendered_manifest, shown_detail
 from portal.mappings.states import EXPLANATIONS, Cause, State
@@ -155,3 +155,10 @@ class ExposureSerializer(Answer):
     authorised_by = serializers.UUIDField(help_text="The id of a change.")
     ended_by = serializers.UUIDField(allow_null=True)
     retained_copy = serializers.BooleanField(help_text="The Secret outlives the delivery.")
+    field_names = Texts(source="fields", help_text="The key's fields. `*` stands for all.")
+    versions = Texts(help_text="`latest`, or the versions that the mapping names.")
+    gone_at = serializers.DateTimeField(
+        allow_null=True, help_text="Null while the Secret may hold it, if only as a retained copy."
+    )
+    gone_because = OptionalText(source="fate", help_text=f"One of {', '.join(Fate.values)}.")
+    attested_by = OptionalText()

@@ -64,6 +64,7 @@ urlpatterns = [
     path(f"{DELIVERY}history/", deliveries.DeliveryHistory.as_view(), name="delivery-history"),
     path(f"{DELIVERY}refresh/", operations.RefreshDelivery.as_view(), name="delivery-refresh"),
     path(f"{DELIVERY}overwrite/", operations.Overwrite.as_view(), name="delivery-overwrite"),
+    path(f"{DELIVERY}attest-gone/", deliveries.AttestGone.as_view(), name="delivery-attest-gone"),
     path("held-objects/", deliveries.HeldObjectList.as_view(), name="held-list"),
     path("held-objects/<uuid:held_id>/", deliveries.HeldObjectDetail.as_view(), name="held-detail"),
     path("problems/", deliveries.TroubleList.as_view(), name="problem-list"),

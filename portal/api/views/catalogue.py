@@ -18,7 +18,8 @@ from portal.api.serializers.changes import ChangeSerializer
 from portal.api.serializers.deliveries import RefreshOutcomeSerializer
 from portal.catalogue import browsing, listings, refreshing
 from portal.catalogue.policies import Policy, policies_for
-from portal.catalogue.uses import Key, Use, key_named
+from portal.catalogue.progress import Use
+from portal.catalogue.uses import Key, key_named
 from portal.changes import revoking
 from portal.changes.edits import KEEP, REMOVE
 from portal.changes.models import Change

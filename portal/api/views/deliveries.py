@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from portal.api.endpoints import Endpoint, Operation
-from portal.api.inputs import MAX_INTEGER, Choice, Flag, ProposalQuery, Text, match
+from portal.api.inputs import MAX_INTEGER, Choice, Flag, Input, ProposalQuery, Text, match
 from portal.api.paging import OffsetQuery
 from portal.api.serializers.changes import ChangeSerializer
 from portal.api.serializers.deliveries import (
@@ -21,7 +21,7 @@ from portal.api.serializers.deliveries import (
 from portal.api.views.documents import ProposingEndpoint
 from portal.changes.models import Change
 from portal.manifests.fields import Ref
-from portal.mappings import queries
+from portal.mappings import attesting, queries
 from portal.mappings.models import Exposure, HeldObject
 from portal.records import DatedQuerySet
 
@@ -48,8 +48,13 @@ class ExposureQuery(OffsetQuery):
     cluster = match("delivery__cluster__name")
     namespace = match("delivery__namespace")
     current = Flag(source="valid_to__isnull", required=False, help_text="It has not ended.")
-    retained = Flag(source="retained_copy", required=False, help_text="Its Secret was kept.")
+    retained = Flag(source="retained_copy", required=False, help_text="It is a retained copy.")
     as_of = serializers.DateTimeField(required=False, help_text="Only what held at this time.")
+
+
+class AttestationBody(Input):
+    reason = Text(help_text="How you know, for the audit log.")
+    secret_name = Text(default="", help_text="If it is not the delivery's last Secret.")
 
 
 class DeliveryList(Endpoint):
@@ -100,6 +105,13 @@ class TroubleList(Endpoint):
         return queries.troubles_for(self.actor, limit=MAX_INTEGER)
 
 
+class AttestGone(Endpoint):
+    @Operation(action="delivery.attest-gone", body=AttestationBody, status=204)
+    def post(self, delivery_id: int) -> None:
+        """Attest that a retained copy is gone. Only a person does this, and it is on the record."""
+        attesting.attest_gone(self.actor, delivery_id, **self.body)
+
+
 class ExposureList(Endpoint):
     @Operation(query=ExposureQuery, answer=ExposureSerializer)
     def get(self) -> QuerySet[Exposure]:
@@ -107,4 +119,6 @@ class ExposureList(Endpoint):
         exposures = cast(DatedQuerySet[Exposure], queries.exposures_for(self.actor))
         if time := self.query.pop("as_of", None):
             exposures = exposures.as_of(time)
+        if key := self.query.get("key"):
+            exposures = exposures.filter(queries.may_fetch(key))
         return exposures.filter(**self.query)

@@ -16,12 +16,13 @@ from portal.evidence.reports.base import Report, Selection, in_batches
 from portal.fleet.models import Backend
 from portal.manifests.canonical import Json
 from portal.mappings.models import Exposure
+from portal.mappings.queries import may_fetch
 
 _PLACE = {
     "backend": "backend__name",
     "key": "key",
-    "cluster": "delivery__cluster__name",
-    "namespace": "delivery__namespace",
+    "cluster": "cluster__name",
+    "namespace": "namespace",
     "secret": "secret_name",
     "tenant": "delivery__tenant__name",
     "mapping": "delivery__mapping__name",
@@ -29,19 +30,22 @@ _PLACE = {
 _FILTERS = ("backend", "cluster", "namespace", "secret")
 _WITH_SPELLINGS = ("aws-parameter-store", "azure-key-vault", "ibm-secrets-manager")
 _MAPPING = "delivery__mapping_id"
-_HISTORY = ("valid_from", "valid_to", "authorised_by", "ended_by", "retained_copy")
+_HISTORY = ("valid_from", "valid_to", "authorised_by", "ended_by", "parts")
+_ENDING = ("gone_at", "fate", "attested_by")
 _RELEASE = ("delivery__removal__releases", "delivery__removal__change_id")
 
 
 def _rows(selection: Selection) -> Iterator[Json]:
     period = selection.period
     exposures = Exposure.objects.filter(
-        period.overlaps("valid_from", "valid_to") | Q(retained_copy=True, valid_to__lte=period.end),
+        period.overlaps("valid_from", "gone_at"),
         selection.within(_PLACE["tenant"]),
         selection.matching(**{name: _PLACE[name] for name in _FILTERS}),
     )
     wanted = exposures.filter(_reaching_key(selection, exposures)).order_by("key", "id")
-    values = wanted.values(*_PLACE.values(), *_HISTORY, *_RELEASE, _MAPPING)
+    values = wanted.values(
+        *_PLACE.values(), *_HISTORY, *_ENDING, *_RELEASE, _MAPPING, "delivery_id"
+    )
     for batch in in_batches(values.iterator()):
         allowing = _allowing_changes(batch)
         granters = behind_changes([*allowing, *(found["authorised_by"] for found in batch)])
@@ -52,7 +56,7 @@ def _rows(selection: Selection) -> Iterator[Json]:
                 "status": _status(found, period),
                 "valid_from": stamp(found["valid_from"]),
                 "valid_to": stamp(found["valid_to"]),
-                "secret_stays": found["retained_copy"],
+                "secret_stays": found["valid_to"] != found["gone_at"],
                 "change_id": str(change_id),
                 "author": granter.name,
                 "token_issuer": granter.issuer,
@@ -61,6 +65,12 @@ def _rows(selection: Selection) -> Iterator[Json]:
                 "opened_by": name_for(selection.actor, opener) if is_later else None,
                 "opened_by_change_id": opener.change_id if is_later else None,
                 "ended_by_change_id": found["ended_by"] and str(found["ended_by"]),
+                "fields": sorted({field for field, _ in found["parts"]}),
+                "versions": sorted({version for _, version in found["parts"]}),
+                "gone_at": stamp(found["gone_at"]),
+                "gone_because": found["fate"] or None,
+                "attested_by": found["attested_by"] or None,
+                "delivery_id": found["delivery_id"],
             }
 
 
@@ -88,10 +98,9 @@ def _reaching_key(selection: Selection, exposures: QuerySet[Exposure]) -> Q:
     asked = selection.filters.get("key", "")
     if not (key := asked.removesuffix("*")):
         return Q()
-    paths = [f"{key[:length]}*" for length in range(len(key) + 1)]
-    found = selection.matching(key="key") | Q(key__in=paths)
+    found = may_fetch(key)
     if key != asked:
-        return found
+        return found | selection.matching(key="key")
     # Some providers have several spellings for one secret.
     for backend in Backend.objects.filter(document__spec__provider__in=_WITH_SPELLINGS):
         secret = Key(selection.actor, backend, key, "", environment_names())
@@ -116,7 +125,8 @@ REPORT = Report(
         *_PLACE,
         *("status", "valid_from", "valid_to", "secret_stays", "change_id", "author"),
         *("token_issuer", "approvers", "break_glass_by", "opened_by", "opened_by_change_id"),
-        "ended_by_change_id",
+        *("ended_by_change_id", "fields", "versions", "gone_at", "gone_because", "attested_by"),
+        "delivery_id",
     ),
     dict.fromkeys(("key", *_FILTERS), ()),
     _rows,

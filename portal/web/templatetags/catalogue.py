@@ -22,6 +22,7 @@ _LOOKS = {
     "retained": ("warn", "archive"),
     "delivered": ("plain", "send"),
     "refreshed": ("good", "circle-check"),
+    "attested": ("plain", "user-check"),
     "removed": ("good", "circle-minus"),
 }
 

@@ -1,10 +1,13 @@
 """Deliveries, and what is left in clusters without one."""
 
+from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from portal.changes.queries import changes_for
+from portal.manifests.screening import storable
+from portal.mappings import attesting
 from portal.mappings.queries import (
     deliveries_for,
     delivery_for,
@@ -12,10 +15,10 @@ from portal.mappings.queries import (
     held_objects_for,
     rendered_manifest,
 )
-from portal.refusals import Forbidden
+from portal.refusals import Conflict, Forbidden, Malformed
 from portal.web.filters import DeliveryFilters
 from portal.web.paging import page_of
-from portal.web.requests import PageRequest
+from portal.web.requests import PageRequest, form_page, form_status
 from portal.web.search import find_deliveries
 
 
@@ -46,8 +49,31 @@ def delivery_detail(request: PageRequest, delivery_id: int) -> HttpResponse:
 
 @require_safe
 def retained_copies(request: PageRequest) -> HttpResponse:
-    copies = exposures_for(request.actor).filter(retained_copy=True).order_by("-id")
+    copies = exposures_for(request.actor).filter(retained_copy=True).order_by("-id", "pattern")
     return render(request, "deliveries/retained.html", {"page": page_of(request, copies)})
+
+
+@form_page
+def attest_gone(request: PageRequest, delivery_id: int) -> HttpResponse:
+    actor, name, refusal = request.actor, storable(request.GET.get("secret", "")), None
+    if request.method == "POST":
+        try:
+            attesting.attest_gone(actor, delivery_id, name, reason=request.POST.get("reason", ""))
+            messages.success(request, "Your word that the copy is gone is on the record.")
+            return redirect("web:retained-copies")
+        except (Conflict, Malformed) as obstacle:
+            refusal = obstacle
+    delivery = delivery_for(actor, delivery_id)
+    attesting.require_attester(actor, delivery.tenant.name)
+    name = name or delivery.secret_name
+    copies = exposures_for(actor).filter(delivery=delivery, secret_name=name, retained_copy=True)
+    context = {
+        "delivery": delivery,
+        "secret_name": name,
+        "copies": page_of(request, copies),
+        "refusal": refusal,
+    }
+    return render(request, "deliveries/attest.html", context, status=form_status(request, refusal))
 
 
 @require_safe

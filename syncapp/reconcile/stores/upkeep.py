@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from asgiref.sync import sync_to_async
-from django.utils import timezone
 
+from portal import clock
 from portal.manifests.canonical import Json
 from portal.mappings.states import Cause, State
 from syncapp.kube.client import CONNECTIONS, ClusterError, KubeClient
@@ -17,6 +17,7 @@ from syncapp.reconcile.decisions import Decision
 from syncapp.reconcile.divergence import refuse_if_altered
 from syncapp.reconcile.leases import Lease
 from syncapp.reconcile.loading import Work
+from syncapp.reconcile.outcomes import trusted_retry
 from syncapp.reconcile.stores import outcomes, recording
 from syncapp.reconcile.stores.cases import Case, Wanted, load_cases
 from syncapp.reconcile.stores.deciding import StoreDecision, decide_store, held_back
@@ -42,6 +43,8 @@ class StoreUpkeep:
         """Decide about each store, and record what was seen. Without any, this costs one query."""
         situation, draining = self._situation, self._work.cluster.is_draining
         cases = await sync_to_async(load_cases)(self._work)
+        for case in cases:
+            case.row.retry_at = trusted_retry(case.row.retry_at, case.row.cause)
         if cases and situation.api_version:
             self._listed = await self._api.list_all(readable)
         self._decisions = [
@@ -100,10 +103,10 @@ class StoreUpkeep:
             return await self._delete(case, seen)
         except WriteRefused as refusal:
             self.left_work |= refusal.cause != case.row.cause  # Its deliveries have yet to say so.
-            return outcomes.of_refusal(case, attempted, refusal, timezone.now())
+            return outcomes.of_refusal(case, attempted, refusal, clock.now())
         except Outdated:
             outcome = StoreOutcome(case)
-            outcome.rests(attempted, timezone.now())
+            outcome.rests(attempted, clock.now())
             return outcome
 
     async def _write(self, case: Case, wanted: Wanted, seen: SeenStore | None) -> StoreOutcome:
@@ -123,5 +126,5 @@ class StoreUpkeep:
         else:
             detail = "It stays, unrepaired, while an ExternalSecret in its namespace names it."
             outcome.is_now(State.REMOVING, Cause.NONE, detail)
-            outcome.rests("delete", timezone.now())
+            outcome.rests("delete", clock.now())
         return outcome

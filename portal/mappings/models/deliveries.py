@@ -1,7 +1,9 @@
 import uuid
+from enum import StrEnum
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
+from django.apps import apps
 from django.db import models
 from django.utils import timezone
 
@@ -12,10 +14,11 @@ from portal.manifests.rendering import Stamp
 from portal.manifests.specs import creation_policy
 from portal.mappings.pins import Pin
 from portal.mappings.states import Cause, State
-from portal.records import Dated, Record
+from portal.records import Record
 from portal.tenants.models import Tenant
 
 OPEN = models.Q(ended_at=None)
+_FROZEN = (Cause.TARGET_IMMUTABLE, Cause.SECRET_UNVERIFIED)
 
 
 class Mapping(Record):
@@ -43,6 +46,7 @@ class Removal(models.Model):
     change_id = models.UUIDField()
     secret = models.CharField(max_length=8)  # keep or remove
     releases = models.BooleanField(default=False)  # The object stays too, without our marks.
+    is_revocation = models.BooleanField(default=False)
     created_at = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -51,6 +55,14 @@ class Removal(models.Model):
     @property
     def keeps_secret(self) -> bool:
         return self.releases or self.secret != "remove"
+
+
+class Ownership(StrEnum):
+    """Whether a Secret is deleted with its ExternalSecret. ESO sets that only when it syncs."""
+
+    OWNED = "owned"
+    OWNED_IF_WRITTEN = "owned-if-written"
+    UNOWNED = "unowned"  # Or not known to be.
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
@@ -105,7 +117,10 @@ class Delivery(models.Model):
     refresh_confirmed_at = models.DateTimeField(null=True)
     synced_policy = models.CharField(max_length=16, blank=True)  # The last confirmed one.
     owned_secrets = models.JSONField(default=list)  # Those that ESO may have marked as this one's.
-    frozen_secret = models.TextField(blank=True)  # The name and content that became immutable.
+    ownership = models.JSONField(default=dict)  # Of each Secret that its object has named.
+    confirmed_secret = models.CharField(max_length=253, blank=True)  # The last that ESO wrote,
+    confirmed_content = models.CharField(max_length=64, blank=True)  # and its `content_digest`.
+    frozen_secret = models.TextField(blank=True)  # As 0.2.0 left it.
     deleting_policy = models.CharField(max_length=16, blank=True)  # The one in force at delete.
     adopted_uid = models.CharField(max_length=64, blank=True)  # That of the last settled Pin.
 
@@ -174,7 +189,29 @@ class Delivery(models.Model):
 
     @property
     def is_frozen(self) -> bool:
-        return self.frozen_secret.startswith(f"{self.secret_name}/")
+        """Its Secret exists, and ESO no longer writes to it."""
+        has_secret = self.state in (State.SYNCED, State.STALE) or self.cause in _FROZEN
+        return has_secret and bool(self.spec["target"].get("immutable"))
+
+    @property
+    def confirmed_owned(self) -> list[str]:
+        """The Secrets that are known to go with its object."""
+        return sorted(name for name, value in self.ownership.items() if value == Ownership.OWNED)
+
+    @property
+    def unowned_secrets(self) -> list[str]:
+        """Those that may outlive its object, whatever a removal chooses."""
+        return sorted(name for name, value in self.ownership.items() if value == Ownership.UNOWNED)
+
+    def can_delete(self, secret_name: str) -> bool:
+        """Tell whether removing it would take what it has put in this Secret."""
+        if self.ownership:
+            return secret_name not in self.unowned_secrets
+        return creation_policy(self.spec) == "Owner"
+
+    @property
+    def exposures(self) -> Any:
+        return apps.get_model("mappings", "Exposure").objects.filter(delivery=self)
 
     @property
     def refresh_outstanding(self) -> bool:
@@ -217,27 +254,6 @@ class Tally(models.Model):
 
     def __str__(self) -> str:
         return f"{self.count} {self.state}"
-
-
-class Exposure(Dated):
-    """One backend key in one Secret: from the commit until the cluster confirms its end."""
-
-    delivery = models.ForeignKey(Delivery, models.PROTECT, related_name="exposures")
-    backend = models.ForeignKey(Backend, models.PROTECT, related_name="exposures")
-    key_space = models.TextField()
-    key = models.TextField(db_index=True)
-    secret_name = models.CharField(max_length=253)
-    retained_copy = models.BooleanField(default=False)  # The Secret outlives the delivery.
-
-    class Meta:
-        indexes = [
-            models.Index(
-                fields=["id"], condition=models.Q(retained_copy=True), name="retained_copies"
-            )
-        ]
-
-    def __str__(self) -> str:
-        return self.key
 
 
 class HeldObject(models.Model):

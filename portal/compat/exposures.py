@@ -1,0 +1,28 @@
+"""0.2.0's functions on exposures, over the record of what each Secret may hold."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from portal.manifests.specs import content_digest
+from portal.mappings import contents
+from portal.mappings.models import Delivery
+from portal.mappings.references import References, references_of
+from portal.records import Authority
+
+
+def authorise_exposures(deliveries: Iterable[Delivery], authority: Authority) -> None:
+    contents.authorise({delivery: _references(delivery) for delivery in deliveries}, authority)
+
+
+def _references(delivery: Delivery) -> References:
+    provider = delivery.backend.parsed.spec.provider
+    environment = delivery.cluster.parsed.spec.environment
+    return references_of(delivery.mapping.parsed.spec, provider, environment)
+
+
+def close_dropped_exposures(former_policies: Mapping[Delivery, str], time: datetime) -> None:
+    contents.note_written(former_policies, time)
+
+
+def frozen_mark(delivery: Delivery) -> str:
+    return f"{delivery.secret_name}/{content_digest(delivery.spec)}"

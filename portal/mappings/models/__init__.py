@@ -1,0 +1,37 @@
+from portal.mappings.models.contents import (
+    Exposure,
+    Fate,
+    KeyReference,
+    LegacyExposure,
+    ReferenceSet,
+    SecretContent,
+)
+from portal.mappings.models.deliveries import (
+    OPEN,
+    Delivery,
+    DeliveryQuerySet,
+    HeldObject,
+    Mapping,
+    Ownership,
+    Removal,
+    Tally,
+    Transition,
+)
+
+__all__ = [
+    "OPEN",
+    "Delivery",
+    "DeliveryQuerySet",
+    "Exposure",
+    "Fate",
+    "HeldObject",
+    "KeyReference",
+    "LegacyExposure",
+    "Mapping",
+    "Ownership",
+    "ReferenceSet",
+    "Removal",
+    "SecretContent",
+    "Tally",
+    "Transition",
+]

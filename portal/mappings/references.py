@@ -1,0 +1,68 @@
+"""The keys, fields and versions that a mapping reads, as ESO reads them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from portal.manifests.grants import FIND_SUFFIX
+from portal.manifests.ignored_fields import (
+    ignores_find_path,
+    ignores_metadata_policy,
+    ignores_property,
+)
+from portal.manifests.mapping import MappingSpec
+from portal.manifests.platform import Provider
+
+WHOLE, LATEST = "*", "latest"
+
+_NEWEST = re.compile("0+|AWSCURRENT")
+_FIXED_VERSION = re.compile("[0-9]+|uuid/.*|[0-9a-fA-F]{32}")
+
+
+class Reference(NamedTuple):
+    pattern: str  # The key, with ${cluster} and ${namespace} left in so that places share it.
+    field: str = WHOLE
+    version: str = LATEST
+
+
+References = frozenset[Reference]
+
+
+def references_of(spec: MappingSpec, provider: Provider, environment: str) -> References:
+    return frozenset(
+        reference._replace(pattern=reference.pattern.replace("${environment}", environment))
+        for reference in _references(spec, provider)
+    )
+
+
+def _references(spec: MappingSpec, provider: Provider) -> Iterator[Reference]:
+    for entry in (*spec.data, *spec.data_from):
+        rendered = entry.normalised()
+        if ref := rendered.get("remoteRef") or rendered.get("extract"):
+            field = WHOLE if ignores_property(provider, rendered) else ref.get("property", WHOLE)
+            is_metadata = ref.get("metadataPolicy") == "Fetch"
+            if is_metadata and not ignores_metadata_policy(provider, rendered):
+                field = f"{field} (metadata)"
+            version = ref.get("version", LATEST)
+            yield Reference(ref["key"], field, LATEST if _NEWEST.fullmatch(version) else version)
+        else:
+            path = "" if ignores_find_path(provider, rendered) else rendered["find"]["path"]
+            yield Reference(path + FIND_SUFFIX)
+
+
+def parts_by_pattern(references: Iterable[Reference]) -> dict[str, list[list[str]]]:
+    parts = defaultdict(list)
+    for pattern, field, version in sorted(references):
+        parts[pattern].append([field, version])
+    return parts
+
+
+def prefix_of(pattern: str) -> str:
+    """Return what every key that the pattern stands for starts with."""
+    return pattern.partition("$")[0].removesuffix(FIND_SUFFIX)
+
+
+def is_fixed(version: str) -> bool:
+    """A stage or a label can move to a new version. A number or an id cannot."""
+    return bool(_FIXED_VERSION.fullmatch(version))

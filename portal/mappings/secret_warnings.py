@@ -1,0 +1,86 @@
+"""What a plan says about the Secrets that its steps write, leave or delete."""
+
+from collections.abc import Iterator
+
+from portal.manifests.canonical import Json
+from portal.manifests.problems import Problem
+from portal.manifests.specs import creation_policy, syncs_only_once
+from portal.mappings.models import Delivery, Exposure
+from portal.mappings.states import EXPLANATIONS, cannot_remove_secret, delete_command
+from portal.mappings.steps import Step
+
+
+def orphan_caveat(spec: Json) -> str:
+    noticed = "never noticed" if syncs_only_once(spec) else "noticed only at a refresh"
+    return f"Under the creation policy Orphan, a deleted or edited Secret is {noticed}."
+
+
+def delete_commands(namespace: str, secret_name: str, external_secret: str = "") -> str:
+    """An ExternalSecret that still runs goes first, or ESO makes the Secret again."""
+    command = delete_command(namespace, secret_name)
+    if not external_secret:
+        return command
+    return f"kubectl delete externalsecret {external_secret} --namespace {namespace}; {command}"
+
+
+def how_to_delete(exposure: Exposure) -> str:
+    running = exposure.delivery.name if exposure.is_released else ""
+    return f"Run: {delete_commands(exposure.namespace, exposure.secret_name, running)}"
+
+
+def why_secret_stays(delivery: Delivery, name: str) -> str:
+    if (policy := creation_policy(delivery.spec)) != "Owner":
+        return cannot_remove_secret(policy, delivery.namespace, name)
+    return (
+        f"ESO has not taken ownership of the Secret {name}, so it stays, and the portal cannot "
+        f"delete it. Run: {delete_command(delivery.namespace, name)}"
+    )
+
+
+def secret_warnings(step: Step, *, removes_secrets: bool) -> Iterator[Problem]:
+    delivery, label = step.delivery, str(step.subject.mapping.ref)
+    for name in step.deletes:
+        message = f"Destructive: this deletes the Secret {name}."
+        yield Problem(label, "spec.target.name", "renames-secret", message)
+    if step.ends:
+        if removes_secrets:
+            yield from _removal(label, delivery)
+    elif delivery.block:
+        cause, detail = delivery.block
+        message = f"{detail or EXPLANATIONS[cause].summary} Nothing is written or removed."
+        yield Problem(label, "", str(cause), message)
+    else:
+        yield from _write(label, step)
+
+
+def _removal(label: str, delivery: Delivery) -> Iterator[Problem]:
+    # Until a rename has synced, the former Secret is still there.
+    for name in sorted(delivery.ownership) or [delivery.secret_name]:
+        if delivery.can_delete(name):
+            message = (
+                f"Destructive: this deletes the Secret {name}. "
+                "Running pods hold its values until they restart."
+            )
+            yield Problem(label, "", "removes-secret", message)
+        else:
+            yield Problem(label, "", "secret-stays", why_secret_stays(delivery, name))
+
+
+def _write(label: str, step: Step) -> Iterator[Problem]:
+    spec, name = step.delivery.spec, step.delivery.secret_name
+    policy, is_new_secret = creation_policy(spec), step.takes_new_name and not step.adopts
+    if policy == "Orphan" and step.subject.edited:
+        message = f"{orphan_caveat(spec)} The delivery stays synced meanwhile."
+        yield Problem(label, "spec.target.creationPolicy", "deletion-unnoticed", message)
+    if step.takes_new_name and spec["target"].get("immutable"):
+        message = (
+            f"ESO writes an immutable Secret only when it creates it. If {name} is there already, "
+            "it keeps its data and becomes immutable, and the delivery shows as unverified."
+        )
+        yield Problem(label, "spec.target.immutable", "secret-may-exist", message)
+    elif is_new_secret and policy in ("Owner", "Orphan"):
+        message = (
+            f"This replaces any Secret named {name} that is there already. "
+            "The portal cannot see whether there is one."
+        )
+        yield Problem(label, "spec.target.name", "replaces-secret", message)

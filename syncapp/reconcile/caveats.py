@@ -1,0 +1,44 @@
+"""What ESO's status does not say: where its success or its silence means something else."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from portal.manifests import specs
+from portal.mappings.models import Delivery
+from portal.mappings.secret_warnings import orphan_caveat
+from portal.mappings.states import Cause, State
+from syncapp.kube.events import Clue
+from syncapp.kube.seen import Seen
+from syncapp.reconcile.diagnosis import Verdict
+from syncapp.reconcile.evidence import holds_wanted
+
+# ESO's Created Event can arrive a moment after its status.
+_EVENT_LAG = timedelta(seconds=3)
+_STORE_CAUSES = {"missing": Cause.STORE_MISSING, "not-ready": Cause.STORE_NOT_READY}
+
+
+def with_secret(
+    verdict: Verdict, delivery: Delivery, seen: Seen, clues: Sequence[Clue] | None, now: datetime
+) -> Verdict:
+    """Qualify a success by what the Secret holds. `now` is by the cluster's clock."""
+    if verdict.state not in (State.SYNCED, State.STALE):
+        return verdict
+    if not holds_wanted(delivery, seen, clues):
+        if delivery.confirmed_secret == delivery.secret_name:
+            return Verdict(State.APPLIED, Cause.TARGET_IMMUTABLE, "It holds an earlier revision.")
+        is_early = not delivery.cause and now - (seen.applied_at or now) < _EVENT_LAG
+        return Verdict(State.APPLIED, Cause.NONE if is_early else Cause.SECRET_UNVERIFIED)
+    if verdict.state == State.SYNCED and seen.creation_policy == "Orphan":
+        return verdict._replace(detail=orphan_caveat(delivery.spec))
+    return verdict
+
+
+def with_store(verdict: Verdict, delivery: Delivery, health: str) -> Verdict:
+    """ESO notices a broken store only at the next refresh, which may be an hour away."""
+    cause = _STORE_CAUSES.get(health)
+    if cause and verdict.state in (State.SYNCED, State.STALE):
+        if not specs.syncs_only_once(delivery.spec):
+            return Verdict(State.FAILED, cause, "The Secret keeps its values, and cannot refresh.")
+    elif cause and verdict == (State.FAILED, Cause.UNKNOWN, ""):
+        return Verdict(State.FAILED, cause)
+    return verdict

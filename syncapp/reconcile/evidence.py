@@ -1,0 +1,70 @@
+"""Signs of what ESO has done to a Secret, which the portal may not read."""
+
+from collections.abc import Sequence
+
+from portal.manifests.specs import content_digest
+from portal.mappings.models import Delivery, Ownership
+from syncapp.kube.events import Clue
+from syncapp.kube.seen import Seen, parse_number
+
+
+def has_synced(seen: Seen) -> bool:
+    """Tell whether ESO's last attempt succeeded, with this spec and with a Secret in place."""
+    status = seen.status
+    is_current = bool(status.ready) and status.synced_generation == seen.generation
+    return is_current and status.finding == "synced" and seen.creation_policy != "None"
+
+
+def has_deleted_secret(seen: Seen) -> bool:
+    """Under the deletion policy Delete, ESO does so when it finds none of the keys."""
+    status = seen.status
+    is_current = bool(status.ready) and status.synced_generation == seen.generation
+    return is_current and status.finding == "deleted"
+
+
+def ownership_after(delivery: Delivery, seen: Seen) -> dict[str, str]:
+    """A pass records this before it writes, so no spec that ESO may have acted on is missed."""
+    ownership, name = dict(delivery.ownership), seen.secret_name
+    if delivery.uid != seen.uid:
+        # Whoever deleted the former object may have orphaned its Secrets.
+        ownership = dict.fromkeys(ownership, Ownership.UNOWNED)
+    if seen.creation_policy != "Owner":
+        return ownership | {name: Ownership.UNOWNED}
+    if not has_synced(seen):
+        return {name: Ownership.OWNED_IF_WRITTEN} | ownership
+    # ESO has now deleted every other Secret that it owned for this object.
+    staying = {other: value for other, value in ownership.items() if value == Ownership.UNOWNED}
+    return staying | {name: Ownership.OWNED}
+
+
+def holds_wanted(delivery: Delivery, seen: Seen, clues: Sequence[Clue] | None) -> bool:
+    """For an object with the wanted spec: tell whether its Secret has that spec's data.
+
+    Under `immutable`, ESO writes data only when it creates the Secret, and reports success anyway.
+    """
+    if not has_synced(seen):
+        return False
+    return not seen.immutable or is_confirmed(delivery) or was_created(delivery, seen, clues)
+
+
+def is_confirmed(delivery: Delivery) -> bool:
+    is_same_secret = delivery.confirmed_secret == delivery.secret_name
+    return is_same_secret and delivery.confirmed_content == content_digest(delivery.spec)
+
+
+def was_created(delivery: Delivery, seen: Seen, clues: Sequence[Clue] | None) -> bool:
+    """Tell whether ESO has created the Secret since the spec was last written."""
+    creations = [clue for clue in clues or () if clue.is_creation]
+    if not creations or seen.generation == 1:
+        return bool(creations)
+    is_recorded = (seen.uid, seen.content[1]) == (delivery.uid, delivery.written_digest)
+    return is_recorded and any(_follows_write(clue, delivery) for clue in creations)
+
+
+def _follows_write(clue: Clue, delivery: Delivery) -> bool:
+    version = parse_number(delivery.written_version)
+    if clue.object_version >= version:
+        return True
+    # An Event that repeats keeps its first resourceVersion. Its time has whole seconds only.
+    written_at = delivery.written_at
+    return bool(clue.repeats and written_at and (clue.time, clue.order) > (written_at, version))
