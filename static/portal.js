@@ -62,7 +62,9 @@ document.addEventListener(
   },
   { capture: true },
 );
-addEventListener("pageshow", () => submitted.clear());
+for (const type of ["pageshow", "leaving-questioned"]) {
+  addEventListener(type, () => submitted.clear());
+}
 
 // Live regions are replaced only when they differ, so that focus and selections stay.
 let liveText;
@@ -86,6 +88,16 @@ on("htmx:beforeSwap", ({ target, detail }) => {
 });
 
 on("htmx:afterSwap", () => localise(document));
+
+// The editor's preview brings the warnings that belong under its fields.
+on("htmx:afterSwap", ({ target }) => {
+  if (target.id !== "preview") return;
+  const warnings = target.querySelector("template")?.content;
+  for (const slot of document.querySelectorAll(".field-warnings")) {
+    slot.replaceChildren(...(warnings?.getElementById(slot.id)?.childNodes ?? []));
+    if (slot.firstChild) slot.closest("details").open = true;
+  }
+});
 
 on("htmx:afterRequest", ({ target, detail }) => {
   if (detail.xhr.getResponseHeader("HX-Redirect")) submitted.add(target);

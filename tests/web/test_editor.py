@@ -101,7 +101,8 @@ def test_nothing_changes_on_the_way_through_the_form_and_yaml(portal, tabs):
 def test_a_row_takes_its_unshown_fields_along(portal):
     portal.commit(elaborate())
     page = editor(portal, EDIT).press("Remove key 1").press("Add key")
-    page.press("Propose", {"spec.data[1].secretKey": "b", KEY.replace("0", "1"): "payments/dev/b"})
+    typed = {"spec.data[1].secretKey": "b", KEY.replace("0", "1"): "payments/dev/b"}
+    page.press("Propose", typed).press("Confirm")  # It warns that the Secret is immutable.
     assert stored()["spec"]["data"] == [
         elaborate()["spec"]["data"][1],
         {"secretKey": "b", "remoteRef": {"key": "payments/dev/b"}},

@@ -18,6 +18,7 @@ from portal.web.editor.controls import (
     Control,
     Rows,
     Section,
+    value_at,
 )
 
 
@@ -37,6 +38,12 @@ def blank_mapping(grants: TenantSpec) -> Json:
             {"environment": grant.environment} | ({"namespace": exact} if exact else {})
         ]
     return spec
+
+
+def typed_keys(draft: Json) -> tuple[str, list[str]]:
+    """Return the backend, and the keys whose row has an input for a property."""
+    keys = (value_at(entry, "remoteRef.key") for entry in value_at(draft, "spec.data") or ())
+    return str(value_at(draft, "spec.backend") or ""), [str(key) for key in keys if key]
 
 
 def mapping_sections(actor: Actor, grants: TenantSpec, name: Control) -> list[Section]:

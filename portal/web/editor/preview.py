@@ -6,6 +6,7 @@ from portal.actors import Actor
 from portal.changes import proposing
 from portal.changes.edits import REMOVE, Proposal
 from portal.changes.models import Change
+from portal.changes.notes import is_note
 from portal.fleet.queries import backends_for, clusters_for
 from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
@@ -32,13 +33,23 @@ class Preview:
         return [warning for warning in self.change.warnings if warning["code"] not in undecided]
 
     @property
+    def verdict(self) -> str:
+        codes = {warning["code"] for warning in self.warnings}
+        if not all(map(is_note, codes)):
+            return "warning"
+        return "unchecked" if "keys-unchecked" in codes else "valid"
+
+    @property
     def ends_deliveries(self) -> bool:
         return any(entry["action"] == "end" for entry in self.change.plan["deliveries"])
 
 
 def preview_mapping(actor: Actor, document: MappingDocument, base_revision: int) -> Preview:
     proposal = Proposal([document], secret=REMOVE, base_revision=base_revision)
-    change = proposing.preview(actor, proposal)
+    return preview_of(actor, document, proposing.preview(actor, proposal))
+
+
+def preview_of(actor: Actor, document: MappingDocument, change: Change) -> Preview:
     estate = Estate.of(cluster.parsed for cluster in clusters_for(actor).filter(removed_at=None))
     places = list(dict.fromkeys(p for d in document.spec.destinations for p in estate.places(d)))
     backend = backends_for(actor).filter(name=document.spec.backend).first()

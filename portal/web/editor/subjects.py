@@ -1,8 +1,12 @@
 """What an editor page is about: a stored document or a new one, and its form."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from portal.actors import Actor
+from portal.changes import proposing
+from portal.changes.edits import REMOVE, Proposal
+from portal.changes.models import Change
 from portal.changes.queries import record_for
 from portal.manifests.canonical import Json
 from portal.manifests.documents import Document, parse_document
@@ -13,7 +17,8 @@ from portal.manifests.problems import InvalidDocuments, Problem
 from portal.refusals import NotFound
 from portal.tenants.access import tenant_named
 from portal.texts import noun
-from portal.web.editor.controls import Control, Section
+from portal.web.confirming import Submit, submitter
+from portal.web.editor.controls import Control, Misfit, Section
 from portal.web.editor.mapping_form import blank_mapping, mapping_sections
 from portal.web.editor.platform_forms import PLATFORM_SECTIONS
 from portal.web.links import list_url, named, url_of
@@ -47,6 +52,33 @@ class Subject:
     def back(self) -> str:
         return list_url(self.ref.kind) if self.is_new else url_of(self.ref)
 
+    @property
+    def version(self) -> str:
+        """What a form starts from. Saving it is refused once this has moved."""
+        return str(self.revision)
+
+    @property
+    def moved(self) -> str:
+        return f"{self.ref} is at revision {self.revision} now, which is not what you started from."
+
+    @property
+    def initial(self) -> dict[str, str]:
+        """The form's fields that are no part of the document."""
+        return {}
+
+    def next_url(self, document: Document) -> str:
+        return url_of(document.ref)
+
+    def needs_a_look(self, change: Change) -> bool:
+        return False
+
+    def preview(self, actor: Actor, document: Document, base: str) -> Change:
+        return proposing.preview(actor, Proposal([document], (), REMOVE, _revision(base)))
+
+    def submitter(self, actor: Actor, document: Callable[[], Document], base: str) -> Submit:
+        revision = _revision(base)
+        return submitter(actor, lambda secret: Proposal([document()], (), secret, revision))
+
     def parse(self, value: object) -> Document:
         """Parse what was edited, and make sure that it is still this page's document."""
         document = parse_document(value)
@@ -59,6 +91,13 @@ class Subject:
                 message = f"On this page it stays {expected}."
                 raise InvalidDocuments([Problem("", field, "immutable-field", message)])
         return document
+
+
+def _revision(base: str) -> int:
+    try:
+        return int(base)
+    except ValueError:
+        raise Misfit from None
 
 
 def subject_for(actor: Actor, ref: Ref) -> Subject:

@@ -1,10 +1,16 @@
 """The editor page. Every button posts the whole form with an `action`, and gets it back."""
 
+import uuid
+from collections.abc import Sequence
+
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from portal.changes.edits import Proposal
-from portal.manifests.diffs import to_yaml
+from portal.catalogue.fields import request_fields
+from portal.changes.models import Change
+from portal.changes.notes import is_note
+from portal.manifests.canonical import Json, digest_of
+from portal.manifests.diffs import to_yaml, unified_diff
 from portal.manifests.documents import Document
 from portal.manifests.fields import Ref
 from portal.manifests.loading import load
@@ -12,13 +18,16 @@ from portal.manifests.mapping import MappingDocument
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.refusals import Malformed, Refusal
 from portal.web import confirming
-from portal.web.editor.binding import bind, place_problems, suggestions
+from portal.web.editor.binding import bind, place_problems, place_warnings, suggestions
 from portal.web.editor.controls import WRITE_ONLY, Misfit, expect, put
 from portal.web.editor.drafts import Draft
+from portal.web.editor.mapping_form import typed_keys
 from portal.web.editor.presets import PRESETS, Preset
-from portal.web.editor.preview import preview_mapping
-from portal.web.editor.subjects import subject_for
-from portal.web.links import may_propose, url_of
+from portal.web.editor.preview import preview_of
+from portal.web.editor.subjects import Subject, subject_for
+from portal.web.editor.waiting import waiting_mapping
+from portal.web.editor.warnings import warnings_for
+from portal.web.links import may_propose
 from portal.web.requests import PageRequest, form_page, form_status
 
 
@@ -29,8 +38,18 @@ def create(request: PageRequest, kind: str, tenant: str = "") -> HttpResponse:
 
 @form_page
 def edit(request: PageRequest, kind: str, name: str, tenant: str = "") -> HttpResponse:
+    return _respond(request, Ref(kind, name, tenant))
+
+
+@form_page
+def edit_waiting(request: PageRequest, change_id: uuid.UUID, name: str) -> HttpResponse:
+    subject = waiting_mapping(request.actor, change_id, name, is_open=request.method == "POST")
+    return _respond(request, subject.ref, subject)
+
+
+def _respond(request: PageRequest, ref: Ref, subject: Subject | None = None) -> HttpResponse:
     try:
-        return Editor(request, Ref(kind, name, tenant)).respond()
+        return Editor(request, ref, subject).respond()
     except Misfit:
         raise Malformed("The form was not as this page made it. Open the page again.") from None
 
@@ -38,19 +57,18 @@ def edit(request: PageRequest, kind: str, name: str, tenant: str = "") -> HttpRe
 class Editor:
     """Holds what was typed: as `draft` on the form tab, or as `yaml` on the other."""
 
-    def __init__(self, request: PageRequest, ref: Ref) -> None:
+    def __init__(self, request: PageRequest, ref: Ref, subject: Subject | None = None) -> None:
         self.request = request
-        self.subject = subject = subject_for(request.actor, ref)
+        self.subject = subject = subject or subject_for(request.actor, ref)
         self.draft: Draft | None = None
         self.yaml = ""
-        self.base_revision = subject.revision
+        self.base_revision = subject.version
         if request.method != "POST":
             self.draft = Draft.of_document(subject.sections, subject.document)
             return
-        try:
-            self.base_revision = int(request.POST.get("base_revision", ""))
-        except ValueError:
-            raise Misfit from None
+        self.base_revision = request.POST.get("base_revision", "")
+        if not self.base_revision:
+            raise Misfit
         if "yaml" in request.POST and subject.has_yaml_tab:
             self.yaml = request.POST.get("yaml", "")
         else:
@@ -72,9 +90,9 @@ class Editor:
             case ["save" | "plan"]:
                 return self._save(template)
             case ["preview"]:
-                document = expect(self._document(), MappingDocument)
-                preview = preview_mapping(self.request.actor, document, self.base_revision)
-                return self._render(template, preview=preview)
+                return self._preview(template)
+            case ["rebase", version] if version:
+                self.base_revision = version
             case ["yaml"] if draft and self.subject.has_yaml_tab:
                 self.yaml, self.draft = to_yaml(draft.document()), None
             case ["form"] if not draft:
@@ -125,24 +143,68 @@ class Editor:
         }
         return {path: text.strip() for path, text in typed.items() if text.strip()}
 
+    def _preview(self, template: str) -> HttpResponse:
+        actor, subject = self.request.actor, self.subject
+        if self.draft and subject.grants:
+            # Before the document is whole, since the field is what its author fills in next.
+            request_fields(actor, subject.ref.tenant, *typed_keys(self.draft.data))
+        document = expect(self._document(), MappingDocument)
+        change = subject.preview(actor, document, self.base_revision)
+        change.warnings = self._warnings(document, change)
+        preview = preview_of(actor, document, change)
+        return self._render(template, warnings=preview.warnings, preview=preview)
+
+    def _warnings(self, document: MappingDocument, change: Change) -> list[Json]:
+        """A plan is made without the reason and the ticket, so it asks for them even if typed."""
+        given = [f"{name}-required" for name in ("reason", "ticket") if self.request.POST.get(name)]
+        warnings = warnings_for(self.request.actor, document, change)
+        return [warning for warning in warnings if warning["code"] not in given]
+
     def _save(self, template: str) -> HttpResponse:
-        request = self.request
-        submit = confirming.submitter(
-            request.actor,
-            lambda secret: Proposal([self._document()], (), secret, self.base_revision),
-        )
+        request, subject = self.request, self.subject
+        submit = subject.submitter(request.actor, self._document, self.base_revision)
         confirmation = confirming.plan(request, submit)
-        wants_a_look = confirmation.is_consequential or request.POST["action"] == "plan"
-        if wants_a_look and not confirmation.was_given(request):
-            return self._render(template, confirmation=confirmation)
-        return confirming.carry_out(request, submit, confirmation, url_of(self._document().ref))
+        document, change, warnings = self._document(), confirmation.change, []
+        if isinstance(document, MappingDocument) and change.state != Change.State.UNCHANGED:
+            warnings = change.warnings = self._warnings(document, change)
+        # Not their texts, which hold the time of the last listing.
+        doubts = sorted({(w["code"], w["field"]) for w in warnings if not is_note(w["code"])})
+        warned = digest_of(doubts) if doubts and not change.approvals_needed else ""
+        wants_a_look = (
+            confirmation.is_consequential
+            or warned
+            or subject.needs_a_look(change)
+            or request.POST["action"] == "plan"
+            or "planned" in request.POST  # A plan is on screen, so no other may be committed.
+        )
+        has_looked = confirmation.was_given(request) and warned in ("", request.POST.get("warned"))
+        if wants_a_look and not has_looked:
+            return self._render(
+                template, warnings=warnings, confirmation=confirmation, warned=warned
+            )
+        return confirming.carry_out(request, submit, confirmation, subject.next_url(document))
+
+    def _overwritten(self) -> str:
+        """What saving a stale draft would do to the present version, if the draft can be read."""
+        try:
+            return unified_diff(self.subject.document, self._document().normalised())
+        except InvalidDocuments:
+            return ""
 
     def _render(
-        self, template: str, refusal: Refusal | None = None, **context: object
+        self,
+        template: str,
+        refusal: Refusal | None = None,
+        warnings: Sequence[Json] = (),
+        **context: object,
     ) -> HttpResponse:
         request, subject = self.request, self.subject
         sections = bind(self.draft) if self.draft else []
         problems = confirming.problems_of(refusal, is_new=subject.is_new) if refusal else []
+        is_stale = self.base_revision != subject.version and not subject.is_new
+        if is_stale and refusal and refusal.code in ("base-moved", "digest-mismatch"):
+            problems = [Problem("", "", refusal.code, subject.moved)]
+        own = (w for w in warnings if subject.is_new or w["document"] == str(subject.ref))
         may_edit_all = may_propose(request.actor, subject.ref)
         context |= {
             "editor": self,
@@ -151,7 +213,11 @@ class Editor:
             "suggestions": suggestions(sections),
             "kept": self.draft.fields_without_control() if self.draft and may_edit_all else [],
             "problems": place_problems(sections, problems),
+            "warned_fields": place_warnings(sections, (w for w in own if not is_note(w["code"]))),
             "presets": PRESETS if subject.grants and subject.is_new else {},
+            "typed": request.POST or subject.initial,
+            "is_stale": is_stale,
+            "overwritten": self._overwritten() if is_stale else "",
             # With htmx, the browser keeps the input itself from one answer to the next.
             "credential_was_dropped": bool(self._typed_credentials()) and not request.htmx,
         }

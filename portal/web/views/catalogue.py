@@ -5,8 +5,10 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import trigger_client_event
 
 from portal.catalogue import browsing, listings
+from portal.catalogue.fields import awaits_fields
 from portal.catalogue.policies import policies_for
 from portal.fleet.queries import backends_for
 from portal.web.filters import Filters, one_of, search_box
@@ -71,7 +73,10 @@ def suggestions(request: PageRequest, tenant: str) -> HttpResponse:
     key = request.GET.get(f"{reference}.key", "").strip()[:512]
     suggest = browsing.suggest_fields if part == "property" else browsing.suggest_keys
     choices = suggest(request.actor, tenant, backend, key)
-    return render(request, "catalogue/suggestions.html", {"choices": choices})
+    response = render(request, "catalogue/suggestions.html", {"choices": choices})
+    if part == "property" and awaits_fields(request.actor, tenant, backend, key):
+        trigger_client_event(response, "fields-awaited")
+    return response
 
 
 @require_POST
