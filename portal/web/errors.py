@@ -43,9 +43,16 @@ def refused(request: PageRequest, refusal: Refusal) -> HttpResponse:
     return response
 
 
+def session_ended(response: HttpResponse) -> HttpResponse:
+    """Mark an answer, so that the script stays on a page that holds unsaved text."""
+    response["Session-Ended"] = "true"
+    return response
+
+
 def csrf_failure(request: PageRequest, reason: str = "") -> HttpResponse:
     message = "The form has expired, or came from another site. Go back, reload and try again."
-    return refused(request, Forbidden(message, code="csrf"))
+    # Signing in again in another tab is what usually outdates a form's token.
+    return session_ended(refused(request, Forbidden(message, code="csrf")))
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from portal.refusals import Refusal
 from portal.requests import Handler
 from portal.web import lifetimes
-from portal.web.errors import refused
+from portal.web.errors import refused, session_ended
 from portal.web.requests import PageRequest, identify
 
 
@@ -48,7 +48,7 @@ class PageMiddleware:
             return redirect("web:totp")
         if request.actor.id or not getattr(view, "login_required", True):
             return None
-        return redirect_to_login(_page_to_return_to(request))
+        return session_ended(redirect_to_login(_page_to_return_to(request)))
 
     def process_exception(self, request: PageRequest, error: Exception) -> HttpResponse | None:
         return refused(request, error) if isinstance(error, Refusal) and _is_page(request) else None
@@ -57,5 +57,8 @@ class PageMiddleware:
 def _page_to_return_to(request: PageRequest) -> str:
     if request.htmx:
         return request.htmx.current_url_abs_path or "/"
-    # The address of a form's action may take nothing but POST.
-    return request.get_full_path() if request.method == "GET" else "/"
+    if request.method == "GET":
+        return request.get_full_path()
+    # The address of a form's action may take nothing but POST. Its page has the draft.
+    origin, referrer = request.build_absolute_uri("/"), request.headers.get("Referer", "")
+    return f"/{referrer.removeprefix(origin)}" if referrer.startswith(origin) else "/"
