@@ -90,10 +90,7 @@ def _use(exposure: Exposure, is_unreachable: bool, is_queued: bool) -> Use:
         return Use(exposure, "unreachable")
     if delivery.removal_id:
         return Use(exposure, "removing", obstacle=_held_up_by(delivery))
-    if exposure.ended_by:
-        if cause := _held_up_by(delivery):
-            lag = "The mapping has dropped this key, but the Secret may still hold it."
-            return Use(exposure, "unrefreshable", obstacle=f"{lag} {cause}")
+    if exposure.ended_by and not delivery.cause:
         return Use(exposure, "removing")
     if obstacle := why_key_stays_old(exposure) or _unknown_version(exposure):
         return Use(exposure, "unrefreshable", obstacle=obstacle)
@@ -116,6 +113,9 @@ def _held_up_by(delivery: Delivery) -> str:
 
 def why_key_stays_old(exposure: Exposure) -> str:
     """Say why a refresh would not bring this key's newest value into the Secret, if so."""
+    if exposure.ended_by and not exposure.delivery.removal_id:
+        lag = "The mapping has dropped this key, but the Secret may still hold it."
+        return f"{lag} {_held_up_by(exposure.delivery)}".strip()
     if obstacle := why_not_refreshable(exposure.delivery):
         return obstacle
     if exposure.delivery.is_frozen:

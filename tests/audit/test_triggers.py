@@ -4,6 +4,7 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 
 from portal.accounts.tokens import create_token
+from portal.mappings.models import Exposure, LegacyExposure
 from tests.support.documents import mapping
 
 APPEND_ONLY = ["audit_auditevent", "changes_revision", "changes_approval"]
@@ -14,6 +15,8 @@ NEVER_DELETED = [
     "accounts_token",
     "changes_change",
     "mappings_exposure",
+    "mappings_keyreference",
+    "mappings_secretcontent",
     "tenants_keygrant",
     "tenants_membership",
     "tenants_namespacegrant",
@@ -24,6 +27,8 @@ NEVER_DELETED = [
 def a_row_in_every_table(portal):
     portal.commit(mapping(to=["prod"]))
     create_token(portal.actor("admin"), "admin")
+    names = ("delivery_id", "backend_id", "key", "valid_from", "authorised_by")
+    LegacyExposure.objects.create(**Exposure.objects.values(*names).first())
     connection.check_constraints()  # PostgreSQL truncates no table that has checks pending.
 
 

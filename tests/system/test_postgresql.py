@@ -10,6 +10,7 @@ from tests.support.servers import postgres_server
 TESTS = Path(__file__).parents[1]
 SUITES = [
     *("accounts", "api", "audit", "changes", "inventory", "jobs", "notifications", "operations"),
+    "mappings",
     "catalogue/test_browsing.py",
 ]
 

@@ -54,7 +54,9 @@ class ExposureQuery(OffsetQuery):
 
 class AttestationBody(Input):
     reason = Text(help_text="How you know, for the audit log.")
-    secret_name = Text(default="", help_text="If it is not the delivery's last Secret.")
+    secretName = Text(  # noqa: N815
+        source="secret_name", default="", help_text="If it is not the delivery's last Secret."
+    )
 
 
 class DeliveryList(Endpoint):
