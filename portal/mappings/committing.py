@@ -1,6 +1,9 @@
 """Stores the steps of a committed change as work for the workers."""
 
+from datetime import datetime
+
 from portal.fleet.wakeups import request_pass
+from portal.manifests.specs import content_digest
 from portal.mappings import contents, ledger
 from portal.mappings.models import Delivery, HeldObject, Removal
 from portal.mappings.states import Cause, State
@@ -35,6 +38,8 @@ def store_steps(
         delivery.state_since, delivery.attempts, delivery.retry_at = authority.time, 0, None
         delivery.cause, delivery.detail = delivery.block or (Cause.NONE, "")
         delivery.state = State.BLOCKED if delivery.cause else State.PENDING
+        if not step.is_new:
+            _note_move(step, authority.time)
         if step.ends:
             delivery.removal = removal
             delivery.state, delivery.cause, delivery.detail = State.REMOVING, Cause.NONE, ""
@@ -42,7 +47,7 @@ def store_steps(
     deliveries = [step.delivery for step in steps]
     update_rows(
         [step.delivery for step in steps if not step.is_new],
-        [*WANTED_FIELDS, *ledger.STATE_FIELDS, "version", "change_id", "removal"],
+        [*WANTED_FIELDS, *ledger.STATE_FIELDS, "version", "change_id", "removal", "moved_at"],
     )
     Delivery.objects.bulk_create([s.delivery for s in steps if s.is_new], batch_size=500)
     update_rows(held_objects, ["removal"])
@@ -52,3 +57,13 @@ def store_steps(
     if deliveries:
         keep_statistics_fresh(max(deliveries, key=lambda delivery: delivery.id))
     request_pass({d.cluster_id for d in deliveries} | {held.cluster_id for held in held_objects})
+
+
+def _note_move(step: Step, time: datetime) -> None:
+    """A new address alone gives ESO no reason to read again before its next refresh."""
+    delivery = step.delivery
+    if delivery.moved_at or delivery.key_space != step.previous_key_space:
+        if content_digest(delivery.spec) != content_digest(step.previous_spec):
+            delivery.moved_at = None
+        elif delivery.key_space != step.previous_key_space:
+            delivery.moved_at = time

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from portal.manifests.canonical import Json
 from portal.manifests.keys import Place
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.specs import creation_policy
@@ -41,6 +42,7 @@ class Step:
     previous_keys: list[str] = field(init=False)
     previous_key_space: str = field(init=False)
     previous_secret: str = field(init=False)
+    previous_spec: Json = field(init=False)
     previously_owned: list[str] = field(init=False)
     held_name: bool = field(init=False)
     _before: tuple[object, ...] = field(init=False)
@@ -48,7 +50,7 @@ class Step:
     def __post_init__(self) -> None:
         self.previous_keys = self.delivery.keys or []
         self.previous_key_space = self.delivery.key_space
-        self.previous_secret = self.delivery.secret_name
+        self.previous_secret, self.previous_spec = self.delivery.secret_name, self.delivery.spec
         was_owner = not self.is_new and creation_policy(self.delivery.spec) == "Owner"
         self.previously_owned = [self.previous_secret] if was_owner else []
         self.held_name = not self.is_new and not self.delivery.contested

@@ -12,7 +12,7 @@ from syncapp.reconcile.caveats import with_secret, with_store
 from syncapp.reconcile.decisions import REFUSALS, Action, Decision
 from syncapp.reconcile.diagnosis import Verdict, diagnose
 from syncapp.reconcile.divergence import Divergence
-from syncapp.reconcile.evidence import holds_wanted
+from syncapp.reconcile.evidence import holds_wanted, predates_move
 from syncapp.reconcile.removing import decide_removal
 from syncapp.reconcile.situation import Situation
 
@@ -47,6 +47,7 @@ def decide(delivery: Delivery, situation: Situation) -> Decision:
         and verdict.state != State.BLOCKED
         and _is_current(delivery, seen, found)
         and holds_wanted(delivery, as_carried_over(delivery, seen), situation.clues_about(seen))
+        and not predates_move(delivery, seen, situation.cluster_skew)
     )
     action: Action | None = "write" if should_write else None
     return Decision(delivery, verdict, subject, action, found, holds_wanted=holds)
@@ -99,6 +100,8 @@ def _verdict_on_current(
         situation.cluster_time,
     )
     verdict = with_secret(diagnose(delivery, *evidence), delivery, *evidence)
+    if verdict.state == State.SYNCED and predates_move(delivery, seen, situation.cluster_skew):
+        verdict = verdict._replace(detail="ESO last read it from the backend's former address.")
     verdict = with_store(verdict, delivery, situation.store_health(delivery))
     if verdict.cause == Cause.NO_OPERATOR and situation.is_in_backlog(seen):
         verdict = Verdict(State.APPLIED, Cause.OPERATOR_BUSY)

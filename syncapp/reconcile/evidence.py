@@ -1,6 +1,7 @@
 """Signs of what ESO has done to a Secret, which the portal may not read."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from portal.manifests.specs import content_digest
 from portal.mappings.models import Delivery, Ownership
@@ -45,6 +46,14 @@ def holds_wanted(delivery: Delivery, seen: Seen, clues: Sequence[Clue] | None) -
     if not has_synced(seen):
         return False
     return not seen.immutable or is_confirmed(delivery) or was_created(delivery, seen, clues)
+
+
+def predates_move(delivery: Delivery, seen: Seen, cluster_skew: timedelta) -> bool:
+    """Tell whether the Secret's data may still be from the backend's former address."""
+    if delivery.moved_at is None:
+        return False
+    read_at = seen.status.refreshed_at
+    return seen.immutable or read_at is None or read_at - cluster_skew <= delivery.moved_at
 
 
 def is_confirmed(delivery: Delivery) -> bool:

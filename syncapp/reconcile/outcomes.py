@@ -37,7 +37,7 @@ FACT_FIELDS = (
     *("synced_policy", "owned_secrets", "deleting_policy", "adopted_uid"),
     *("ownership", "confirmed_secret", "confirmed_content"),
 )
-VERDICT_FIELDS = (*STATE_FIELDS, "overwrite")
+VERDICT_FIELDS = (*STATE_FIELDS, "overwrite", "moved_at")
 # A refusal of the content will be the same next time, unless the cluster changes.
 REJECTED_REST = timedelta(minutes=15)
 
@@ -94,7 +94,7 @@ class Outcome:
         delivery = self.delivery
         # Only a commit changes what is wanted, and it always moves the state.
         if self.state_moved or not delivery.confirmed_secret:
-            self.is_newly_written = True
+            self.is_newly_written, delivery.moved_at = True, None
             delivery.confirmed_secret = delivery.secret_name
             delivery.confirmed_content = content_digest(delivery.spec)
 

@@ -112,6 +112,10 @@ class Situation:
         since = max(asked, self.cluster_time - OPERATOR_PATIENCE)
         return self._last_answers.get(scope, since) > since
 
+    @property
+    def cluster_skew(self) -> timedelta:
+        return self.cluster_time - self.now
+
     def stamp(self, delivery: Delivery) -> Stamp:
         return delivery.stamp(self.installation, self.tenant_names[delivery.tenant_id])
 

@@ -242,3 +242,21 @@ def test_an_operator_that_is_working_on_other_objects_is_busy(bare_site, monkeyp
     bare_site.settle("applied", "operator-busy")
     bare_site.cluster.api.delete(bare_site.path("other"))
     bare_site.settle("applied", "no-operator")
+
+
+def test_a_key_of_the_backends_former_address_stays_until_the_next_refresh(site):
+    site.deliver()
+    [former] = Exposure.objects.all()
+
+    site.portal.apply("admin", documents.backend(vault={"server": "https://new.example"}))
+
+    assert "former address" in site.settle("synced").detail
+    assert former in Exposure.objects.present()
+
+    def refresh():
+        if not site.delivery().refresh_outstanding:
+            operations.refresh_mapping(site.portal.actor("admin"), "payments", "db")
+        return former not in Exposure.objects.present()
+
+    site.pass_until(refresh)
+    assert (site.delivery().detail, Exposure.objects.present().count()) == ("", 1)

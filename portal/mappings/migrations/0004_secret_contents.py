@@ -35,6 +35,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             "delivery", "confirmed_content", models.CharField(blank=True, max_length=64)
         ),
+        migrations.AddField("delivery", "moved_at", models.DateTimeField(null=True)),
         migrations.CreateModel(
             name="ReferenceSet",
             fields=[("digest", models.CharField(max_length=64, primary_key=True, serialize=False))],

@@ -131,6 +131,7 @@ class Delivery(models.Model):
     attempts = models.PositiveIntegerField(default=0)
     retry_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+    moved_at = models.DateTimeField(null=True)  # When only its backend's address changed.
 
     objects = DeliveryQuerySet.as_manager()
 
