@@ -4,8 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.committing import close, store_description
@@ -94,7 +93,7 @@ def plan_or_close(actor: Actor, change: Change) -> Plan | None:
 
 
 def expire_overdue() -> None:
-    overdue = Change.objects.filter(state=Change.State.PENDING, expires_at__lte=timezone.now())
+    overdue = Change.objects.filter(state=Change.State.PENDING, expires_at__lte=clock.now())
     if overdue.exists():
         with log.writing():
             for change in overdue.select_related("tenant"):

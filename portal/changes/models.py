@@ -3,6 +3,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
+from portal import clock
 from portal.accounts.models import User
 from portal.manifests.canonical import Json, digest_of
 from portal.manifests.fields import Ref
@@ -156,7 +157,7 @@ class Change(models.Model):
 
     @property
     def is_overdue(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= timezone.now()
+        return self.expires_at is not None and self.expires_at <= clock.now()
 
     @property
     def awaits_review(self) -> bool:

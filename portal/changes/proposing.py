@@ -8,6 +8,7 @@ from portal.audit import log
 from portal.changes import describing
 from portal.changes.committing import commit, store_credentials
 from portal.changes.edits import Proposal
+from portal.changes.empty_input import apply_nothing
 from portal.changes.lockouts import refuse_lockout
 from portal.changes.models import Change
 from portal.changes.planning import Plan, build_plan
@@ -16,6 +17,7 @@ from portal.changes.standing import omissions
 from portal.changes.twins import waiting_twin
 from portal.manifests.documents import Document, parse_document, read_documents
 from portal.manifests.fields import Ref
+from portal.manifests.loading import is_empty_list
 from portal.manifests.platform import TenantDocument
 from portal.manifests.problems import Problem
 from portal.mappings.queries import delivery_for
@@ -39,6 +41,8 @@ def apply(
 
     `prune` names a tenant, whose mappings that are not among them are removed.
     """
+    if is_empty_list(source):
+        return apply_nothing(actor, prune=prune, dry_run=dry_run)
 
     def proposal() -> Proposal:
         documents = read_documents(source)

@@ -6,8 +6,8 @@ from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
+from portal import clock
 from portal.accounts.models import InstallationRole, User
 from portal.actors import PLATFORM_ADMIN, Actor, roles_from
 from portal.changes.models import Approval, Change, Comment, Revision
@@ -134,7 +134,7 @@ def changes_awaiting(actor: Actor) -> QuerySet[Change]:
         changes_for(actor)
         .filter(may_approve, ~Exists(approved), state=Change.State.PENDING)
         .exclude(_by(actor))
-        .exclude(expires_at__lte=timezone.now())
+        .exclude(expires_at__lte=clock.now())
     )
 
 

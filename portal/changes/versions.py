@@ -69,6 +69,11 @@ class Difference:
         old, new = self._pair("dangers") or ([], [])
         return sorted(set(new) - set(old))
 
+    @property
+    def former_dangers(self) -> list[str]:
+        old, new = self._pair("dangers") or ([], [])
+        return sorted(set(old) - set(new))
+
     def _pair(self, name: str) -> tuple[Any, Any] | None:
         if self.before is None or self.before.get(name) == self.after.get(name):
             return None

@@ -17,7 +17,6 @@ from portal.inventory.queries import secrets_for
 from portal.inventory.wakeups import ADOPTION_JOB
 from portal.jobs.queue import request_job
 from portal.manifests.estate import Estate
-from portal.manifests.fields import Ref
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.records import update_rows
 from portal.refusals import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
@@ -27,6 +26,7 @@ from portal.texts import accepted_text, some_of
 
 MAX_OBJECTS = 500
 _MOST_PROBLEMS = 10
+_DRAFT_FIELDS = ("documents", "removals", "handover", "digest")
 
 
 def selection(actor: Actor, ids: Collection[int]) -> tuple[Tenant, list[UnmanagedSecret]]:
@@ -60,10 +60,13 @@ def request_adoption(
     confirm_tracked: bool = False,
     reason: str = "",
     ticket: str = "",
+    dry_run: bool = False,
 ) -> Adoption:
+    """A dry run ends as `planned`, and proposes nothing until its author confirms that plan."""
     with log.attempt(actor, "adoption.request") as entry, log.writing():
         actor = with_current_roles(actor)
-        actor.require_writable()
+        if not dry_run:
+            actor.require_writable()
         tenant, rows = selection(actor, ids)
         if backend and backend not in {grant.name for grant in tenant.parsed.spec.backends}:
             message = "The tenant has no grant on this backend."
@@ -79,23 +82,20 @@ def request_adoption(
             },
             backend=backend,
             confirms_tracked=confirm_tracked,
+            dry_run=dry_run,
             reason=accepted_text(reason, "reason"),
             ticket=accepted_text(ticket, "ticket", limit=200),
         )
         AdoptionItem.objects.bulk_create(AdoptionItem(adoption=adoption, subject=r) for r in rows)
-        entry.subject, entry.reason = _ref(adoption), adoption.reason
+        entry.subject, entry.reason = adoption.ref, adoption.reason
         entry.detail = {
             "objects": [_path(row) for row in rows],
             "backend": backend,
             "confirms_tracked": confirm_tracked,
-        }
+        } | ({"dry_run": True} if dry_run else {})
         log.record(actor, entry)
         request_job(ADOPTION_JOB, adoption.id)
     return adoption
-
-
-def _ref(adoption: Adoption) -> Ref:
-    return Ref("Adoption", str(adoption.id), adoption.tenant.name)
 
 
 def _path(row: UnmanagedSecret) -> str:
@@ -114,26 +114,33 @@ def conclude(
     with log.writing():
         if not Adoption.objects.filter(id=adoption.id, state=Adoption.State.READING).exists():
             return
-        actor, by_uid = _author(adoption), {item.subject.uid: item for item in items}
+        actor, by_uid = author_of(adoption), {item.subject.uid: item for item in items}
+        change = None
         try:
-            adoption.change = _propose(actor, adoption, by_uid, candidates, estate)
+            change = _propose(actor, adoption, by_uid, candidates, estate)
         except Refusal as refusal:
             adoption.outcome = refusal.message
             for item in items:
                 if item.state != AdoptionItem.State.REFUSED:
                     mark_refused(item, [Problem("", "", refusal.code, refusal.message)])
-        adoption.state = Adoption.State.PROPOSED if adoption.change else Adoption.State.REFUSED
-        adoption.save(update_fields=["state", "outcome", "change"])
+        if change is None:
+            adoption.state = Adoption.State.REFUSED
+        elif adoption.dry_run:
+            adoption.state = Adoption.State.PLANNED
+            adoption.draft = {name: getattr(change, name) for name in _DRAFT_FIELDS}
+        else:
+            adoption.state, adoption.change = Adoption.State.PROPOSED, change
+        adoption.save(update_fields=["state", "outcome", "change", "draft"])
         update_rows(items, ["state", "mapping", "problems"])
-        entry = log.Entry("adoption.draft", _ref(adoption), change_id=adoption.change_id)
-        entry.outcome = "success" if adoption.change else "refused"
+        entry = log.Entry("adoption.draft", adoption.ref, change_id=adoption.change_id)
+        entry.outcome = "success" if change else "refused"
         entry.detail = {
             "refused": {_path(i.subject): i.problems[0]["code"] for i in items if i.problems}
         }
         log.record(actor, entry)
 
 
-def _author(adoption: Adoption) -> Actor:
+def author_of(adoption: Adoption) -> Actor:
     origin = adoption.origin
     visitor = Actor(
         "anonymous", source_address=origin["source_address"], request_id=origin["request_id"]
@@ -155,10 +162,15 @@ def _propose(
     while candidates:
         merger = Merger(adoption.tenant, estate, candidates)
         if not (refusals := merger.refusals or _refused_by_plan(actor, merger)):
+            state = AdoptionItem.State.READ if adoption.dry_run else AdoptionItem.State.PROPOSED
             for uid, pin in merger.pins.items():
-                items[uid].state, items[uid].mapping = AdoptionItem.State.PROPOSED, pin.mapping
+                items[uid].state, items[uid].mapping = state, pin.mapping
             return proposing.propose(
-                actor, merger.proposal, reason=adoption.reason, ticket=adoption.ticket
+                actor,
+                merger.proposal,
+                reason=adoption.reason,
+                ticket=adoption.ticket,
+                dry_run=adoption.dry_run,
             )
         for uid, problems in refusals.items():
             mark_refused(items[uid], problems)

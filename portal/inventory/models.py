@@ -7,6 +7,7 @@ from django.utils import timezone
 from portal.accounts.models import User
 from portal.changes.models import Change
 from portal.fleet.models import Cluster
+from portal.manifests.fields import Ref
 from portal.tenants.models import Tenant
 
 Row = TypeVar("Row", bound=models.Model)
@@ -92,6 +93,7 @@ class Adoption(models.Model):
 
     class State(models.TextChoices):
         READING = "reading"
+        PLANNED = "planned"  # A dry run, whose author has not confirmed it.
         PROPOSED = "proposed"
         REFUSED = "refused"
 
@@ -101,16 +103,22 @@ class Adoption(models.Model):
     origin = models.JSONField(default=dict)  # The request's token, address and id.
     backend = models.CharField(max_length=253, blank=True)  # If not chosen, the stores tell.
     confirms_tracked = models.BooleanField(default=False)
+    dry_run = models.BooleanField(default=False)
     reason = models.TextField(blank=True)
     ticket = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     state = models.CharField(max_length=16, choices=State, default=State.READING)
     outcome = models.TextField(blank=True)
+    draft = models.JSONField(default=dict)  # The content of the change that a dry run planned.
     change = models.ForeignKey(Change, models.PROTECT, null=True, related_name="adoptions")
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Adoption", str(self.id), self.tenant.name)
 
 
 class AdoptionItem(models.Model):

@@ -1,25 +1,38 @@
 """The inventory as an actor may see it: a tenant's members see the namespaces granted today."""
 
-from datetime import timedelta
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Case, F, Q, QuerySet, Value, When
-from django.utils import timezone
 
+from portal import clock
 from portal.actors import Actor
+from portal.changes.models import Change
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus
 from portal.fleet.profiles import reserved_namespaces
 from portal.fleet.queries import clusters_for
 from portal.inventory.findings import Assessor
-from portal.inventory.models import Adoption, Survey, UnmanagedSecret, UnmanagedStore
+from portal.inventory.models import (
+    PRESENT,
+    Adoption,
+    AdoptionItem,
+    Survey,
+    UnmanagedSecret,
+    UnmanagedStore,
+)
 from portal.manifests.grants import FIND_SUFFIX, namespace_matches
 from portal.manifests.revocations import identity, reaches
 from portal.mappings.states import Cause, State
 from portal.refusals import NotFound
 from portal.tenants.models import NamespaceGrant
+from portal.tenants.scoping import own_history
+
+_Period = tuple[datetime, datetime | None]
 
 
 def survey_interval() -> timedelta:
@@ -27,8 +40,9 @@ def survey_interval() -> timedelta:
 
 
 def _current_surveys() -> QuerySet[Survey]:
-    deadline = timezone.now() - max(3 * survey_interval(), timedelta(minutes=1))
+    deadline = clock.now() - max(3 * survey_interval(), timedelta(minutes=1))
     surveys = Survey.objects.filter(error="", observed_at__gte=deadline)
+    surveys = surveys.exclude(clock.ahead("observed_at"))
     failing = ClusterStatus.objects.exclude(error="").values("cluster_id")
     return surveys.exclude(cluster_id__in=failing)
 
@@ -37,17 +51,37 @@ def _within(actor: Actor, rows: QuerySet[Any], tenant: str) -> QuerySet[Any]:
     if actor.reads_everything and not tenant:
         return rows
     tenants = [tenant] if tenant else list(actor.tenant_roles)
-    grants = NamespaceGrant.objects.current().filter(tenant__name__in=filter(actor.sees, tenants))
-    patterns = list(grants.values_list("environment_id", "pattern"))
+    grants = NamespaceGrant.objects.filter(
+        tenant__name__in=filter(actor.sees, tenants), valid_from__gte=F("tenant__since")
+    )
+    by_environment = defaultdict(list)
+    for grant in grants:
+        by_environment[grant.environment_id].append(grant)
     reserved = reserved_namespaces()
-    granted: dict[UUID, list[str]] = {}
+    # Namespaces that were held over the same periods share one condition.
+    granted: dict[tuple[UUID, frozenset[_Period]], list[str]] = defaultdict(list)
     for environment, name in rows.values_list("cluster__environment_id", "namespace").distinct():
-        if name and any(
-            e == environment and namespace_matches(p, name, reserved) for e, p in patterns
-        ):
-            granted.setdefault(environment, []).append(name)
-    places = (Q(cluster__environment_id=e, namespace__in=names) for e, names in granted.items())
+        matching = [
+            grant
+            for grant in by_environment[environment]
+            if name and namespace_matches(grant.pattern, name, reserved)
+        ]
+        holders = {grant.tenant_id for grant in matching if grant.valid_to is None}
+        if periods := {(g.valid_from, g.valid_to) for g in matching if g.tenant_id in holders}:
+            granted[environment, frozenset(periods)].append(name)
+    places = (
+        Q(_present_or_left_during(periods), cluster__environment_id=e, namespace__in=names)
+        for (e, periods), names in granted.items()
+    )
     return rows.filter(Q(*places, _connector=Q.OR)) if granted else rows.none()
+
+
+def _present_or_left_during(periods: Iterable[_Period]) -> Q:
+    """What left a namespace while another tenant held it, or none did, is not the holder's."""
+    during = (
+        Q(ended_at__gte=start) & (Q(ended_at__lt=end) if end else Q()) for start, end in periods
+    )
+    return Q(PRESENT, *during, _connector=Q.OR)
 
 
 def _shown(rows: QuerySet[Any], **known_and_otherwise: tuple[str, str]) -> QuerySet[Any]:
@@ -128,10 +162,22 @@ def coverage_for(actor: Actor) -> list[dict[str, Any]]:
 
 def adoptions_for(actor: Actor) -> QuerySet[Adoption]:
     adoptions = Adoption.objects.select_related("tenant", "author", "change")
-    if not actor.reads_everything:
-        adoptions = adoptions.filter(tenant__name__in=list(actor.tenant_roles))
-    light = adoptions.defer("tenant__document", "change__documents", "change__plan")
+    adoptions = own_history(actor, adoptions, "created_at")
+    light = adoptions.defer("draft", "tenant__document", "change__documents", "change__plan")
     return light.order_by("-created_at")
+
+
+def mark_waiting(actor: Actor, rows: list[Any]) -> list[Any]:
+    """Give each row the `waiting_change` that would adopt it once approved, or None."""
+    items = AdoptionItem.objects.filter(
+        subject__in=[row for row in rows if not row.ended_at],
+        state=AdoptionItem.State.PROPOSED,
+        adoption__in=adoptions_for(actor).filter(change__state=Change.State.PENDING).values("id"),
+    )
+    waiting = dict(items.values_list("subject_id", "adoption__change_id"))
+    for row in rows:
+        row.waiting_change = waiting.get(row.id)
+    return rows
 
 
 def adoption_for(actor: Actor, adoption_id: UUID) -> Adoption:

@@ -79,7 +79,7 @@ class Frame:
                 Link("notifications", "Notifications", "bell"),
             ],
         }
-        if actor.tenants_where("editor"):
+        if actor.tenants_where("editor") or actor.is_platform_admin:
             links["Move"].insert(0, Link("convert", "Import", "import"))
         if actor.reads_everything:
             links["Platform"].append(Link("operatorprofiles", "Operator profiles", "package"))

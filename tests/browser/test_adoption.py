@@ -40,11 +40,13 @@ def test_an_editor_adopts_from_the_inventory_and_releases_again(
     editor.get_by_label("Select all").check()
     press(editor, "Adopt selected")
     expect(main).to_contain_text("Tracked by Argo CD, Helm")
-    press(editor, "Adopt")
+    press(editor, "See the plan")
     expect(main).to_contain_text("Argo CD tracks it")
     expect(main).to_contain_text("As the mapping queue")
     assert serious_violations(editor) == []
-    follow(editor, "Adopt 2 ExternalSecrets")
+    expect(main).to_contain_text("Nothing has been changed yet. Check the plan")
+    press(editor, "Adopt")
+    expect(main).to_contain_text("Adopt 2 ExternalSecrets")
     expect(main).to_contain_text("2 synced")
 
     editor.goto("/tenants/payments/mappings/queue/release/")

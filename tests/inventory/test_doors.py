@@ -70,7 +70,7 @@ def test_the_page_asks_before_taking_a_tracked_object(portal):
     unmanaged("index", namespace="search")
     page = visit(portal, "payments-editor", "/inventory/adopt/?all&cluster=dev-1")
     assert "Tracked by Argo CD" in page.text
-    page = page.press("Adopt", {"confirm_tracked": "on"})
+    page = page.press("See the plan", {"confirm_tracked": "on"})
     assert "A worker has read 0 of 1" in page.text
     adoption = Adoption.objects.get()
     assert (adoption.confirms_tracked, adoption.items.get().subject) == (True, row)

@@ -12,9 +12,10 @@ def test_changes_are_requested_made_and_approved(portal):
     assert f"{APPROVER} has asked for changes" in visit(portal, EDITOR, url).text
 
     form = visit(portal, EDITOR, f"{url}edit/")
-    broken = form.press("Save", {"source": "kind: [", "ticket": "OPS-7"})
+    broken = form.press("See the plan", {"source": "kind: [", "ticket": "OPS-7"})
     assert (broken.status, broken.values["source"]) == (400, "kind: [")
-    edited = broken.press("Save", {"source": form.values["source"] + "  target: {name: named}"})
+    source = form.values["source"] + "  target: {name: named}"
+    edited = broken.press("See the plan", {"source": source}).press("Confirm")
     assert "Ticket OPS-7" in edited.text
     assert "Secret named" in edited.text
     assert "Committed by" in visit(portal, APPROVER, url).press("Approve").text

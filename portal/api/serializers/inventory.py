@@ -4,10 +4,14 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from portal.api.serializers.base import Answer, FindingSerializer, OptionalText
+from portal.api.serializers.changes import ChangeSerializer
 from portal.api.serializers.deliveries import ExplanationSerializer
+from portal.inventory.adoption_plans import planned_change
 from portal.inventory.findings import FINDINGS
 from portal.inventory.models import Adoption, AdoptionItem
+from portal.manifests.canonical import Json
 from portal.mappings.states import EXPLANATIONS
+from portal.refusals import Conflict
 
 
 class InventoryFindingSerializer(Answer):
@@ -44,6 +48,11 @@ class UnmanagedSecretSerializer(UnmanagedSerializer):
     cause = OptionalText(source="shown_cause")
     detail = OptionalText()
     explanation = serializers.SerializerMethodField()
+    waiting_change_id = serializers.UUIDField(
+        source="waiting_change",
+        allow_null=True,
+        help_text="The pending change that would adopt it.",
+    )
 
     @extend_schema_field(ExplanationSerializer(allow_null=True))
     def get_explanation(self, row: Any) -> Any:
@@ -79,9 +88,23 @@ class AdoptionSerializer(Answer):
     author = serializers.CharField(source="author.username")
     created_at = serializers.DateTimeField()
     state = serializers.ChoiceField(Adoption.State.values)
-    outcome = OptionalText(help_text="Why the whole request was refused.")
+    outcome = OptionalText(
+        help_text="Why the whole request was refused, or its plan no longer holds."
+    )
     change_id = serializers.UUIDField(allow_null=True)
 
 
 class AdoptionDetailSerializer(AdoptionSerializer):
     objects = AdoptionItemSerializer(source="items", many=True)
+    planned_change = ChangeSerializer(
+        allow_null=True, help_text="Set while a dry run's plan holds."
+    )
+
+    def to_representation(self, adoption: Any) -> Json:
+        adoption.planned_change = None
+        if adoption.state == Adoption.State.PLANNED:
+            try:
+                adoption.planned_change = planned_change(adoption)
+            except Conflict as obstacle:
+                adoption.outcome = obstacle.message
+        return super().to_representation(adoption)

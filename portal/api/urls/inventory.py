@@ -18,5 +18,10 @@ urlpatterns = [
     path(
         "adoptions/<uuid:adoption_id>/", inventory.AdoptionDetail.as_view(), name="adoption-detail"
     ),
+    path(
+        "adoptions/<uuid:adoption_id>/confirm/",
+        inventory.ConfirmAdoption.as_view(),
+        name="adoption-confirm",
+    ),
     path("tenants/<api_name:tenant>/release/", inventory.Release.as_view(), name="release"),
 ]

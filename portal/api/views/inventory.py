@@ -18,7 +18,7 @@ from portal.api.serializers.inventory import (
     UnmanagedStoreSerializer,
 )
 from portal.changes.models import Change
-from portal.inventory import adopting, queries, releasing
+from portal.inventory import adopting, adoption_plans, queries, releasing
 from portal.inventory.findings import FINDINGS, Assessor
 from portal.inventory.models import Adoption
 
@@ -35,6 +35,16 @@ class InventoryQuery(OffsetQuery):
 
 class UnmanagedSecretQuery(InventoryQuery):
     state = Choice(STATES, source="shown_state", required=False)
+
+
+class AdoptionQuery(ReasonQuery):
+    dry_run = Flag(
+        default=False, help_text="End as `planned`, and propose nothing until confirmed."
+    )
+
+
+class ConfirmationBody(Input):
+    planDigest = Text(source="plan_digest", help_text="Of the plan, as it was read.")  # noqa: N815
 
 
 class AdoptionBody(Input):
@@ -65,6 +75,9 @@ class InventoryList(Endpoint):
 
 
 class UnmanagedSecretList(InventoryList):
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
+        return queries.mark_waiting(self.actor, super().paginate_queryset(queryset))
+
     @Operation(query=UnmanagedSecretQuery, answer=UnmanagedSecretSerializer)
     def get(self) -> Any:
         """List the ExternalSecrets that the portal does not own."""
@@ -75,7 +88,8 @@ class UnmanagedSecretDetail(Endpoint):
     @Operation(answer=UnmanagedSecretSerializer)
     def get(self, secret_id: int) -> Any:
         """Read an unmanaged ExternalSecret's references, health and findings."""
-        return Assessor().annotate([queries.secret_for(self.actor, secret_id)])[0]
+        rows = Assessor().annotate([queries.secret_for(self.actor, secret_id)])
+        return queries.mark_waiting(self.actor, rows)[0]
 
 
 class UnmanagedStoreList(InventoryList):
@@ -100,7 +114,7 @@ class AdoptionList(Endpoint):
 
     @Operation(
         action="adoption.request",
-        query=ReasonQuery,
+        query=AdoptionQuery,
         body=AdoptionBody,
         answer=AdoptionDetailSerializer,
         status=202,
@@ -116,6 +130,15 @@ class AdoptionDetail(Endpoint):
     def get(self, adoption_id: UUID) -> Adoption:
         """Read a request's progress, its change, and why any object was left out."""
         return queries.adoption_for(self.actor, adoption_id)
+
+
+class ConfirmAdoption(Endpoint):
+    @Operation(
+        action="adoption.confirm", query=ReasonQuery, body=ConfirmationBody, answer=ChangeSerializer
+    )
+    def post(self, adoption_id: UUID) -> Change:
+        """Propose exactly what your dry run planned."""
+        return adoption_plans.confirm_adoption(self.actor, adoption_id, **self.body, **self.query)
 
 
 class Release(Endpoint):

@@ -1,5 +1,6 @@
 from django.urls import path
 
+from portal.web.editor import views as editor
 from portal.web.urls.prefixes import CHANGE
 from portal.web.views import (
     changes,
@@ -13,6 +14,7 @@ urlpatterns = [
     path(f"{CHANGE}reject/", changes.reject, name="change-reject"),
     path(f"{CHANGE}request-changes/", changes.request_changes, name="change-request"),
     path(f"{CHANGE}edit/", changes.revise, name="change-revise"),
+    path(f"{CHANGE}mappings/<named:name>/edit/", editor.edit_waiting, name="change-mapping-edit"),
     path(f"{CHANGE}break-glass/", changes.commit_by_break_glass, name="change-break-glass"),
     path(f"{CHANGE}review/", changes.review_break_glass, name="change-review"),
     path(f"{CHANGE}withdraw/", changes.withdraw, name="change-withdraw"),

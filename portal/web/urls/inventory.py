@@ -10,6 +10,11 @@ urlpatterns = [
     path("inventory/adopt/", adoptions.adopt, name="adopt"),
     path("inventory/adoptions/", adoptions.adoption_list, name="adoptions"),
     path("inventory/adoptions/<uuid:adoption_id>/", adoptions.adoption_detail, name="adoption"),
+    path(
+        "inventory/adoptions/<uuid:adoption_id>/confirm/",
+        adoptions.confirm,
+        name="adoption-confirm",
+    ),
     path(f"{MAPPING}release/", releases.release_mapping, name="mapping-release"),
     path("mappings/release/", releases.release_mappings, name="mappings-release"),
 ]

@@ -215,13 +215,13 @@ def revise(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
     else:
         try:
             confirmation = confirming.plan_without_choice(request, submit)
-            if confirmation.change.approvals_needed or confirmation.was_given(request):
+            if confirmation.was_given(request):
                 return confirming.carry_out(request, submit, confirmation, "")
         except (Conflict, Invalid, Malformed) as obstacle:
             confirmation, refusal = None, obstacle
             change = change_for(request.actor, change_id)
             if difference := difference_since(change, typed["plan_digest"]):
-                # The page now shows what differs, so the next Save is a decision about that.
+                # The page now shows what differs, so the next plan may replace that.
                 typed |= {"digest": change.digest, "plan_digest": change.plan_digest}
     context = {
         "change": change,

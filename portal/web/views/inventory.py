@@ -1,14 +1,17 @@
 """What clusters hold that the portal does not own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django import forms
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet, Value
+from django.db.models.functions import Concat
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from portal.actors import Actor
+from portal.fleet.queries import backends_for
 from portal.inventory import queries
 from portal.inventory.findings import FINDINGS, Assessor
 from portal.mappings.states import State
@@ -39,7 +42,8 @@ def matching(request: PageRequest, filters: Filters, rows_for: Callable[..., Que
     rows = rows_for(request.actor, ended_too="show" in chosen, tenant=chosen.get("tenant", ""))
     rows = filters.narrow(rows, cluster="cluster__name", tool="tracked_by", state="shown_state")
     if text := chosen.get("q"):
-        rows = rows.filter(Q(name__icontains=text) | Q(namespace__icontains=text))
+        rows = rows.alias(path=Concat("namespace", Value("/"), "name"))
+        rows = rows.filter(path__icontains=text)
     return queries.having_finding(rows, chosen["finding"]) if "finding" in chosen else rows
 
 
@@ -53,6 +57,7 @@ def _list(request: PageRequest, filters: Filters, rows_for: Callable[..., Any]) 
 @require_safe
 def secret_list(request: PageRequest) -> HttpResponse:
     context = _list(request, SecretFilters(request), queries.secrets_for)
+    queries.mark_waiting(request.actor, context["page"].rows)
     by_state = queries.secrets_for(request.actor).order_by().values_list("shown_state")
     counts = dict(by_state.annotate(Count("id")))
     context["counts"] = [(state, counts[state]) for state in _STATES if state in counts]
@@ -69,11 +74,24 @@ def store_list(request: PageRequest) -> HttpResponse:
 @require_safe
 def secret_detail(request: PageRequest, secret_id: int) -> HttpResponse:
     actor, row = request.actor, queries.secret_for(request.actor, secret_id)
-    Assessor().annotate([row])
+    assessor = Assessor()
+    queries.mark_waiting(actor, assessor.annotate([row]))
     adoptions = queries.adoptions_for(actor).filter(items__subject=row)
     context = {
         "row": row,
+        "reads": list(_reads(actor, assessor, row)),
         "may_adopt": not row.ended_at and actor.holds("editor", row.tenant),
         "adoptions": adoptions[:5],
     }
     return render(request, "inventory/secret.html", context)
+
+
+def _reads(actor: Actor, assessor: Assessor, row: Any) -> Iterator[dict[str, Any]]:
+    """Add to each reference the `backend` and `short_key` of its key's page, if it has one."""
+    visible = set(backends_for(actor).values_list("name", flat=True))
+    for reference in row.references:
+        keys = assessor.keys(row, reference).items()
+        pages = (
+            {"backend": name, "short_key": key} for name, key in keys if key and name in visible
+        )
+        yield reference | ({} if reference["find"] else next(pages, {}))

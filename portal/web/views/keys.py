@@ -17,8 +17,9 @@ from portal.fleet.queries import environments_for
 from portal.inventory.queries import secrets_reading
 from portal.texts import counted
 from portal.web.confirming import confirmation_page, plan_without_choice
+from portal.web.kept_forms import resumable
 from portal.web.paging import page_of
-from portal.web.requests import PageRequest, form_page
+from portal.web.requests import PageRequest
 
 
 def _named(request: PageRequest) -> dict[str, str]:
@@ -60,12 +61,12 @@ def describe(request: PageRequest) -> HttpResponse:
     return redirect(_address(request))
 
 
-@form_page
+@resumable
 def revoke(request: PageRequest) -> HttpResponse:
     return _confirm(request, revoking.revoke_key, "Revoke")
 
 
-@form_page
+@resumable
 def restore(request: PageRequest) -> HttpResponse:
     return _confirm(request, revoking.restore_key, "Restore")
 

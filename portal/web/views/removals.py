@@ -10,8 +10,9 @@ from portal.changes.queries import record_for
 from portal.manifests.fields import Ref
 from portal.mappings.queries import delivery_for
 from portal.web.confirming import confirmation_page, submitter
+from portal.web.kept_forms import resumable
 from portal.web.links import named, url_of
-from portal.web.requests import PageRequest, form_page
+from portal.web.requests import PageRequest
 
 
 def _remove(request: PageRequest, ref: Ref, title: str, back: str) -> HttpResponse:
@@ -19,13 +20,13 @@ def _remove(request: PageRequest, ref: Ref, title: str, back: str) -> HttpRespon
     return confirmation_page(request, submit, title=title, verb="Remove", back=back)
 
 
-@form_page
+@resumable
 def remove_document(request: PageRequest, kind: str, name: str, tenant: str = "") -> HttpResponse:
     ref = record_for(request.actor, Ref(kind, name, tenant)).ref
     return _remove(request, ref, f"Remove {named(ref)}", url_of(ref))
 
 
-@form_page
+@resumable
 def end_delivery(request: PageRequest, delivery_id: int) -> HttpResponse:
     delivery = delivery_for(request.actor, delivery_id)
     title = f"End the delivery {delivery} on {delivery.cluster.name}"
@@ -33,7 +34,7 @@ def end_delivery(request: PageRequest, delivery_id: int) -> HttpResponse:
     return _remove(request, Ref("Delivery", str(delivery_id)), title, back)
 
 
-@form_page
+@resumable
 def remove_held(request: PageRequest, held_id: uuid.UUID) -> HttpResponse:
     ref = Ref("HeldObject", str(held_id))
     return _remove(request, ref, "Remove a held object", reverse("web:held-objects"))

@@ -12,9 +12,10 @@ from portal.manifests.diffs import unified_diff
 from portal.manifests.fields import Ref
 from portal.mappings.queries import mappings_for
 from portal.web.confirming import confirmation_page
+from portal.web.kept_forms import resumable
 from portal.web.links import named, url_of
 from portal.web.paging import page_of
-from portal.web.requests import PageRequest, form_page
+from portal.web.requests import PageRequest
 
 
 @require_safe
@@ -33,7 +34,7 @@ def history(request: PageRequest, kind: str, name: str, tenant: str = "") -> Htt
     return render(request, "changes/revisions.html", {"record": record, "page": page})
 
 
-@form_page
+@resumable
 def roll_back(
     request: PageRequest, kind: str, name: str, number: int, tenant: str = ""
 ) -> HttpResponse:

@@ -40,6 +40,7 @@ ACCESS = {
     "web:change-request": {"POST": Access(APPROVERS, body={"request": "Not yet"})},
     "api:change-revise": {"POST": Access(AUTHOR, body={"ticket": "OPS-1"})},
     "web:change-revise": form(AUTHOR, body={"ticket": "OPS-1"}),
+    "web:change-mapping-edit": form(AUTHOR, {"name": "a"}, {"action": "preview"}),
     "api:change-break-glass": {"POST": Access(AUTHOR, body=_emergency("reason"))},
     "web:change-break-glass": {"POST": Access(AUTHOR, body=_emergency("emergency"))},
     "api:change-review": REVIEW,

@@ -4,7 +4,7 @@ import uuid
 
 from portal.inventory.adopting import request_adoption
 from tests.inventory.rows import unmanaged, unmanaged_store
-from tests.routes.table import EDITORS, READERS, SIGNED_IN, Access, form
+from tests.routes.table import AUTHOR, EDITORS, READERS, SIGNED_IN, Access, form
 
 _ID = 4242
 MISSING = {"secret_id": 987654321, "adoption_id": uuid.UUID(int=0)}
@@ -35,6 +35,7 @@ ACCESS = {
         "POST": Access(EDITORS, body=lambda world: {"objects": [world.parameters["secret_id"]]}),
     },
     "api:adoption-detail": {"GET": Access(READERS)},
+    "api:adoption-confirm": {"POST": Access(AUTHOR, body={"planDigest": "0"}, status=409)},
     "api:release": {"POST": Access(EDITORS, body={"mappings": ["ledger-db"]})},
     "web:inventory": {"GET": Access(SIGNED_IN)},
     "web:unmanaged-secret": {"GET": Access(READERS)},
@@ -45,6 +46,7 @@ ACCESS = {
     },
     "web:adoptions": {"GET": Access(SIGNED_IN)},
     "web:adoption": {"GET": Access(READERS)},
+    "web:adoption-confirm": form(AUTHOR),
     "web:mapping-release": form(EDITORS),
-    "web:mappings-release": {"POST": Access(EDITORS, body=_mapping)},
+    "web:mappings-release": {"GET": Access(SIGNED_IN), "POST": Access(EDITORS, body=_mapping)},
 }

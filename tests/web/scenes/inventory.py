@@ -1,5 +1,6 @@
 from portal.inventory.adopting import mark_refused, request_adoption
 from portal.manifests.problems import Problem
+from tests.inventory.drafts import drafted
 from tests.inventory.rows import reference, unmanaged, unmanaged_store
 
 
@@ -21,7 +22,10 @@ def pages(portal, text):
     message = text or "The tenant has no grant for the key search/dev/index of vault in dev."
     mark_refused(item, [Problem("", "spec.data[0].remoteRef.key", "key-not-granted", message)])
     item.save()
+    moving = unmanaged("legacy-mail", reference("payments/dev/mail", "old-vault", "SecretStore"))
+    planned = drafted(portal, moving, backend="vault", dry_run=True)
     return [
+        ("adoption-plan", "payments-editor", f"/inventory/adoptions/{planned.id}/"),
         ("inventory", "payments-approver", "/inventory/"),
         ("unmanaged", "payments-approver", f"/inventory/{greedy.id}/"),
         ("adopt", "payments-approver", f"/inventory/adopt/?object={tracked.id}&object={greedy.id}"),
