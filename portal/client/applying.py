@@ -13,7 +13,7 @@ from portal.client.output import write_data
 from portal.client.waiting import Waiter, uncommitted, unsynced
 from portal.manifests.canonical import Json
 from portal.manifests.diffs import to_yaml
-from portal.manifests.loading import load
+from portal.manifests.loading import EMPTY_LIST, load
 from portal.manifests.problems import Problem
 
 SUCCESS, ERROR, CHANGES = 0, 1, 2
@@ -60,8 +60,10 @@ class _Job:
         arguments = self._arguments
         found, skipped = read_bundles([*arguments.files, *arguments.more_files])
         bundles = chosen(found, arguments.tenant, arguments.platform, arguments.prune)
-        if others := sorted({b.title for b in found} - {b.title for b in bundles}):
+        if others := sorted({b.title for b in found if b.documents} - {b.title for b in bundles}):
             self._display.note(f"Not chosen, so not sent: {', '.join(others)}.")
+        if not bundles:
+            self._display.outcome("The input lists no document", "unchanged.")
         if skipped:
             kinds = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common())
             self._display.note(f"Skipped what is not the portal's: {kinds}.")
@@ -88,7 +90,7 @@ class _Job:
         try:
             change = connection.post(
                 "apply/",
-                bundle.documents,
+                bundle.documents or EMPTY_LIST,
                 dry_run="true" if arguments.command == "plan" else None,
                 prune=bundle.tenant if arguments.prune else None,
                 secret=arguments.secret,

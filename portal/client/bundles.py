@@ -8,12 +8,13 @@ from typing import Any, NoReturn
 from portal.client.errors import ClientError
 from portal.client.files import read_files
 from portal.manifests.canonical import Json
-from portal.manifests.loading import load
+from portal.manifests.loading import is_empty_list, load
 from portal.manifests.loading.unrendered import placeholder_problem
 from portal.manifests.problems import InvalidDocuments, Problem
 from portal.manifests.screening import quotable
 
 PLATFORM = ""
+_ANY_TENANT = "*"  # Of an empty list, which does not say whose it is.
 _OUR_GROUP = re.compile(r"secrets?.?portal", re.IGNORECASE)
 
 
@@ -64,6 +65,8 @@ def read_bundles(names: list[str]) -> tuple[list[Bundle], Counter[str]]:
             problem = placeholder_problem(content, error.problems[0])
             problems.append(replace(problem, document=file, field=problem.document))
             continue
+        if not documents and is_empty_list(content):
+            bundles[_ANY_TENANT] = Bundle(_ANY_TENANT)
         for document in documents:
             kind = _text(document, "kind")
             if _is_foreign(document):
@@ -85,6 +88,10 @@ def read_bundles(names: list[str]) -> tuple[list[Bundle], Counter[str]]:
 
 
 def chosen(bundles: list[Bundle], tenants: list[str], platform: bool, prune: bool) -> list[Bundle]:
+    if any(bundle.tenant == _ANY_TENANT for bundle in bundles):
+        # The portal accepts these empty bundles, and refuses one that would prune anything.
+        listed = {tenant: Bundle(tenant) for tenant in tenants} | {b.tenant: b for b in bundles}
+        bundles = [listed[tenant] for tenant in sorted(listed) if tenant != _ANY_TENANT]
     present = {bundle.tenant for bundle in bundles}
     wanted = {*tenants, *([PLATFORM] if platform else [])}
     # A wrong path must not look like a wish to remove everything.

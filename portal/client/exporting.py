@@ -9,6 +9,7 @@ from portal.client.errors import ClientError
 from portal.client.output import write_data
 from portal.manifests.canonical import Json
 from portal.manifests.diffs import to_yaml_stream
+from portal.manifests.loading import EMPTY_LIST
 
 
 def run(arguments: Namespace) -> None:
@@ -17,10 +18,12 @@ def run(arguments: Namespace) -> None:
     except ClientError as error:
         sys.exit(f"error: {error}")
     if arguments.output == "json":
-        listing = {"apiVersion": "v1", "kind": "List", "items": export["documents"]}
+        listing = EMPTY_LIST | {"items": export["documents"]}
         write_data(json.dumps(listing, indent=2, sort_keys=True) + "\n")
-    else:
+    elif export["documents"] or arguments.cluster:
         write_data(to_yaml_stream(export["documents"]))
+    else:
+        write_data(to_yaml_stream([EMPTY_LIST]))
     for note in export["notes"]:
         print(f"note: {note}", file=sys.stderr)
 

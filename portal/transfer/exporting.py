@@ -8,6 +8,7 @@ from portal.changes.queries import RECORDS_FOR
 from portal.manifests.canonical import Json
 from portal.manifests.diffs import to_yaml_stream
 from portal.manifests.fields import Ref
+from portal.manifests.loading import EMPTY_LIST
 from portal.mappings.queries import mappings_for
 from portal.refusals import Forbidden
 from portal.tenants.access import tenant_named
@@ -17,11 +18,13 @@ from portal.tenants.access import tenant_named
 class Export:
     documents: list[Json] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_for_apply: bool = False  # `apply` takes an empty list, and refuses an empty file.
 
     @property
     def yaml(self) -> str:
         comments = "".join(f"# {note}\n" for note in self.notes)
-        return comments + to_yaml_stream(self.documents)
+        is_empty = self.is_for_apply and not self.documents
+        return comments + to_yaml_stream([EMPTY_LIST] if is_empty else self.documents)
 
 
 def export_documents(actor: Actor, *, tenant: str = "", platform: bool = False) -> Export:
@@ -30,7 +33,7 @@ def export_documents(actor: Actor, *, tenant: str = "", platform: bool = False) 
         owner = tenant_named(actor, tenant).name if tenant else ""
         if platform and not actor.reads_everything:
             raise Forbidden("The platform's documents are for platform admins and auditors.")
-        export = Export()
+        export = Export(is_for_apply=True)
         if platform or (actor.reads_everything and not tenant):
             for kind, records_for in RECORDS_FOR.items():
                 if kind != "Mapping":

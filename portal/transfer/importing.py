@@ -10,12 +10,10 @@ from portal.manifests.fields import Ref
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.mapping_policy import mapping_problems
 from portal.manifests.problems import Problem, did_you_mean
-from portal.mappings.models import Mapping
-from portal.records import batches
 from portal.refusals import Invalid
 from portal.tenants.access import tenant_named
-
-_NOT_IN_MANIFESTS = ("destinations", "description", "restart_on_rotation")
+from portal.transfer.live_objects import LiveObjects
+from portal.transfer.merging import Merger
 
 
 def convert_for(actor: Actor, files: Files, target: Target) -> Conversion:
@@ -27,11 +25,43 @@ def convert_for(actor: Actor, files: Files, target: Target) -> Conversion:
         estate = stored_estate()
         _check_granted(estate, target)
         target = target.on(estate.route(target.backend, target.environment))
-        conversion = convert(files, target, lambda m: mapping_problems(estate, m, None, ""))
-        _meet_stored_mappings(conversion, target.tenant)
+        conversion = _convert(actor, estate, list(files), target)
         entry.detail = {"converted": conversion.converted, "refused": conversion.refused}
         log.record(actor, entry)
         return conversion
+
+
+def _convert(actor: Actor, estate: Estate, files: Files, target: Target) -> Conversion:
+    live = LiveObjects(actor, estate, target.tenant)
+    conflicts: dict[tuple[str, str], str] = {}
+
+    def policy(document: MappingDocument) -> list[Problem]:
+        problems = mapping_problems(estate, document, None, "")
+        return problems or live.problems(document) or _held(document, conflicts)
+
+    # A conflict shows only among whole mappings. The next round refuses the objects behind it.
+    while True:
+        conversion = convert(files, target, policy)
+        merger = Merger(estate, target.tenant, conversion.documents)
+        if not merger.conflicts:
+            break
+        conflicts |= merger.conflicts
+    conversion.documents = list(merger.documents.values())
+    conversion.notes[:0] = merger.notes
+    conversion.adoptable = sorted(live.met)
+    return conversion
+
+
+def _held(document: MappingDocument, conflicts: dict[tuple[str, str], str]) -> list[Problem]:
+    for destination in document.spec.destinations:
+        if holder := conflicts.get((document.external_secret_name, destination.namespace)):
+            message = (
+                f"The mapping {holder} delivers this name to {destination.namespace} with other "
+                "content, and to other places too. Edit that mapping, or drop this destination "
+                "from it and import again."
+            )
+            return [Problem(str(document.ref), "metadata.name", "name-taken", message)]
+    return []
 
 
 def _check_granted(estate: Estate, target: Target) -> None:
@@ -43,27 +73,3 @@ def _check_granted(estate: Estate, target: Target) -> None:
         if name not in granted:
             message = f"The tenant has no grant on {name}.{did_you_mean(name, granted)}"
             raise Invalid(problems=[Problem("", field, f"{field}-not-granted", message)])
-
-
-def _meet_stored_mappings(conversion: Conversion, tenant: str) -> None:
-    """Importing prod after dev must add to a mapping, and not end its deliveries to dev."""
-    mappings = Mapping.objects.live().filter(tenant__name=tenant)
-    stored: dict[str, MappingDocument] = {
-        mapping.name: mapping.parsed
-        for names in batches([document.metadata.name for document in conversion.documents])
-        for mapping in mappings.filter(name__in=names)
-    }
-    for index, document in enumerate(conversion.documents):
-        if not (before := stored.get(document.metadata.name)):
-            continue
-        places = before.spec.destinations
-        kept = {name: getattr(before.spec, name) for name in _NOT_IN_MANIFESTS}
-        if document.spec.model_copy(update=kept) == before.spec:
-            added = [place for place in document.spec.destinations if place not in places]
-            spec = before.spec.model_copy(update={"destinations": places + added})
-            conversion.documents[index] = before.model_copy(update={"spec": spec})
-            code, message = "extends-mapping", "This exists already, and keeps its destinations."
-        else:
-            code = "replaces-mapping"
-            message = "This would replace the stored mapping of that name, destinations included."
-        conversion.notes.insert(0, Problem(str(document.ref), "", code, message))

@@ -129,6 +129,16 @@ def test_an_export_applies_back_unchanged(ci, user):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_export_of_a_tenant_without_mappings_applies_and_never_prunes(ci):
+    ci.run("apply", source=[documents.tenant("new", members=MEMBERS)], user="admin")
+    ci.run("apply", source=[mapping("kept", "shop")])
+    export = ci.run("export", "--tenant", "new").stdout
+    assert ci.run("plan", source=export).returncode == 0
+    assert ci.run("plan", "--prune", "--tenant", "new", source=export).returncode == 0
+    code, report = ci.report("apply", "--prune", "--tenant", "shop", source=export)
+    assert (code, report["changes"], report["errors"][0]["code"]) == (1, [], "empty")
+
+
 def in_background(ci, document, tmp_path):
     (tmp_path / "mapping.json").write_text(json.dumps(document))
     arguments = [*COMMAND, "apply", tmp_path, "--wait", "--timeout", "90", "-o", "json"]

@@ -8,6 +8,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from portal.mappings.models import Mapping
 from tests.api.client import problem
 from tests.convert.support import entry, external_secret
+from tests.inventory.rows import unmanaged
+from tests.support import documents
 from tests.web.pages import visit
 
 ROUTE = "tenants/payments/convert/"
@@ -35,15 +37,6 @@ def test_the_answer_applies_and_leaves_out_what_grants_refuse(portal, editor):
 def test_the_target_must_be_granted(editor, field):
     response = editor.request("POST", ROUTE, FULL_KEY, **TARGET | {field: "other"})
     assert problem(response, 422)["code"] == f"{field}-not-granted"
-
-
-def test_a_stored_mapping_is_extended_or_the_caller_is_told(editor):
-    editor.apply(*editor.post(ROUTE, FULL_KEY, **TARGET)["documents"])
-    answer = editor.post(ROUTE, external_secret(namespace="payments-2"), **TARGET)
-    places = answer["documents"][0]["spec"]["destinations"]
-    assert [place["namespace"] for place in places] == ["payments", "payments-2"]
-    answer = editor.post(ROUTE, external_secret(refreshInterval="5m"), **TARGET)
-    assert answer["notes"][0]["code"] == "replaces-mapping"
 
 
 def test_from_an_upload_to_a_change(portal):
@@ -86,3 +79,36 @@ def test_no_value_is_repeated_recorded_or_logged_however_the_file_fails(portal, 
             said.append(page.press("Preview", {"text": text}).html)
     assert "Skipped: 1 Secret" in said[2]
     assert "hunter2" not in json.dumps([said, portal.events(), caplog.text])
+
+
+def test_the_box_survives_an_error_that_names_a_field_and_no_flag(portal):
+    other = external_secret("b", secretStoreRef={"name": "other"})
+    text = yaml.dump_all([external_secret(namespace=None), other])
+    page = visit(portal, "payments-editor", "/import/").press("Preview", {"text": text})
+    assert "Give one in the field Namespace." in page.text
+    assert "with SecretStore/other in the field Store." in page.text
+    assert " --" not in page.text.partition("Files")[0]
+    assert "Converted 1 of 2" in page.press("Preview", {"namespace": "payments"}).text
+
+
+def test_a_credential_is_not_put_back_in_the_box(portal):
+    pasted = external_secret(target={"template": {"data": {"url": "db://app:s3cr3tPw@db"}}})
+    page = visit(portal, "payments-editor", "/import/")
+    refused = page.press("Preview", {"text": yaml.dump(pasted)})
+    assert "seems to hold a password" in refused.text
+    assert "s3cr3tPw" not in refused.html
+
+
+def test_a_live_object_is_offered_for_adoption_and_gets_no_plan(portal, editor):
+    live = unmanaged("db")
+    unmanaged("elsewhere", cluster="prod-eu-1")
+    answer = editor.post(ROUTE, [FULL_KEY, external_secret("elsewhere")], **TARGET)
+    assert [document["metadata"]["name"] for document in answer["documents"]] == ["elsewhere"]
+    assert (answer["problems"][0]["code"], answer["adoptable"]) == ("needs-adoption", [live.id])
+
+    for document in (FULL_KEY, documents.mapping()):
+        page = visit(portal, "payments-editor", "/import/")
+        preview = page.press("Preview", {"text": yaml.dump(document)})
+        assert "The ExternalSecret db is live on dev-1" in preview.text
+        assert f'href="/inventory/adopt/?object={live.id}"' in preview.html
+        assert not preview.offers("See the plan")

@@ -21,6 +21,10 @@ class ConversionSerializer(Answer):
     problems = FindingSerializer(many=True)
     notes = FindingSerializer(many=True)
     replacements = ReplacementSerializer(many=True)
+    adoptable = serializers.ListField(
+        child=serializers.IntegerField(),
+        help_text="The inventory's ids of live objects, which are adopted and not converted.",
+    )
 
     def get_documents(self, conversion: Conversion) -> list[Json]:
         return [document.normalised() for document in conversion.documents]

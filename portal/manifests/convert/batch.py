@@ -23,15 +23,18 @@ from portal.manifests.convert.stores import (
 )
 from portal.manifests.convert.target import Target
 from portal.manifests.diffs import to_yaml_stream
+from portal.manifests.fields import API_VERSION
 from portal.manifests.loading import Expansion
 from portal.manifests.loading.unrendered import UNEXPANDED, UNRENDERED
 from portal.manifests.mapping import MappingDocument
 from portal.manifests.problems import InvalidDocuments, Problem
+from portal.manifests.screening import credential_in_new
 
 Files: TypeAlias = Iterable[tuple[str, bytes | str]]  # Names and contents.
 Policy: TypeAlias = Callable[[MappingDocument], Iterable[Problem]]
 
 MAX_REFERENCES = 10_000
+_CONVERTED_KINDS = ("ExternalSecret", "ClusterExternalSecret")
 _PUSHING_KINDS = ("PushSecret", "ClusterPushSecret")
 CUT_OVER = (
     "KES owns these Secrets, and an ordinary delete would remove them. Delete each KES object "
@@ -52,6 +55,7 @@ class Conversion:
     converted: int = 0
     refused: int = 0
     skipped: Counter[str] = field(default_factory=Counter)  # By kind.
+    adoptable: list[int] = field(default_factory=list)  # Live objects, if an inventory was asked.
 
     @property
     def yaml(self) -> str:
@@ -73,6 +77,19 @@ def convert(files: Files, target: Target, policy: Policy = lambda _: ()) -> Conv
     for name, content in files:
         batch.read(name, content)
     return batch.finish()
+
+
+def is_own_document(document: Any) -> bool:
+    version, kind = str(fields(document).get("apiVersion")), fields(document).get("kind")
+    return version.partition("/")[0] == API_VERSION.partition("/")[0] and kind != "Secret"
+
+
+def holds_only_references(text: str) -> bool:
+    """Tell whether a page may show this input again. Any other kind of document may hold values."""
+    kinds = (fields(d).get("kind") for d in documents_in("", text, Expansion()))
+    return all(kind in (*_CONVERTED_KINDS, "Mapping") for kind in kinds) and not credential_in_new(
+        text
+    )
 
 
 class _Batch:
@@ -99,7 +116,7 @@ class _Batch:
 
     def _sort(self, file: str, position: int, document: Any) -> None:
         kind, version = fields(document).get("kind"), str(fields(document).get("apiVersion"))
-        if kind in ("ExternalSecret", "ClusterExternalSecret"):
+        if kind in _CONVERTED_KINDS:
             name = fields(document.get("metadata")).get("name")
             place = file if shown(name) == name else f"{file}, document {position}"
             self._manifests.append((place, document))
@@ -115,6 +132,9 @@ class _Batch:
                 [Problem(f"{file}: {label_of(document)}", "kind", "unknown-kind", message)]
             )
             return
+        elif is_own_document(document):
+            message = "The portal's own documents need no conversion. Apply them as they are."
+            self._result.notes.append(Problem("", "", "own-document", message))
         elif kind != "Secret" and self._read_values(file, document):
             return
         # Without an apiVersion, `kind` is one of a chart's values.

@@ -91,7 +91,8 @@ class Draft:
         """Return the mapping, or raise InvalidDocuments with every reason against it."""
         namespaces = self.namespaces or [target.namespace]
         if namespaces == [None] and not self.problems:
-            message = "This names no namespace. Give one, as with --namespace."
+            where = "with --namespace" if target.has_flags else "in the field Namespace"
+            message = f"This names no namespace. Give one {where}."
             self.refuse("metadata.namespace", "no-namespace", message)
         if not self.problems:
             try:

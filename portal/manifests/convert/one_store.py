@@ -43,9 +43,7 @@ def keep_one_store(drafts: list[Draft], target: Target) -> list[Problem]:
     for draft, source in zip(drafts, sources, strict=True):
         if source not in chosen:
             differs_in_mount = any(source.store == other.store for other in chosen)
-            option = (
-                f"--mount {shown(source.mount)}" if differs_in_mount else f"--store {source.store}"
-            )
+            option = _option_for(source, target, differs_in_mount=differs_in_mount)
             message = (
                 f"This reads {source}, and the backend stands for "
                 f"{chosen[0] if chosen else shown(target.store)}. "
@@ -53,6 +51,12 @@ def keep_one_store(drafts: list[Draft], target: Target) -> list[Problem]:
             )
             draft.refuse("", "other-store", message)
     return [note for source in chosen for note in _assumptions(source, target)]
+
+
+def _option_for(source: _Source, target: Target, *, differs_in_mount: bool) -> str:
+    if differs_in_mount:
+        return f"{'--mount' if target.has_flags else 'the mount'} {shown(source.mount)}"
+    return f"--store {source.store}" if target.has_flags else f"{source.store} in the field Store"
 
 
 def _choose(most_used_first: list[_Source], target: Target) -> list[_Source]:

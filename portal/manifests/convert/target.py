@@ -20,6 +20,7 @@ class Target:
     kv_version: str | None = None
     store: str | None = None  # Which of the input's stores the backend stands for.
     usual_store: str | None = None  # The backend's own, which is preferred if the input reads it.
+    has_flags: bool = True  # Whether advice may name the command's flags. The portal has fields.
 
     def check(self) -> None:
         """Say once what would otherwise be wrong with every mapping."""
@@ -33,7 +34,9 @@ class Target:
 
     def on(self, route: Route) -> "Target":
         """Add what the portal knows about the backend."""
-        known = replace(self, provider=route.provider, usual_store=route.store.name)
+        known = replace(
+            self, provider=route.provider, usual_store=route.store.name, has_flags=False
+        )
         if route.vault is None:
             return known
         return replace(known, mount=route.vault.mount, kv_version=route.vault.version or "v2")

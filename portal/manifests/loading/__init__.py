@@ -38,7 +38,7 @@ __all__ = [
     "too_many_documents",
 ]
 
-EMPTY_LIST = {"apiVersion": "v1", "kind": "List", "items": []}
+EMPTY_LIST: dict[str, Any] = {"apiVersion": "v1", "kind": "List", "items": []}
 
 _LONGEST_EMPTY_LIST = 4096  # With comments. A longer input is not read twice to find out.
 _BYTE_ORDER_MARKS = (
@@ -72,7 +72,10 @@ def is_empty_list(source: bytes | str) -> bool:
         values = [v for v in json_values(text) or yaml_values(text, Expansion()) if v is not None]
     except InvalidDocuments:
         return False
-    return bool(values) and all(value == EMPTY_LIST for value in values)
+    return bool(values) and all(
+        isinstance(value, dict) and value.get("kind") == "List" and value.get("items") == []
+        for value in values
+    )
 
 
 def decoded(source: bytes | str) -> str:

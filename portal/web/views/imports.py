@@ -4,18 +4,21 @@ from collections.abc import Iterator
 
 from django import forms
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
 
 from portal.changes.edits import Proposal
 from portal.fleet.queries import backends_for, environments_for
+from portal.manifests.convert.batch import holds_only_references
 from portal.manifests.convert.target import Target
 from portal.manifests.documents import read_documents
 from portal.manifests.loading import MAX_BYTES, too_large
+from portal.manifests.problems import Problem
 from portal.refusals import Invalid, Malformed
 from portal.transfer.importing import convert_for
+from portal.transfer.own_documents import CREDENTIAL_ADVICE, holds_credential, own_documents_in
 from portal.web import confirming
+from portal.web.kept_forms import resumable
 from portal.web.requests import PageRequest, form_page, form_status
 
 MOST_SHOWN = 200
@@ -32,6 +35,9 @@ class TargetForm(forms.Form):
         required=False, help_text="If the files read several stores: the one to convert."
     )
 
+    # The portal's own documents need no target.
+    use_required_attribute = False
+
     def __init__(self, request: PageRequest) -> None:
         super().__init__(request.POST or None, initial=request.GET.dict())
         for field, names in (
@@ -41,46 +47,66 @@ class TargetForm(forms.Form):
         ):
             self.fields[field].widget.choices = [(name, name) for name in names]
 
+    def target(self) -> Target:
+        if not self.is_valid():
+            raise Invalid(
+                "These files are another tool's. Converting them takes a tenant in which you are "
+                "an editor, and one of its backends and environments."
+            )
+        return Target(**{name: value for name, value in self.cleaned_data.items() if value})
+
 
 def _files(request: PageRequest) -> Iterator[tuple[str, bytes | str]]:
     uploads = request.FILES.getlist("files")
     if sum(upload.size or 0 for upload in uploads) > MAX_BYTES:
         raise too_large()
-    yield from ((upload.name or "upload", upload.read()) for upload in uploads)
+    yield from ((upload.name or "upload", upload.open().read()) for upload in uploads)
     if text := request.POST.get("text"):
         yield "pasted", text
 
 
 @form_page
 def convert(request: PageRequest) -> HttpResponse:
-    """The input is never sent back, since it may hold a Secret."""
-    form, conversion, refusal = TargetForm(request), None, None
-    if form.is_valid():
-        target = Target(**{name: value for name, value in form.cleaned_data.items() if value})
+    """htmx replaces only the outcome, so the browser keeps whatever the form holds."""
+    actor, form = request.actor, TargetForm(request)
+    own = conversion = refusal = None
+    if request.method == "POST":
         try:
-            conversion = convert_for(request.actor, _files(request), target)
+            if not (own := own_documents_in(actor, _files(request))):
+                conversion = convert_for(actor, _files(request), form.target())
         except (Invalid, Malformed) as error:
             refusal = error
+    text = "" if request.htmx else request.POST.get("text", "")
     context = {
         "form": form,
+        "text": text if holds_only_references(text) else "",
+        "own": own,
         "conversion": conversion,
         "refusal": refusal,
-        "may_import": bool(request.actor.tenants_where("editor")),
+        "may_convert": bool(actor.tenants_where("editor")),
         "first": f":{MOST_SHOWN}",
         "most": MOST_SHOWN,
     }
     return render(request, "transfer/import.html", context, status=form_status(request, refusal))
 
 
-@require_POST
+@resumable
 def propose(request: PageRequest) -> HttpResponse:
+    if not request.POST:
+        return redirect("web:convert")
     text = request.POST.get("documents", "")
-    submit = confirming.submitter(
-        request.actor, lambda secret: Proposal(read_documents(text), secret=secret)
-    )
+
+    def proposal(secret: str) -> Proposal:
+        documents = read_documents(text)
+        # A form that is not refused is kept on the server, in the clear.
+        if holder := next(filter(holds_credential, documents), None):
+            problem = Problem(str(holder.ref), "", "forbidden-field", CREDENTIAL_ADVICE)
+            raise Malformed(problems=[problem])
+        return Proposal(documents, secret=secret)
+
     return confirming.confirmation_page(
         request,
-        submit,
+        confirming.submitter(request.actor, proposal),
         title="Propose the import",
         verb="Propose",
         back=reverse("web:convert"),

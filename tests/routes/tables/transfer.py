@@ -25,7 +25,7 @@ ACCESS = {
         "GET": Access(SIGNED_IN),
         "POST": Access(EDITORS, body=lambda world: TARGET | {"tenant": _tenant(world)}),
     },
-    "web:convert-propose": {"POST": Access(EDITORS, body=_documents)},
+    "web:convert-propose": {"GET": Access(SIGNED_IN), "POST": Access(EDITORS, body=_documents)},
     "web:export": {"GET": Access(SIGNED_IN)},
     "web:export-documents": {"GET": Access(SIGNED_IN)},
     "web:export-manifests": {"GET": ON_THE_CLUSTER},

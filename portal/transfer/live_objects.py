@@ -1,0 +1,38 @@
+"""The inventory's objects in a mapping's way. The portal writes over none, so they are adopted."""
+
+from collections import defaultdict
+
+from portal.actors import Actor
+from portal.inventory.queries import secrets_for
+from portal.manifests.estate import Estate
+from portal.manifests.mapping import MappingDocument
+from portal.manifests.problems import Problem
+from portal.texts import some_of
+
+
+class LiveObjects:
+    def __init__(self, actor: Actor, estate: Estate, tenant: str) -> None:
+        self.met: set[int] = set()  # Their ids in the inventory.
+        self._estate = estate
+        self._ids: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)  # Then by cluster.
+        rows = secrets_for(actor, tenant=tenant).order_by()
+        for namespace, name, cluster, row_id in rows.values_list(
+            "namespace", "name", "cluster__name", "id"
+        ):
+            self._ids[namespace, name][cluster] = row_id
+
+    def problems(self, document: MappingDocument) -> list[Problem]:
+        name, found = document.external_secret_name, {}
+        for destination in document.spec.destinations:
+            if ids := self._ids.get((destination.namespace, name)):
+                places = self._estate.places(destination)
+                found |= {ids[p.cluster]: p.cluster for p in places if p.cluster in ids}
+        if not found:
+            return []
+        self.met.update(found)
+        message = (
+            f"The ExternalSecret {name} is live on {some_of(found.values())}, and the portal "
+            "writes over nothing that it does not own. Adopt it from the inventory, which keeps "
+            "its Secret as it is."
+        )
+        return [Problem(str(document.ref), "metadata.name", "needs-adoption", message)]
