@@ -53,12 +53,12 @@ def mappings_for(actor: Actor, *, removed_too: bool = False) -> QuerySet[Mapping
     return own_history(actor, mappings if removed_too else mappings.live(), "updated_at")
 
 
-def mapping_named(actor: Actor, tenant: str, name: str) -> Mapping:
+def mapping_named(actor: Actor, tenant: str, name: str, *, removed_too: bool = False) -> Mapping:
     """Return a mapping. A removed one is still found until every cluster has confirmed."""
     named = {"tenant__name": storable(tenant), "name": storable(name)}
     mapping = mappings_for(actor, removed_too=True).filter(**named).first()
     if mapping and (
-        mapping.removed_at is None or mapping.deliveries.filter(ended_at=None).exists()
+        removed_too or mapping.removed_at is None or mapping.deliveries.filter(ended_at=None).exists()
     ):
         return mapping
     raise NotFound("mapping")

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from urllib.parse import urlencode
 
 from portal import clock
 from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN
@@ -105,8 +106,9 @@ def _key_revoked(event: AuditEvent) -> None:
         ("Still holding it", counted(detail["copies"], "Secret") if detail["copies"] else ""),
     ]
     data = detail | {"key": key, "tenant": event.tenant, "actor": event.actor_name}
-    title, path = f"A key of {event.tenant} was revoked", f"/audit/{event.sequence}/"
-    notice = Notice("key.revoked", title, facts, path, data)
+    # Editors cannot read the audit log, and the key's page lists what still holds it.
+    path = f"/keys/where/?{urlencode({'backend': detail['backend'], 'key': key})}"
+    notice = Notice("key.revoked", f"A key of {event.tenant} was revoked", facts, path, data)
     post(notice, channels(topic, event.tenant) + people(topic, editors_of(event.tenant)))
 
 

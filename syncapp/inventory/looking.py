@@ -12,7 +12,7 @@ from portal.manifests.canonical import Json
 from portal.manifests.rendering import INSTALLATION_LABEL
 from portal.mappings.models import Delivery
 from syncapp.inventory.reducing import reduce_secret, reduce_store
-from syncapp.kube.client import ClusterError, Item, KubeClient, scoped_paths
+from syncapp.kube.client import ClusterError, Item, KubeClient, NotServed, scoped_paths
 from syncapp.kube.events import read_clues
 from syncapp.kube.external_secrets import served_version
 from syncapp.kube.seen import Seen, read_object
@@ -79,6 +79,8 @@ class Look:
         for namespace, path in zip(scope or [""], paths, strict=True):
             try:
                 found += await self.kube.list_all(path, reduce, labelSelector=not_ours)
+            except NotServed:
+                self.blind[kind].add("")
             except ClusterError as error:
                 if error.code != "permission-denied":
                     raise

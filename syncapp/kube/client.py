@@ -45,6 +45,13 @@ class ClusterError(Exception):
         return timedelta(seconds=min(self.retry_after, _LONGEST_REST))
 
 
+class NotServed(ClusterError):
+    """The API server has no such collection, as when its CRD is gone."""
+
+    def __init__(self) -> None:
+        super().__init__("server-error")
+
+
 @dataclass(frozen=True)
 class Reply:
     status: int
@@ -180,6 +187,8 @@ class KubeClient:
             while (
                 reply := await self.request("GET", path, query | paging)
             ).status != HTTPStatus.GONE:
+                if reply.status == HTTPStatus.NOT_FOUND:
+                    raise NotServed
                 page = reply.require()
                 if "items" not in page:
                     raise ClusterError("server-error")
@@ -190,11 +199,17 @@ class KubeClient:
         raise ClusterError("server-error")
 
     async def list_if_allowed(
-        self, paths: list[str], reduce: Callable[[Json], Item], **query: str
+        self,
+        paths: list[str],
+        reduce: Callable[[Json], Item],
+        if_not_served: list[Item] | None = None,
+        **query: str,
     ) -> list[Item] | None:
         """For what only explains a state: None if the server will not give it."""
         try:
             return [item for path in paths for item in await self.list_all(path, reduce, **query)]
+        except NotServed:
+            return if_not_served
         except ClusterError as error:
             if error.code in ("permission-denied", "server-error", "throttled", "timeout"):
                 return None

@@ -17,11 +17,14 @@ VERSIONS = ("v1", "v1beta1")
 
 async def served_version(kube: KubeClient) -> str:
     """Return the newest version that the cluster serves and the portal speaks, or ""."""
-    reply = await kube.request("GET", f"/apis/{ESO_GROUP}")
-    if reply.status == HTTPStatus.NOT_FOUND:
-        return ""
-    served = {entry.get("version") for entry in reply.require().get("versions", ())}
-    return next((version for version in VERSIONS if version in served), "")
+    # The group's own list of versions would not do: any other CRD of ESO's keeps a version in it.
+    for version in VERSIONS:
+        reply = await kube.request("GET", f"/apis/{ESO_GROUP}/{version}")
+        if reply.status != HTTPStatus.NOT_FOUND:
+            resources = reply.require().get("resources") or ()
+            if any(entry.get("name") == "externalsecrets" for entry in resources):
+                return version
+    return ""
 
 
 class ExternalSecrets:

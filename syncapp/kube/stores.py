@@ -51,7 +51,7 @@ async def read_stores(
         if listed is not None and kind != CLUSTER_STORE:
             found: list[tuple[StoreName, Json]] | None = list(listed.items())
         else:
-            found = await kube.list_if_allowed(paths, read_store)
+            found = await kube.list_if_allowed(paths, read_store, if_not_served=[])
         absent = {"health": "unknown" if found is None else "missing", "openToAll": False}
         known = dict(found or ())
         report += [s._asdict() | known.get(s, absent) for s in sorted(used) if s.kind == kind]

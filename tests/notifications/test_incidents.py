@@ -1,15 +1,24 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from portal.audit import log
+from portal.changes.revoking import revoke_key
 from portal.manifests.fields import Ref
-from portal.notifications import preferences
+from portal.notifications import outbox, preferences
+from portal.notifications.models import Message
+from portal.refusals import Conflict
+from syncapp.notifications.sending import send_due
 from tests.api.observations import observe_cluster
 from tests.notifications.support import add_channel, work
 from tests.support import documents
 from tests.support.fixtures_portal import SYSTEM, TENANTS
+from tests.web.pages import visit
 from tests.web.scene import observe
 
 OPERATORS = {"admin", "payments-owner", "search-owner"}
+PAYMENTS_DEV = {"tenant__name": "payments", "cluster__name": "dev-1"}
 
 
 @pytest.fixture(autouse=True)
@@ -130,3 +139,99 @@ def test_drift_that_keeps_coming_back_is_one_message(receiver, later):
     drift()
     pass_minutes(later, 1)
     assert types(receiver, "payments") == ["drift", "drift"]
+
+
+def told(receiver):
+    return [
+        (payload["type"], {(i["cause"], i["mapping"]) for i in payload["data"]["incidents"]})
+        for payload in receiver.payloads("/payments")
+    ]
+
+
+def fail(mapping, cause="key-missing"):
+    observe("failed", cause, mapping__name=mapping, **PAYMENTS_DEV)
+
+
+def heal(mapping):
+    observe("synced", mapping__name=mapping, **PAYMENTS_DEV)
+
+
+def test_a_new_cause_does_not_wait_for_an_earlier_messages_quiet(receiver, later):
+    fail("m1")
+    pass_minutes(later, 1)
+    fail("m2", "store-missing")
+    pass_minutes(later, 1)
+
+    assert told(receiver) == [
+        ("delivery.failing", {("key-missing", "m1")}),
+        ("delivery.failing", {("store-missing", "")}),
+    ]
+
+
+def test_a_failure_that_ends_during_the_quiet_is_not_told(receiver, later):
+    fail("m1")
+    pass_minutes(later, 1)
+    fail("m2")
+    pass_minutes(later, 9)
+    heal("m2")
+    pass_minutes(later, 4)
+
+    assert told(receiver) == [("delivery.failing", {("key-missing", "m1")})]
+
+
+@pytest.fixture
+def unsent(receiver, later):
+    """The message that m1 and m2 fail, which its receiver refused once."""
+    receiver.status = 503
+    fail("m1")
+    fail("m2")
+    pass_minutes(later, 1)
+    receiver.status = 200
+    receiver.requests.clear()
+    return Message.objects.get(channel__tenant__name="payments")
+
+
+def test_a_retried_message_tells_only_what_still_fails(unsent, receiver, later):
+    heal("m1")
+    pass_minutes(later, 1)
+    assert told(receiver) == [("delivery.failing", {("key-missing", "m2")})]
+
+    fail("m1")
+    pass_minutes(later, 1)
+    assert told(receiver)[1:] == [("delivery.failing", {("key-missing", "m1")})]
+
+
+def test_a_message_whose_failures_have_ended_is_withdrawn(portal, unsent, receiver, later):
+    heal("m1")
+    heal("m2")
+    pass_minutes(later, 11)
+
+    assert types(receiver, "payments") == ["recovered"]
+    log_page = visit(portal, "payments-owner", "/notifications/log/")
+    assert "It was no longer true" in log_page.text
+    assert not log_page.offers("Retry")
+    with pytest.raises(Conflict, match="no longer true"):
+        outbox.retry(portal.actor("payments-owner"), unsent.id)
+
+
+def test_a_message_that_a_fast_clock_dated_is_sent_now(unsent, receiver):
+    Message.objects.filter(id=unsent.id).update(due_at=timezone.now() + timedelta(hours=1))
+
+    send_due(str(unsent.channel_id))
+
+    assert types(receiver, "payments") == ["failing"]
+
+
+def test_a_team_is_told_what_a_revocation_takes_from_it(portal, receiver, mailbox):
+    revoke_key(portal.actor("admin"), "vault", "payments/prod/db", "prod", reason="Leaked")
+    work()
+
+    [payload] = receiver.payloads("/payments")
+    assert (payload["type"], payload["data"]["key"]) == ("key.revoked", "payments/prod/db")
+    assert (len(payload["data"]["mappings"]), payload["data"]["deliveries"]) == (12, 24)
+    assert receiver.payloads("/search") == []
+    mails = mailbox.take()
+    assert set(mails) == {"payments-editor", "payments-approver", "payments-owner"}
+    assert "24 deliveries" in mails["payments-editor"].get_content()
+    page = visit(portal, "payments-editor", payload["url"].removeprefix("https://portal.example"))
+    assert (page.status, "payments/prod/db" in page.text) == (200, True)

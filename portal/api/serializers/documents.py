@@ -7,6 +7,7 @@ from rest_framework import serializers
 
 from portal.api.serializers.base import Answer, FindingSerializer, OptionalText
 from portal.api.serializers.deliveries import DeliverySerializer
+from portal.api.serializers.gaps import GapSerializer
 from portal.changes.mistakes import mistakes_of
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import Cluster
@@ -69,6 +70,7 @@ class TenantStatusSerializer(StatusSerializer):
 
 class MappingStatusSerializer(StatusSerializer):
     deliveries = DeliverySerializer(source="shown_deliveries", many=True)
+    gaps = GapSerializer(many=True, help_text="The destinations that lack a delivery, and why.")
     warnings = serializers.SerializerMethodField(
         help_text="What a new proposal would be refused for. The mapping is delivered as it is."
     )

@@ -1,17 +1,19 @@
 """The list of mappings, and one mapping's flow and manifest."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Case, When
+from django.db.models import Case, QuerySet, When
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
-from portal.actors import Actor
-from portal.changes.models import Change
-from portal.changes.queries import changes_for
+from portal.changes.gaps import Gap, GapFinder
+from portal.changes.mistakes import mistakes_of
+from portal.changes.queries import changes_waiting_on
 from portal.manifests.grants import FIND_SUFFIX
 from portal.manifests.mapping import MappingSpec
 from portal.mappings.models import Mapping
@@ -36,6 +38,7 @@ _SEVERITY = Case(*(When(shown_state=s.value, then=rank) for rank, s in enumerate
 class Row:
     mapping: Mapping
     spread: Spread
+    gaps: list[Gap]
 
     @property
     def keys(self) -> list[str]:
@@ -60,6 +63,14 @@ def _sources(spec: MappingSpec) -> dict[str, list[str]]:
     return sources
 
 
+def _gaps(mappings: Iterable[Mapping], deliveries: QuerySet[Any]) -> dict[UUID, list[Gap]]:
+    finder, delivered = GapFinder(), defaultdict(set)
+    places = deliveries.filter(removal=None).values_list("mapping_id", "cluster__name", "namespace")
+    for mapping_id, cluster, namespace in places:
+        delivered[mapping_id].add((cluster, namespace))
+    return {mapping.id: finder.gaps_of(mapping, delivered[mapping.id]) for mapping in mappings}
+
+
 @require_safe
 def mapping_list(request: PageRequest) -> HttpResponse:
     actor, filters = request.actor, MappingFilters(request)
@@ -69,7 +80,8 @@ def mapping_list(request: PageRequest) -> HttpResponse:
     by_id = mappings.in_bulk(page.rows)
     deliveries = deliveries_for(actor).filter(mapping_id__in=page.rows)
     spreads = spreads_of_deliveries(deliveries, "mapping_id")
-    page.rows = [Row(by_id[mapping_id], spreads[mapping_id]) for mapping_id in page]
+    gaps = _gaps(by_id.values(), deliveries)
+    page.rows = [Row(by_id[id_], spreads[id_], gaps[id_]) for id_ in page]
     context = {"page": page, "filters": filters, "my_tenants": actor.tenants_where("editor")}
     return render(request, "mappings/list.html", context)
 
@@ -85,7 +97,7 @@ def choose_tenant(request: PageRequest) -> HttpResponse:
 @require_safe
 def mapping_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse:
     actor = request.actor
-    mapping = mapping_named(actor, tenant, name)
+    mapping = mapping_named(actor, tenant, name, removed_too=True)
     deliveries = deliveries_for(actor).filter(mapping=mapping)
     page = page_of(request, deliveries.order_by(_SEVERITY, "cluster__name", "namespace"))
     context = {
@@ -94,30 +106,27 @@ def mapping_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse
         "sources": list(_sources(mapping.parsed.spec).items()),
         "page": page,
         "spread": spreads_of_deliveries(deliveries, "mapping_id")[mapping.id],
-        "failures": _failures(page.rows),
+        "gaps": _gaps([mapping], deliveries)[mapping.id],
+        "remarks": _remarks(page.rows),
         "lacking_reloader": clusters_lacking_reloader(actor, mapping),
-        "waiting": _pending_changes(actor, mapping),
+        "waiting": changes_waiting_on(actor, mapping)[:10],
+        "mistakes": mistakes_of(mapping),
     }
     return render(request, "mappings/detail.html", context)
 
 
-def _failures(deliveries: list[Any]) -> list[list[Any]]:
-    """Group the deliveries that have a cause, so that each explanation is given once."""
+def _remarks(deliveries: list[Any]) -> list[list[Any]]:
+    """Group the deliveries that have a cause or a detail, so that each is given once."""
     groups = defaultdict(list)
     for delivery in deliveries:
-        if delivery.shown_cause:
+        if delivery.shown_cause or delivery.detail:
             groups[delivery.shown_cause, shown_detail(delivery)].append(delivery)
     return list(groups.values())
 
 
-def _pending_changes(actor: Actor, mapping: Mapping) -> list[Change]:
-    pending = changes_for(actor).filter(tenant=mapping.tenant, state=Change.State.PENDING)
-    return list(pending.filter(bases__has_key=str(mapping.ref))[:10])
-
-
 @require_safe
 def manifest(request: PageRequest, tenant: str, name: str) -> HttpResponse:
-    mapping = mapping_named(request.actor, tenant, name)
+    mapping = mapping_named(request.actor, tenant, name, removed_too=True)
     deliveries = deliveries_for(request.actor).filter(mapping=mapping)
     page = page_of(request, deliveries.order_by("cluster__name", "namespace"), size=1)
     page.label = " / ".join(part for row in page for part in (row.cluster.name, row.namespace))

@@ -1,0 +1,99 @@
+"""Why a mapping has no delivery in a place that it names."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from portal.changes.estates import stored_estate
+from portal.fleet.models import Cluster
+from portal.manifests.estate import Estate
+from portal.manifests.grants import grant_problems, keys_at
+from portal.manifests.keys import Place
+from portal.manifests.mapping import Destination, MappingDocument
+from portal.manifests.mapping_policy import places_to_check
+from portal.manifests.revocations import revoked_among
+from portal.mappings.models import Mapping
+from portal.mappings.states import Cause
+from portal.texts import some_of
+
+NO_CLUSTER = "no-cluster"
+
+_SUMMARIES: dict[str, str] = {
+    NO_CLUSTER: "No cluster matches yet",
+    Cause.KEY_REVOKED: "A key is revoked",
+    Cause.GRANT_WITHDRAWN: "The grant was withdrawn",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    environment: str
+    namespace: str
+    cause: str
+    detail: str
+
+    @property
+    def summary(self) -> str:
+        return _SUMMARIES[self.cause]
+
+
+class GapFinder:
+    """Serves any number of mappings, and loads the estate only if one of them has a gap."""
+
+    def gaps_of(self, mapping: Mapping, delivered: Container[tuple[str, str]]) -> list[Gap]:
+        """`delivered` has the cluster and namespace of each delivery that is not being removed."""
+        if mapping.removed_at:
+            return []
+        gaps = (
+            gap
+            for index, destination in enumerate(mapping.parsed.spec.destinations)
+            if not self._is_served(destination, delivered)
+            for gap in self._explain(mapping.parsed, index, delivered)
+        )
+        return list({(gap.environment, gap.namespace, gap.cause): gap for gap in gaps}.values())
+
+    @cached_property
+    def _clusters(self) -> list[tuple[str, str, dict[str, str] | None]]:
+        fields = ("environment__name", "name", "document__metadata__labels")
+        return list(Cluster.objects.live().values_list(*fields))
+
+    @cached_property
+    def _estate(self) -> Estate:
+        return stored_estate()
+
+    def _is_served(self, destination: Destination, delivered: Container[tuple[str, str]]) -> bool:
+        selected = [
+            name
+            for environment, name, labels in self._clusters
+            if environment == destination.environment and destination.selects(name, labels or {})
+        ]
+        return bool(selected) and all((n, destination.namespace) in delivered for n in selected)
+
+    def _explain(
+        self, document: MappingDocument, index: int, delivered: Container[tuple[str, str]]
+    ) -> Iterator[Gap]:
+        destination = document.spec.destinations[index]
+        where = (destination.environment, destination.namespace)
+        has_cluster = any(self._estate.places(destination))
+        for place in places_to_check(self._estate, destination):
+            if has_cluster and (place.cluster, place.namespace) in delivered:
+                continue
+            if obstacle := self._obstacle(document, index, place):
+                yield Gap(*where, *obstacle)
+            elif not has_cluster:
+                yield Gap(*where, NO_CLUSTER, "One that joins later receives it.")
+
+    def _obstacle(
+        self, document: MappingDocument, index: int, place: Place
+    ) -> tuple[Cause, str] | None:
+        backend = self._estate.backends.get(document.spec.backend)
+        if backend is None or document.metadata.tenant not in self._estate.tenants:
+            return None  # The mapping was removed with them while this was being read.
+        keys, reach = keys_at(document.spec, place), self._estate.reach(document, place)
+        if revoked := revoked_among(backend, place.environment, keys):
+            return Cause.KEY_REVOKED, f"A platform admin has revoked {some_of(revoked)}."
+        if not reach.permits(keys):
+            return Cause.GRANT_WITHDRAWN, next(
+                grant_problems(document, index, place, reach)
+            ).message
+        return None

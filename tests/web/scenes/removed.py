@@ -1,0 +1,2 @@
+def pages(portal, text):
+    return [("removed-mapping", "payments-editor", "/tenants/payments/mappings/retired/")]
