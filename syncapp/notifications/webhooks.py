@@ -4,6 +4,7 @@ import asyncio
 import base64
 import hmac
 import socket
+import ssl
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ def send(message: Message, channel: Channel) -> Result:
         return Result("timeout")
     except aiohttp.ClientConnectorCertificateError:
         return Result("certificate-untrusted")
+    except aiohttp.ClientSSLError:
+        return Result("tls-failed")
     except (aiohttp.ClientError, OSError):
         return Result("connection-failed" if gate.has_opened else gate.objection)
 
@@ -77,7 +80,9 @@ class _Gate:
 
 async def _post(url: URL, body: bytes, headers: dict[str, str], gate: _Gate) -> int:
     """Return the status. The answer's body is never read."""
-    connector = aiohttp.TCPConnector(socket_factory=gate, force_close=True)
+    # aiohttp's own context keeps the authorities that it read at import, also after a renewal.
+    trust = ssl.create_default_context() if gate.encrypted else True
+    connector = aiohttp.TCPConnector(socket_factory=gate, force_close=True, ssl=trust)
     async with (
         aiohttp.ClientSession(
             connector=connector, timeout=TIMEOUT, trust_env=False, auto_decompress=False
