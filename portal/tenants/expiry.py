@@ -5,8 +5,8 @@ from datetime import datetime
 
 from django.contrib.sessions.models import Session
 from django.db.models import F
-from django.utils import timezone
 
+from portal import clock
 from portal.accounts.models import Counter, GroupMembership, InstallationRole
 from portal.actors import Actor
 from portal.audit import log
@@ -16,7 +16,7 @@ _HOLDINGS = (Membership, InstallationRole, GroupMembership)
 
 
 def close_expired() -> None:
-    now = timezone.now()
+    now = clock.now()
     Counter.objects.filter(ends_at__lte=now).delete()
     Session.objects.filter(expire_date__lte=now).delete()
     if any(model.objects.run_out(now).exists() for model in _HOLDINGS):
