@@ -42,6 +42,8 @@ class User(AbstractBaseUser):
     deactivated_at = models.DateTimeField(null=True)
     # Named TENANT/NAME, which no document can list as a member.
     is_service_account = models.BooleanField(default=False)
+    # Signed into password links, so a new value voids them. See `current_link_salt` for null.
+    link_salt = models.CharField(max_length=254, null=True)  # noqa: DJ001
 
     objects: ClassVar[UserManager] = UserManager()
 
@@ -60,6 +62,15 @@ class User(AbstractBaseUser):
     def has_second_factor(self) -> bool:
         return SecondFactor.objects.filter(user=self).exists()
 
+    @property
+    def current_link_salt(self) -> str:
+        """Version 0.2.0 signed the e-mail address in its place, and those links still work."""
+        return self.email if self.link_salt is None else self.link_salt
+
+    def store_email(self, email: str) -> None:
+        self.link_salt, self.email = self.current_link_salt, email
+        self.save(update_fields=["link_salt", "email"])
+
     def get_session_auth_hash(self) -> str:
         """A session ends when this changes, so reactivation revives none."""
         digest = super().get_session_auth_hash()
@@ -68,12 +79,21 @@ class User(AbstractBaseUser):
         return salted_hmac(digest, str(self.deactivated_at), algorithm="sha256").hexdigest()
 
 
+class GroupsWithheld(models.TextChoices):
+    OVERAGE = "groups-overage"
+    NO_USERINFO = "userinfo-failed"
+
+
 class ProviderIdentity(models.Model):
     """Who a user is at the OpenID provider."""
 
     user = models.OneToOneField(User, models.PROTECT, related_name="identity")
     issuer = models.CharField(max_length=512)
     subject = models.CharField(max_length=255)
+    # Why the last sign-in did not tell the user's groups. Empty if it did.
+    groups_withheld = models.CharField(
+        max_length=32, choices=GroupsWithheld, blank=True, db_default=""
+    )
 
     class Meta:
         constraints = [

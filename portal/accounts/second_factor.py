@@ -13,7 +13,12 @@ from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from django.utils import timezone
 
 from portal.accounts.models import SecondFactor, User
-from portal.accounts.safeguards import flag_widening, refuse_if_two_person, require_admin
+from portal.accounts.safeguards import (
+    flag_widening,
+    on_the_server,
+    refuse_if_two_person,
+    require_admin,
+)
 from portal.accounts.users import user_named
 from portal.actors import Actor
 from portal.audit import log
@@ -110,15 +115,20 @@ def disable(actor: Actor) -> None:
         log.record(actor, entry)
 
 
+def require_may_reset(actor: Actor, user: User) -> None:
+    if user.id == actor.id:
+        raise Forbidden("Turn your own off on your account's page, with a code.")
+    instead = on_the_server("user", "reset-totp", user.username)
+    refuse_if_two_person(actor, instead, act="remove a second factor")
+
+
 def reset(actor: Actor, name: str) -> None:
     """Remove the second factor of somebody who has lost it, and their recovery codes too."""
     with log.attempt(actor, "user.reset-totp") as entry, log.writing():
         require_admin(actor)
         user = user_named(actor, name)
         entry.subject = user.ref
-        if user.id == actor.id:
-            raise Forbidden("Turn your own off on your account's page, with a code.")
-        refuse_if_two_person(actor, f"On the server, run: secret-portal user reset-totp {name}")
+        require_may_reset(actor, user)
         _factor_of(user.id).delete()
         log.record(actor, entry)
         flag_widening(actor, user.ref, f"Removed the second factor of {user.username}.")

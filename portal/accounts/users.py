@@ -3,15 +3,15 @@
 import re
 from collections.abc import Collection
 
-from django.contrib.auth.tokens import default_token_generator
 from django.db.models import Prefetch, QuerySet
-from django.utils.http import urlsafe_base64_encode
 
 from portal.accounts.holdings import Origin
 from portal.accounts.models import InstallationRole, User, as_username, is_address
+from portal.accounts.password_links import new_link
 from portal.accounts.safeguards import (
     flag_widening,
     keeping_an_admin,
+    on_the_server,
     refuse_if_two_person,
     require_admin,
 )
@@ -56,7 +56,7 @@ def add_user(actor: Actor, name: str, roles: Collection[str] = ()) -> User:
         require_admin(actor)
         user = User(username=as_username(name))
         if not re.fullmatch(USER_NAME, user.username):
-            message = "Use up to 150 letters, digits and - . _ @ +, a letter or digit first."
+            message = "Use up to 150 letters, digits and - . _ @ + ', a letter or digit first."
             raise Malformed.value("name", message)
         entry.subject, entry.after = user.ref, {"id": str(user.id), "roles": _known(roles)}
         if User.objects.filter(username=user.username).exists():
@@ -84,15 +84,27 @@ def set_roles(actor: Actor, name: str, roles: Collection[str]) -> None:
         _store_roles(user, roles, log.record(actor, entry))
 
 
+def require_may_give_roles(actor: Actor) -> None:
+    instead = "Propose the role in the Administration document."
+    refuse_if_two_person(actor, instead, act="give a role directly")
+
+
 def _guard_grant(actor: Actor, user: User, roles: Collection[str]) -> None:
     if roles:
-        refuse_if_two_person(actor, "Propose the role in the Administration document.")
+        require_may_give_roles(actor)
         flag_widening(actor, user.ref, f"Made {user.username} {' and '.join(_known(roles))}.")
 
 
 def require_active(user: User) -> None:
     if not user.is_active:
         raise Conflict(f"{user.username} is deactivated. Reactivate them first.", code="inactive")
+
+
+def require_may_replace_email(actor: Actor, user: User) -> None:
+    if user.id != actor.id and user.email:
+        # Alerts about this admin's own acts may go there.
+        instead = "The user can, on their account's page."
+        refuse_if_two_person(actor, instead, act="replace somebody's address")
 
 
 def set_email(actor: Actor, name: str, email: str) -> None:
@@ -106,11 +118,9 @@ def set_email(actor: Actor, name: str, email: str) -> None:
             raise Malformed.value("email", message)
         if email == user.email:
             return
-        if user.id != actor.id and user.email:
-            # Alerts about this admin's own acts may go there.
-            refuse_if_two_person(actor, "The user can, on their account's page.")
+        require_may_replace_email(actor, user)
         entry.before, entry.after = {"email": user.email}, {"email": email}
-        User.objects.filter(id=user.id).update(email=email)
+        user.store_email(email)
         log.record(actor, entry)
 
 
@@ -132,25 +142,26 @@ def is_in_use(user: User) -> bool:
     return bool(can_sign_in or user.last_login or user.tokens.exists())
 
 
+def require_may_issue_link(actor: Actor, user: User) -> None:
+    require_active(user)
+    instead = on_the_server("user", "password-link", user.username)
+    refuse_if_two_person(actor, instead, act="make a password link")
+    # Otherwise an admin could act as any approver, and approve their own change.
+    if is_in_use(user) and actor.type != "system":
+        raise Forbidden(f"This account is in use, so an admin cannot reset its password. {instead}")
+
+
 def issue_password_link(actor: Actor, name: str) -> str:
     """Return the path of a page that sets the user's password, once and within three days."""
     with log.attempt(actor, "user.issue-password-link") as entry, log.writing():
         require_admin(actor)
         user = user_named(actor, name)
         entry.subject = user.ref
-        require_active(user)
-        refuse_if_two_person(actor, f"On the server, run: secret-portal user password-link {name}")
-        # Otherwise an admin could act as any approver, and approve their own change.
-        if is_in_use(user) and actor.type != "system":
-            raise Forbidden(
-                "This user has a password or a token. Only `secret-portal user password-link`, "
-                "on the server, can issue a link."
-            )
+        require_may_issue_link(actor, user)
         log.record(actor, entry)
         if user.memberships.current().exists() or user.installation_roles.current().exists():
             flag_widening(actor, user.ref, f"Took a password link for {user.username}.")
-    encoded_id = urlsafe_base64_encode(str(user.pk).encode())
-    return f"/set-password/{encoded_id}/{default_token_generator.make_token(user)}/"
+        return new_link(user)
 
 
 def set_password(actor: Actor, user: User, password: str) -> None:

@@ -8,7 +8,7 @@ class NameConverter(StringConverter):
 
 
 class UsernameConverter(StringConverter):
-    regex = r"[-A-Za-z0-9._@+]{1,150}"
+    regex = r"[-A-Za-z0-9._@+']{1,150}"
 
 
 class NumberConverter(IntConverter):

@@ -11,6 +11,8 @@ _DISCOVERY = "/.well-known/openid-configuration"
 OIDC_ISSUER = text("PORTAL_OIDC_ISSUER").removesuffix(_DISCOVERY).rstrip("/")
 OIDC_CLIENT_ID = text("PORTAL_OIDC_CLIENT_ID")
 OIDC_CLIENT_SECRET = text("PORTAL_OIDC_CLIENT_SECRET")
+OIDC_AUTH_METHOD = text("PORTAL_OIDC_AUTH_METHOD")
+OIDC_JWKS_URL = text("PORTAL_OIDC_JWKS_URL")
 OIDC_NAME = text("PORTAL_OIDC_NAME", "your company account")
 OIDC_SCOPES = text("PORTAL_OIDC_SCOPES", "openid profile email").replace(",", " ").split()
 OIDC_USERNAME_CLAIM = text("PORTAL_OIDC_USERNAME_CLAIM", "preferred_username")
@@ -33,6 +35,12 @@ if OIDC_ISSUER:
         raise ImproperlyConfigured("PORTAL_OIDC_ISSUER must be the provider's https:// address.")
     if not OIDC_CLIENT_ID:
         raise ImproperlyConfigured("PORTAL_OIDC_ISSUER needs PORTAL_OIDC_CLIENT_ID.")
+    if OIDC_AUTH_METHOD not in ("", "client_secret_basic", "client_secret_post"):
+        raise ImproperlyConfigured(
+            "PORTAL_OIDC_AUTH_METHOD must be client_secret_basic or client_secret_post."
+        )
+    if OIDC_JWKS_URL and urlsplit(OIDC_JWKS_URL).scheme not in ("https", _issuer.scheme):
+        raise ImproperlyConfigured("PORTAL_OIDC_JWKS_URL must be an https:// address.")
 elif not LOCAL_SIGN_IN:
     raise ImproperlyConfigured(
         "With PORTAL_LOCAL_SIGN_IN off and no PORTAL_OIDC_ISSUER, nobody could sign in."

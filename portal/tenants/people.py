@@ -6,12 +6,14 @@ from django.conf import settings
 from django.utils import timezone
 
 from portal.accounts import users
-from portal.accounts.claims import Claims
+from portal.accounts.claims import WITHHELD_NOTICES, Claims
 from portal.accounts.holdings import HeldRole
 from portal.accounts.models import GroupMembership, ProviderIdentity, SecondFactor, User
+from portal.accounts.password_links import void_links
 from portal.accounts.safeguards import (
     flag_widening,
     keeping_an_admin,
+    on_the_server,
     refuse_if_two_person,
     require_admin,
 )
@@ -29,13 +31,16 @@ from portal.texts import accepted_text
 class Access:
     roles: list[HeldRole]
     groups: list[GroupMembership]
+    groups_notice: str = ""  # If the provider withheld them at the last sign-in.
 
 
 def access_of(user: User) -> Access:
     in_tenants = user.memberships.current().select_related("tenant").order_by("tenant__name", "id")
+    withheld = user.identity.groups_withheld if hasattr(user, "identity") else ""
     return Access(
         [*user.installation_roles.current().order_by("role", "id"), *in_tenants],
         list(user.group_memberships.current().order_by("group")),
+        WITHHELD_NOTICES.get(withheld, ""),
     )
 
 
@@ -64,7 +69,8 @@ def _add(visitor: Actor, claims: Claims) -> User:
     if not claims.username:
         raise Forbidden(
             f"The provider sent no {settings.OIDC_USERNAME_CLAIM} or verified email that can be a "
-            "user name. A platform admin sets PORTAL_OIDC_USERNAME_CLAIM.",
+            "user name, or its user info could not be read. A platform admin checks the server's "
+            "log and PORTAL_OIDC_USERNAME_CLAIM.",
             code="bad-claims",
         )
     # A name or an address can be changed or handed on at the provider, so neither links accounts.
@@ -87,13 +93,19 @@ def _add(visitor: Actor, claims: Claims) -> User:
 def _refresh(actor: Actor, user: User, claims: Claims, entry: log.Entry) -> None:
     places = GroupMembership.objects.current().filter(user=user, is_local=False)
     before: Json = {"groups": sorted(places.values_list("group", flat=True)), "email": user.email}
-    after: Json = {"groups": sorted(claims.groups), "email": claims.email or user.email}
+    groups = before["groups"] if claims.groups_withheld else sorted(claims.groups)
+    after: Json = {"groups": groups, "email": claims.email or user.email}
     if before != after:
         entry.before, entry.after = before, after
     authority = log.record(actor, entry)
-    user.email = after["email"]
-    user.save(update_fields=["email"])
-    store_provider_groups(user, claims.groups, authority.time + settings.GROUP_LAPSE, authority)
+    user.store_email(after["email"])
+    ProviderIdentity.objects.filter(user=user).update(groups_withheld=claims.groups_withheld)
+    if reason := claims.groups_withheld:
+        # The stored groups stay, and lapse when they would have without this sign-in.
+        detail = {"message": WITHHELD_NOTICES[reason]}
+        log.record(actor, log.Entry("user.groups-withheld", user.ref, reason=reason, detail=detail))
+    else:
+        store_provider_groups(user, groups, authority.time + settings.GROUP_LAPSE, authority)
 
 
 def link(actor: Actor, name: str, issuer: str, subject: str) -> None:
@@ -147,14 +159,20 @@ def deactivate(actor: Actor, name: str, *, reason: str = "") -> None:
             end_access([user.id], log.record(actor, entry))
 
 
+def require_may_reactivate(actor: Actor, user: User) -> None:
+    # What the provider's groups would give back is not known yet, so this is for anybody.
+    instead = on_the_server("user", "reactivate", user.username)
+    refuse_if_two_person(actor, instead, act="reactivate a user")
+
+
 def reactivate(actor: Actor, name: str, *, reason: str = "") -> None:
     with log.attempt(actor, "user.reactivate") as entry, log.writing():
         require_admin(actor)
         user = users.user_named(actor, name)
         entry.subject, entry.reason = user.ref, accepted_text(reason, "reason")
         if not user.is_active:
-            # What the provider's groups would give back is not known yet, so this is for anybody.
-            refuse_if_two_person(actor, f"On the server, run: secret-portal user reactivate {name}")
+            require_may_reactivate(actor, user)
+            void_links(user)  # They were refused during the deactivation, and stay so.
             restore_access(user, log.record(actor, entry))
             flag_widening(actor, user.ref, f"Reactivated {user.username}.")
 

@@ -113,10 +113,16 @@ def issue_token(
     return token, secret
 
 
-def _guard(actor: Actor, account: ServiceAccount, flag: str) -> None:
+def require_may_empower(actor: Actor, tenant: str) -> None:
     """An owner gains nothing by a token. A platform admin from outside gains a tenant role."""
+    if not actor.holds("owner", tenant):
+        act = "issue a service account's token, or make it an editor"
+        refuse_if_two_person(actor, "An owner of the tenant can.", act=act)
+
+
+def _guard(actor: Actor, account: ServiceAccount, flag: str) -> None:
+    require_may_empower(actor, account.tenant.name)
     if not actor.holds("owner", account.tenant.name):
-        refuse_if_two_person(actor, "An owner of the tenant can.")
         flag_widening(actor, account.ref, flag)
 
 

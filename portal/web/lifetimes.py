@@ -34,8 +34,8 @@ def keep_briefly(request: PageRequest) -> None:
 
 
 def stamp(user: User) -> list[str]:
-    """Name a user between two steps. A new password or a deactivation makes it worthless."""
-    return [str(user.id), user.get_session_auth_hash()]
+    """Name a user between two steps. A new password or link, or a deactivation, voids it."""
+    return [str(user.id), user.get_session_auth_hash(), user.current_link_salt]
 
 
 def stamped_user(stamped: list[str] | None) -> User | None:

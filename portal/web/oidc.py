@@ -8,9 +8,10 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
-from allauth.socialaccount.models import SocialAccount, SocialApp, SocialLogin
+from allauth.socialaccount.adapter import get_adapter
+from allauth.socialaccount.models import SocialApp
 from allauth.socialaccount.providers.oauth2.client import OAuth2Error
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
@@ -18,13 +19,21 @@ from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.urls import reverse
+from jwt import PyJWTError
 
 from portal.accounts.claims import Claims
+from portal.accounts.id_tokens import verified_claims
 from portal.manifests.canonical import Json
 from portal.refusals import Forbidden, Refusal
 from portal.web.requests import public_url
 
 logger = logging.getLogger(__name__)
+
+# RFC 6749 (2.3.1) has Basic credentials form-encoded, which allauth leaves out. Not every provider
+# decodes them, so only what decoding would alter is encoded.
+_KEPT_IN_BASIC = "!$&'()*,/;=?@"
+# What an answer in another shape raises. The HTTP client's own errors are OSErrors.
+_SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError)
 
 
 class ProviderFailed(Refusal):
@@ -53,16 +62,12 @@ class _Provider(OpenIDConnectProvider):  # type: ignore[misc]
         )
         super().__init__(request, app=app)
 
-    def sociallogin_from_response(self, request: HttpRequest, response: Json) -> SocialLogin:
-        return SocialLogin(account=SocialAccount(extra_data=response))
-
 
 @contextmanager
 def _talking() -> Iterator[None]:
     try:
         yield
-    # The HTTP client's errors are OSErrors; the others come of an answer in another shape.
-    except (OAuth2Error, OSError, LookupError, TypeError, ValueError, AttributeError) as error:
+    except (OAuth2Error, PyJWTError, OSError, *_SHAPE_ERRORS) as error:
         logger.warning("Sign-on at %s failed: %r", settings.OIDC_ISSUER, error.__cause__ or error)
         raise ProviderFailed(
             "The provider could not be reached, or its answer was not valid. Try again. "
@@ -95,31 +100,64 @@ def finish(request: HttpRequest) -> tuple[Claims, Json]:
         raise Forbidden(message, code="state-invalid") from None
     with _talking():
         flow = provider.get_oauth2_adapter(request)
-        # TLS to this address is what vouches for the ID token (OpenID Connect Core, 3.1.3.7).
-        if urlsplit(flow.access_token_url).scheme not in (
-            "https",
-            urlsplit(settings.OIDC_ISSUER).scheme,
-        ):
-            raise ValueError(f"The token endpoint {flow.access_token_url} has no TLS")
-        client, verifier = flow.get_client(request, provider.app), state["pkce_code_verifier"]
-        answer = flow.get_access_token_data(request, provider.app, client, verifier)
-        provider.app.settings["fetch_userinfo"] = "userinfo_endpoint" in flow.openid_config
-        login = flow.complete_login(
-            request, provider.app, flow.parse_token(answer), response=answer
+        discovery, nonce = flow.openid_config, state["data"]["nonce"]
+        answer = _redeem_code(flow, provider.app, state["pkce_code_verifier"])
+        # Fetched for each sign-in, so a new key works at once, and a withdrawn one stops.
+        token = verified_claims(
+            answer["id_token"],
+            discovery,
+            nonce,
+            lambda: _fetch(settings.OIDC_JWKS_URL or discovery["jwks_uri"]),
         )
-        claims = _merged(login.account.extra_data, state["data"]["nonce"])
-    return Claims.read(claims), state["data"]
+        info = _userinfo(discovery, answer["access_token"])
+        if info and info["sub"] != token["sub"]:
+            raise ValueError("The user's info is about another subject than the ID token")
+        # Providers differ in whether groups are in the ID token or in the user's info.
+        claims = {**(info or {}), **token}
+    return Claims.read(claims, userinfo_failed=info is None), state["data"]
 
 
-def _merged(said: dict[str, Any], nonce: str) -> Json:
-    """Providers differ in whether groups are in the ID token or in the user's info."""
-    token = said["id_token"]
-    info = said.get("userinfo", token)
-    issuer = token["iss"].rstrip("/")  # As in the settings.
-    if issuer != settings.OIDC_ISSUER:
-        raise ValueError(f"The issuer is {issuer}, and not PORTAL_OIDC_ISSUER")
-    if token.get("nonce") != nonce:
-        raise ValueError("The ID token was issued for another sign-in")
-    if info["sub"] != token["sub"]:
-        raise ValueError("The user's info is about another subject than the ID token")
-    return {**info, **token, "iss": issuer}
+def _redeem_code(flow: _Flow, app: SocialApp, verifier: str) -> Any:
+    """Discovery tells how a provider can take a secret, but not how this client is registered."""
+    _require_tls(flow.access_token_url)
+
+    def redeem(*, basic: bool) -> Any:
+        client = flow.get_client(flow.request, app)
+        client.basic_auth = basic
+        if basic:
+            client.consumer_key = quote(app.client_id, safe=_KEPT_IN_BASIC)
+            client.consumer_secret = quote(app.secret, safe=_KEPT_IN_BASIC)
+        return flow.get_access_token_data(flow.request, app, client, verifier)
+
+    if settings.OIDC_AUTH_METHOD or not app.secret:
+        return redeem(basic=settings.OIDC_AUTH_METHOD == "client_secret_basic")
+    try:
+        return redeem(basic=flow.basic_auth)
+    except OAuth2Error as error:
+        logger.info("Sending the client secret the other way, after: %r", error)
+        return redeem(basic=not flow.basic_auth)
+
+
+def _userinfo(discovery: Json, access_token: str) -> Json | None:
+    """Return None if it cannot be read. The ID token may still have every claim."""
+    if "userinfo_endpoint" not in discovery:
+        return {}
+    try:
+        return _fetch(discovery["userinfo_endpoint"], Authorization=f"Bearer {access_token}")
+    except (OSError, ValueError) as error:
+        logger.warning("The user info of %s could not be read: %s", settings.OIDC_ISSUER, error)
+        return None
+
+
+def _fetch(url: str, **headers: str) -> Json:
+    _require_tls(url)
+    with get_adapter().get_requests_session() as session:
+        response = session.get(url, headers=headers)
+    response.raise_for_status()
+    return dict(response.json())
+
+
+def _require_tls(url: str) -> None:
+    """Only an issuer on loopback may be plain HTTP."""
+    if urlsplit(url).scheme not in ("https", urlsplit(settings.OIDC_ISSUER).scheme):
+        raise ValueError(f"The endpoint {url} has no TLS")

@@ -5,6 +5,8 @@ from django.core.exceptions import ImproperlyConfigured
 
 from portal.settings import access
 
+CLIENT = {"OIDC_ISSUER": "https://id.example", "OIDC_CLIENT_ID": "a"}
+
 
 def read(monkeypatch, **variables):
     for name, value in variables.items():
@@ -20,6 +22,8 @@ def read(monkeypatch, **variables):
         ({"SESSION_HOURS": "12h"}, "PORTAL_SESSION_HOURS must be a whole number"),
         ({"OIDC_ISSUER": "http://id.example", "OIDC_CLIENT_ID": "a"}, "https://"),
         ({"OIDC_ISSUER": "https://id.example"}, "PORTAL_OIDC_CLIENT_ID"),
+        (CLIENT | {"OIDC_AUTH_METHOD": "basic"}, "client_secret_basic or client_secret_post"),
+        (CLIENT | {"OIDC_JWKS_URL": "http://id.example/keys"}, "PORTAL_OIDC_JWKS_URL"),
     ],
 )
 def test_a_bad_setting_stops_the_start(monkeypatch, variables, cause):

@@ -5,7 +5,7 @@ from django.urls.converters import StringConverter
 
 
 class NameConverter(StringConverter):
-    regex = r"[-A-Za-z0-9._@+]{1,253}"
+    regex = r"[-A-Za-z0-9._@+']{1,253}"
 
 
 register_converter(NameConverter, "named")

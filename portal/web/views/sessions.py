@@ -5,14 +5,11 @@ from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import SetPasswordForm, UsernameField
-from django.contrib.auth.tokens import default_token_generator
-from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import urlsafe_base64_decode
 from django.views.decorators.http import require_POST
 
-from portal.accounts import passwords, users
+from portal.accounts import password_links, passwords, users
 from portal.accounts.limits import TooManyRequests
 from portal.accounts.models import User
 from portal.audit import log
@@ -106,12 +103,13 @@ def sign_out(request: PageRequest) -> HttpResponse:
 @login_not_required
 @form_page
 def set_password(request: PageRequest, uidb64: str, token: str) -> HttpResponse:
-    user = _user_of_link(uidb64, token)
+    user = password_links.user_of_link(uidb64, token)
     if user is None:
         entry = log.Entry("user.set-password", Ref("User", ""), "refused", "link-invalid")
         log.record_anonymous_failure(request.actor, entry)
         raise Forbidden(
-            "This link has been used, or has expired. Ask a platform admin for another."
+            "This link has expired, has been used, or was replaced by a newer one. "
+            "Ask a platform admin for another."
         )
     # Linking removes the second factor, so it takes more than this link where there is one.
     provider = settings.OIDC_NAME if settings.OIDC_ISSUER and not user.has_second_factor else ""
@@ -127,14 +125,6 @@ def set_password(request: PageRequest, uidb64: str, token: str) -> HttpResponse:
         messages.success(request, "Your password is set. Sign in with it.")
         return redirect("web:sign-in")
     return _bare(request, "set_password", None, form=form, provider=provider)
-
-
-def _user_of_link(uidb64: str, token: str) -> User | None:
-    try:
-        user = User.objects.get(id=urlsafe_base64_decode(uidb64).decode(), is_active=True)
-    except (ValueError, ValidationError, User.DoesNotExist):
-        return None
-    return user if default_token_generator.check_token(user, token) else None
 
 
 @form_page
