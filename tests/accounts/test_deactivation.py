@@ -65,5 +65,8 @@ def test_the_pages_deactivate_and_reactivate(portal):
     assert "Deactivated" in page.text
     assert "payments-editordeactivated" in visit(portal, "admin", "/tenants/payments/").text
     assert "paymentsdirect" in page.press("Reactivate user").text
-    page = visit(portal, "admin", "/users/admin/").press("Deactivate user")
+    users.set_roles(SYSTEM, "auditor", ["platform-admin"])
+    page = visit(portal, "admin", "/users/admin/")
+    users.set_roles(SYSTEM, "auditor", [])
+    page = page.press("Deactivate user")
     assert (page.status, "last platform admin" in page.text) == (409, True)

@@ -71,6 +71,30 @@ def test_a_group_gives_a_role_until_the_provider_stops_naming_it(browsing, provi
     expect(page.get_by_role("main")).to_contain_text("in no tenant yet")
 
 
+def test_an_overage_is_explained_and_takes_no_role(browsing, provider):
+    for claims in ({"groups": ["Payments team"]}, {"hasgroups": True}):
+        provider.set_user("00u3", preferred_username="o'neill@example.com", **claims)
+        page = window(browsing)
+        page.goto("/tenants/payments/")
+        follow(page, "Sign in with Example ID")
+        authorize(page, "00u3")
+    expect(page.get_by_role("status")).to_contain_text("groups assigned to the application")
+    expect(page.get_by_role("listitem").filter(has_text="Payments team")).to_contain_text("o'neill")
+
+
+def test_neither_a_reload_nor_back_makes_or_shows_another_token(browsing):
+    page = window(browsing, "stranger")
+    page.goto("/tokens/")
+    page.get_by_label("Label").fill("CI")
+    press(page, "Create token")
+    expect(page.locator("#once")).to_contain_text("spt_")
+    for move in (page.reload, page.go_back, page.go_forward):
+        move()
+        expect(page.locator("#once")).to_have_count(0)
+    page.goto("/tokens/")
+    expect(page.get_by_role("button", name="Revoke", exact=True)).to_have_count(1)
+
+
 def test_a_local_user_adds_a_second_factor_and_later_moves_to_the_provider(browsing, provider):
     page = window(browsing, "auditor")
     page.goto("/account/")
@@ -80,6 +104,9 @@ def test_a_local_user_adds_a_second_factor_and_later_moves_to_the_provider(brows
     press(page, "Turn on")
     recovery_codes = page.locator("#once").inner_text().split()
     assert serious_violations(page) == []
+    page.reload()
+    expect(page.get_by_role("main")).to_contain_text("10 left")
+    expect(page.locator("#once, #key")).to_have_count(0)
 
     page = window(browsing)
     page.goto("/account/")

@@ -9,8 +9,6 @@ from tests.support.fixtures_portal import SYSTEM
 from tests.support.people import sign_on
 from tests.web.pages import visit
 
-pytestmark = pytest.mark.xfail(reason="Proposals do not call the rule yet.")
-
 OWNER = "payments-owner"
 ADMINS = {"group": "admins", "role": "platform-admin"}
 

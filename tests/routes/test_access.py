@@ -67,6 +67,11 @@ def faults_of_effect(visit, caller, access, method):
         yield from (f"shows '{word}'" for word in PRIVATE_WORDS if word in visit.answer.lower())
 
 
+def faults_of_reload(visit, path):
+    if visit.changed_tables and visit.status == 200 and not is_api(path):
+        yield "changed something and did not redirect, so a reload would repeat it"
+
+
 def faults_of_method(visitor, world, route, parameters, method, access):
     world = world.with_parameters(given(access.path, world))
     request = request_for(route, parameters, access, world)
@@ -76,6 +81,7 @@ def faults_of_method(visitor, world, route, parameters, method, access):
         faults = [
             *faults_of_status(visit, caller, access, path=request[0]),
             *faults_of_effect(visit, caller, access, method),
+            *faults_of_reload(visit, path=request[0]),
         ]
         if caller in OUTSIDERS and access.allowed and for_missing != request:
             missing = visitor.visit(caller, method, *for_missing)

@@ -112,7 +112,7 @@ def test_a_refresh_of_several_lists_what_was_skipped(portal):
     observe("synced")
     page = visit(portal, "payments-editor", "/mappings/")
     ticked = {"mapping": ["payments/db", "payments/once"]}
-    response = page.client.post("/mappings/refresh/", page.values | ticked)
+    response = page.client.post("/mappings/refresh/", page.values | ticked, follow=True)
     assert b"1 delivery was skipped" in response.content
     assert [delivery.name for delivery in Delivery.objects.exclude(refresh="")] == ["db"]
     text = visit(portal, "admin", "/clusters/dev-1/").press("Refresh").text

@@ -77,7 +77,7 @@ def check_legacy_operator(seen: Evidence) -> Answer:
         return Answer("ok", "absent")
     detail = "The API of kubernetes-external-secrets is served, so it may write Secrets too."
     fix = (
-        "Convert its objects with `secret-portal convert`. Delete them with --cascade=orphan, "
+        "Convert its objects on the Import page. Delete them with --cascade=orphan, "
         "which keeps their Secrets, and only then remove its Deployment and CRD."
     )
     return Answer("warning", "left over", detail, fix)

@@ -52,6 +52,7 @@ urlpatterns = [
     *_document_routes("Mapping", MAPPING),
     path("deliveries/", deliveries.delivery_list, name="deliveries"),
     path(DELIVERY, deliveries.delivery_detail, name="delivery"),
+    path("deliveries/skipped/", operations.skipped_deliveries, name="refresh-skipped"),
     path(f"{DELIVERY}refresh/", operations.refresh_delivery, name="delivery-refresh"),
     path(f"{DELIVERY}overwrite/", operations.overwrite_delivery, name="delivery-overwrite"),
     path(f"{DELIVERY}end/", removals.end_delivery, name="delivery-end"),

@@ -17,14 +17,13 @@ from portal.manifests.canonical import Json
 from portal.refusals import Refusal
 from portal.tenants import people
 from portal.web.requests import PageRequest, form_page, form_status
+from portal.web.shown_once import redirect_to_show, render_showing
 from portal.web.views import sign_on
 
 View = Callable[[PageRequest], HttpResponse]
 
 
-def _page(
-    request: PageRequest, *, refusal: Refusal | None = None, codes: list[str] | None = None
-) -> HttpResponse:
+def _page(request: PageRequest, *, refusal: Refusal | None = None) -> HttpResponse:
     user = users.self_or_user_named(request.actor, request.actor.name)
     context = {
         "person": user,
@@ -32,9 +31,12 @@ def _page(
         "has_password": settings.LOCAL_SIGN_IN and user.has_usable_password(),
         "provider": settings.OIDC_ISSUER and settings.OIDC_NAME,
         "refusal": refusal,
-        "codes": "\n".join(codes or ()),
     }
-    return render(request, "accounts/account.html", context, status=form_status(request, refusal))
+    return render_showing(request, "accounts/account.html", context, form_status(request, refusal))
+
+
+def _show_codes(request: PageRequest, codes: list[str]) -> HttpResponse:
+    return redirect_to_show(request, "\n".join(codes), "web:account")
 
 
 def _refused_in_place(view: View) -> View:
@@ -78,10 +80,12 @@ def enable_totp(request: PageRequest) -> HttpResponse:
             passwords.confirm_password(actor, "user.enable-totp", request.POST.get("password", ""))
             codes = second_factor.enable(actor, ciphertext, request.POST.get("code", ""))
         except Refusal as obstacle:
+            if is_on:  # The form of an older tab. Its key must not be offered for scanning.
+                return _page(request, refusal=obstacle)
             refusal = obstacle
         else:
             del request.session["new_totp"]
-            return _page(request, codes=codes)
+            return _show_codes(request, codes)
     context = _for_the_app(ciphertext, actor.name)
     context |= {"refusal": refusal, "is_required": settings.REQUIRE_TOTP}
     return render(request, "accounts/totp.html", context, status=form_status(request, refusal))
@@ -109,7 +113,7 @@ def disable_totp(request: PageRequest) -> HttpResponse:
 @_refused_in_place
 def renew_recovery_codes(request: PageRequest) -> HttpResponse:
     _confirm(request, "user.renew-recovery-codes")
-    return _page(request, codes=second_factor.renew_recovery_codes(request.actor))
+    return _show_codes(request, second_factor.renew_recovery_codes(request.actor))
 
 
 @require_POST

@@ -14,8 +14,10 @@ from portal.notifications.recipients import can_mail
 from portal.notifications.topics import CHECKPOINT, TOPICS
 from portal.refusals import Conflict, Malformed, Refusal
 from portal.tenants.access import tenants_for
+from portal.web.offers import why_not
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page, form_status
+from portal.web.shown_once import redirect_to_show, render_showing
 from portal.web.views.notifications import log_page
 
 
@@ -45,8 +47,8 @@ def add_channel(request: PageRequest) -> HttpResponse:
         except (Conflict, Malformed) as obstacle:
             refusal = obstacle
         else:
-            if key:  # Shown in this answer alone: a redirect would have to store it on the way.
-                return _channel_page(request, channel.id, key=key)
+            if key:
+                return redirect_to_show(request, key, "web:channel", channel.id)
             messages.success(request, "The channel is added. Send it a test.")
             return redirect("web:channel", channel.id)
     names = tenants_for(actor).values_list("name", flat=True)
@@ -80,7 +82,6 @@ def _channel_page(
     request: PageRequest,
     channel_id: uuid.UUID,
     *,
-    key: str = "",
     values: Json | None = None,
     refusal: Refusal | None = None,
 ) -> HttpResponse:
@@ -97,12 +98,12 @@ def _channel_page(
         ],
         "may_manage": actor.manages(channel.tenant_name),
         "can_mail": can_mail(),
+        "why_no_test": why_not(outbox.require_a_way_to, channel),
         "page": log_page(request, queries.messages_for(actor).filter(channel=channel)),
-        "secret": key,
         "refusal": refusal,
     }
     status = form_status(request, refusal)
-    return render(request, "notifications/channel.html", context, status=status)
+    return render_showing(request, "notifications/channel.html", context, status)
 
 
 @require_POST
@@ -117,7 +118,8 @@ def send_test(request: PageRequest, channel_id: uuid.UUID) -> HttpResponse:
 
 @require_POST
 def rotate_key(request: PageRequest, channel_id: uuid.UUID) -> HttpResponse:
-    return _channel_page(request, channel_id, key=channels.rotate_key(request.actor, channel_id))
+    key = channels.rotate_key(request.actor, channel_id)
+    return redirect_to_show(request, key, "web:channel", channel_id)
 
 
 @require_POST

@@ -8,11 +8,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from portal.accounts.safeguards import on_the_server, refuse_if_two_person
 from portal.notifications import networks, outbox, preferences, queries
 from portal.notifications.models import Message
 from portal.notifications.recipients import can_mail
 from portal.notifications.topics import MUTABLE, TOPICS
 from portal.refusals import Forbidden, Malformed
+from portal.web.offers import why_not
 from portal.web.paging import Page, page_of
 from portal.web.requests import PageRequest, form_page, form_status
 
@@ -47,15 +49,22 @@ def networks_page(request: PageRequest) -> HttpResponse:
         else:
             messages.success(request, "The ranges are saved.")
             return redirect("web:webhook-networks")
-    context, status = {"typed": typed, "refusal": refusal}, form_status(request, refusal)
+    instead = on_the_server("webhooks", "allow", "RANGE")
+    why = why_not(refuse_if_two_person, request.actor, instead, act="add or widen a range")
+    context = {"typed": typed, "refusal": refusal, "why_not_widen": why}
+    status = form_status(request, refusal)
     return render(request, "notifications/networks.html", context, status=status)
 
 
 def log_page(request: PageRequest, rows: QuerySet[Message]) -> Page:
     page = page_of(request, rows)
     for message in page:
-        is_unsent = message.state != Message.State.SENT and message.attempts
-        message.offers_retry = is_unsent and queries.may_retry(request.actor, message)
+        is_unsent = (
+            message.state in (Message.State.PENDING, Message.State.FAILED) and message.attempts
+        )
+        if is_unsent and queries.may_retry(request.actor, message):
+            message.why_no_retry = why_not(outbox.require_a_way_to, message.channel)
+            message.offers_retry = not message.why_no_retry
     return page
 
 

@@ -4,11 +4,12 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_POST, require_safe
 
 from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.operations import RefreshOutcome
+from portal.mappings.queries import deliveries_for
 from portal.texts import counted
 from portal.web.links import url_of
 from portal.web.paging import PAGE_SIZE
@@ -24,13 +25,24 @@ def _report(request: PageRequest, outcomes: list[RefreshOutcome], back: str) -> 
     if not skipped:
         messages.success(request, summary)
         return redirect(back)
-    context = {
+    request.session["skipped"] = {
         "summary": summary,
-        "skipped": skipped[:_MOST_SKIPPED_SHOWN],
+        "skipped": [(delivery.id, why) for delivery, why in skipped[:_MOST_SKIPPED_SHOWN]],
         "total": len(skipped),
         "back": back,
     }
-    return render(request, "deliveries/skipped.html", context)
+    return redirect("web:refresh-skipped")
+
+
+@require_safe
+def skipped_deliveries(request: PageRequest) -> HttpResponse:
+    """What this session's last refresh left out. A page of its own, so a reload asks for none."""
+    if (report := request.session.get("skipped")) is None:
+        return redirect("web:deliveries")
+    reasons = dict(report["skipped"])
+    found = deliveries_for(request.actor, ended_too=True).filter(id__in=reasons).order_by("id")
+    skipped = [(delivery, reasons[delivery.id]) for delivery in found]
+    return render(request, "deliveries/skipped.html", report | {"skipped": skipped})
 
 
 @require_POST

@@ -10,8 +10,10 @@ from django.views.decorators.http import require_POST
 from portal.accounts import tokens
 from portal.refusals import Conflict, Malformed, Refusal
 from portal.tenants import service_accounts
+from portal.web.offers import why_not
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page, form_status
+from portal.web.shown_once import redirect_to_show, render_showing
 from portal.web.views.tokens import TokenForm
 
 
@@ -29,7 +31,9 @@ def account_list(request: PageRequest, tenant: str) -> HttpResponse:
         except (Conflict, Malformed) as obstacle:
             refusal = obstacle
         else:
-            messages.success(request, f"Added {account.name}. Now give it a token.")
+            is_barred = why_not(service_accounts.require_may_empower, actor, tenant)
+            advice = "" if is_barred else " Now give it a token."
+            messages.success(request, f"Added {account.name}.{advice}")
             return redirect("web:service-account", tenant, account.name)
     context = {
         "tenant": tenant,
@@ -48,7 +52,6 @@ def _page(
     name: str,
     *,
     form: TokenForm | None = None,
-    secret: str = "",
     refusal: Refusal | None = None,
 ) -> HttpResponse:
     actor = request.actor
@@ -61,11 +64,11 @@ def _page(
         "tokens": [(token, tokens.may_revoke(actor, token)) for token in held],
         "may_manage": actor.manages(tenant),
         "form": form or TokenForm(),
-        "secret": secret,
+        "why_no_token": why_not(service_accounts.require_may_empower, actor, tenant),
         "refusal": refusal,
     }
     status = form_status(request, refusal)
-    return render(request, "accounts/service_account.html", context, status=status)
+    return render_showing(request, "accounts/service_account.html", context, status)
 
 
 @form_page
@@ -83,8 +86,9 @@ def account_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse
 @require_POST
 def issue_token(request: PageRequest, tenant: str, name: str) -> HttpResponse:
     form = TokenForm(request.POST)
-    secret = form.issue(partial(service_accounts.issue_token, request.actor, tenant, name))
-    return _page(request, tenant, name, form=None if secret else form, secret=secret)
+    if secret := form.issue(partial(service_accounts.issue_token, request.actor, tenant, name)):
+        return redirect_to_show(request, secret, "web:service-account", tenant, name)
+    return _page(request, tenant, name, form=form)
 
 
 @require_POST

@@ -7,7 +7,7 @@ from functools import partial
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from portal.accounts import tokens
@@ -15,6 +15,7 @@ from portal.accounts.models import Token
 from portal.refusals import Malformed
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page
+from portal.web.shown_once import redirect_to_show, render_showing
 
 
 class TokenForm(forms.Form):
@@ -27,7 +28,7 @@ class TokenForm(forms.Form):
     )
 
     def issue(self, create: Callable[..., tuple[Token, str]]) -> str:
-        """Return the token's text, to show in this answer alone: a redirect would store it."""
+        """Return the token's text, or "" if the form has errors to show."""
         if not self.is_valid():
             return ""
         label, days, access = (self.cleaned_data[name] for name in self.fields)
@@ -43,11 +44,11 @@ class TokenForm(forms.Form):
 @form_page
 def token_list(request: PageRequest) -> HttpResponse:
     actor, form = request.actor, TokenForm(request.POST or None)
-    secret = form.issue(partial(tokens.create_token, actor, actor.name))
+    if secret := form.issue(partial(tokens.create_token, actor, actor.name)):
+        return redirect_to_show(request, secret, "web:tokens")
     page = page_of(request, tokens.tokens_for(actor))
     page.rows = [(token, tokens.may_revoke(actor, token)) for token in page]
-    context = {"page": page, "form": TokenForm() if secret else form, "secret": secret}
-    return render(request, "accounts/tokens.html", context)
+    return render_showing(request, "accounts/tokens.html", {"page": page, "form": form})
 
 
 @require_POST

@@ -3,16 +3,23 @@
 from collections.abc import Callable
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from portal.accounts import second_factor, users
 from portal.accounts.holdings import Origin
+from portal.accounts.models import User
+from portal.accounts.safeguards import require_another_admin
+from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN, Actor
+from portal.manifests.canonical import Json
 from portal.refusals import Conflict, Malformed, Refusal
 from portal.tenants import people
+from portal.web.offers import why_not
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page, form_status, public_url
+from portal.web.shown_once import redirect_to_show, render_showing
 
 
 @require_safe
@@ -30,10 +37,14 @@ def add_user(request: PageRequest) -> HttpResponse:
         except (Conflict, Malformed) as obstacle:
             refusal = obstacle
         else:
-            messages.success(request, f"Added {user.username}. Now give them a password link.")
+            is_barred = why_not(users.require_may_issue_link, request.actor, user)
+            advice = "" if is_barred else " Now give them a password link."
+            messages.success(request, f"Added {user.username}.{advice}")
             return redirect("web:user", user.username)
     request.actor.require_platform_admin()
-    context = {"roles": roles, "refusal": refusal}
+    why = why_not(users.require_may_give_roles, request.actor)
+    locked = INSTALLATION_ROLES if why else ()
+    context = {"roles": roles, "locked": locked, "why_not": {"give": why}, "refusal": refusal}
     return render(request, "accounts/new_user.html", context, status=form_status(request, refusal))
 
 
@@ -43,19 +54,39 @@ def user_detail(request: PageRequest, username: str) -> HttpResponse:
 
 
 def _user_page(
-    request: PageRequest, username: str, *, link: str = "", refusal: Refusal | None = None
+    request: PageRequest, username: str, *, refusal: Refusal | None = None
 ) -> HttpResponse:
-    user = users.user_named(request.actor, username)
+    actor = request.actor
+    user = users.user_named(actor, username)
     given = user.installation_roles.current().filter(origin=Origin.DIRECT)
+    roles = set(given.values_list("role", flat=True))
     context = {
         "person": user,
         "access": people.access_of(user),
-        "roles": list(given.values_list("role", flat=True)),
-        "is_in_use": users.is_in_use(user),
-        "link": link,
+        "roles": roles,
+        "locked": INSTALLATION_ROLES,
         "refusal": refusal,
     }
-    return render(request, "accounts/user.html", context, status=form_status(request, refusal))
+    if actor.is_platform_admin:
+        context |= _offers(actor, user, roles)
+    return render_showing(request, "accounts/user.html", context, form_status(request, refusal))
+
+
+def _offers(actor: Actor, user: User, roles: set[str]) -> Json:
+    reasons = {
+        "give": why_not(users.require_may_give_roles, actor),
+        "demote": why_not(require_another_admin, without=Q(user=user, origin=Origin.DIRECT)),
+        "status": why_not(require_another_admin, without=Q(user=user))
+        if user.is_active
+        else why_not(people.require_may_reactivate, actor, user),
+        "link": why_not(users.require_may_issue_link, actor, user),
+        "reset": why_not(second_factor.require_may_reset, actor, user),
+        "email": why_not(users.require_may_replace_email, actor, user),
+    }
+    locked = set(INSTALLATION_ROLES) - roles if reasons["give"] else set()
+    if reasons["demote"]:
+        locked.add(PLATFORM_ADMIN)
+    return {"why_not": reasons, "locked": locked, "may_save_roles": locked != {*INSTALLATION_ROLES}}
 
 
 def _act(
@@ -106,4 +137,4 @@ def reset_totp(request: PageRequest, username: str) -> HttpResponse:
 @require_POST
 def password_link(request: PageRequest, username: str) -> HttpResponse:
     path = users.issue_password_link(request.actor, username)
-    return _user_page(request, username, link=public_url(request, path))
+    return redirect_to_show(request, public_url(request, path), "web:user", username)

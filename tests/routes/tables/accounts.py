@@ -85,6 +85,7 @@ ACCESS = {
     "web:user": {"GET": Access(STAFF)},
     "web:user-roles": {"POST": Access(ADMIN, body={"roles": "auditor"})},
     "web:user-password-link": {"POST": Access(ADMIN, status=403)},
+    "web:refresh-skipped": {"GET": Access(SIGNED_IN)},
     "web:tokens": form(SIGNED_IN, body={"label": "Pipeline"}),
     "web:token-revoke": {"POST": Access(AUTHOR | ADMIN)},
 }
