@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from portal.actors import Actor
 from portal.audit import log
 from portal.audit.models import AuditEvent
+from portal.audit.namesakes import of_former_tenants
 from portal.manifests.fields import Ref
 from portal.manifests.problems import Problem
 from portal.manifests.screening import storable
@@ -27,7 +28,8 @@ def visible_events(actor: Actor) -> QuerySet[AuditEvent]:
     """For callers that record the reading themselves."""
     if actor.reads_everything:
         return AuditEvent.objects.all()
-    return AuditEvent.objects.filter(tenant__in=actor.tenants_where("owner"))
+    owned = actor.tenants_where("owner")
+    return AuditEvent.objects.filter(tenant__in=owned).exclude(of_former_tenants(owned))
 
 
 def _require_uuid(change_id: str) -> None:

@@ -35,6 +35,11 @@ def readings(text: str) -> list[str]:
     return [text, *without_mount(text, Backend.objects.filter(document__spec__provider="vault"))]
 
 
+def is_respelt(text: str) -> bool:
+    """Whether it is written as in a mapping or a manifest, and not as the portal stores it."""
+    return bool(_VARIABLE.search(text)) or len(readings(text)) > 1
+
+
 def keys_matching(text: str, *, partly: bool = False) -> Q:
     """Select rows by `key`. A final * makes a prefix, and `partly` takes any part in any case."""
     found = Q(pk__in=[])

@@ -64,8 +64,8 @@ def _export(connection: Connection, arguments: Namespace) -> None:
 
 
 def _source(connection: Connection, arguments: Namespace) -> tuple[str, dict[str, str]]:
-    names = ("from", "to", "as_of", "time_zone", "tenant")
-    query = {name: value for name in names if (value := getattr(arguments, name))}
+    names = ("from", "to", "as_of", "any_time", "time_zone", "tenant")
+    query = {name: value for name in names if (value := getattr(arguments, name, None))}
     for pair in arguments.where:
         name, _, value = pair.partition("=")
         if not value or name in (*query, "path", "sink", "self"):

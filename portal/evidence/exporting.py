@@ -58,6 +58,7 @@ def describe(name: str, selection: Selection, chain: LiveChain) -> Json:
         "tenants": selection.tenants,
         "period": selection.period.as_dict(),
         "log": {"sequence": chain.head.sequence, "hash": chain.head.hash},
+        **({"warning": selection.warning} if selection.warning else {}),
     }
 
 

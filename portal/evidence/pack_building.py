@@ -58,13 +58,14 @@ class _Builder:
                 manifest = self._write(archive)
             size = self._store(file)
         fault = manifest["log"]["fault"]
+        broken = f"The log in it is broken. {fault['message']}" if fault else None
         with log.writing():
             if self._row.update(
                 state=Pack.State.READY,
                 progress=100,
                 size=size,
                 tenants=manifest["tenants"],
-                problem=f"The log in it is broken. {fault['message']}" if fault else "",
+                problem=" ".join(filter(None, [broken, manifest.get("warning")])),
             ):
                 detail = {"digest": manifest["digest"], "size": size}
                 log.record(WORKER, log.Entry("audit.build-pack", self._pack.ref, detail=detail))

@@ -16,6 +16,7 @@ from portal.evidence.reports import REPORTS
 from portal.jobs.queue import request_job
 from portal.manifests.fields import Ref
 from portal.refusals import Conflict, Forbidden, NotFound
+from portal.tenants.models import Tenant
 
 JOB = "evidence-pack"
 PARAMETERS = ("from", "to", "time_zone", "tenant")
@@ -40,7 +41,8 @@ def request_pack(actor: Actor, given: Mapping[str, str]) -> Pack:
     with log.attempt(actor, "audit.request-pack", Ref("EvidencePack", "")) as entry, log.writing():
         now = timezone.now()
         asked = {name: given.get(name, "") for name in PARAMETERS}
-        parameters = dict(REPORTS["events"].select(actor, asked, now).filters)
+        selection = REPORTS["events"].select(actor, asked, now)
+        parameters = dict(selection.filters)
         load_keyring()
         own = packs_for(actor)
         if own.filter(state=Pack.State.PENDING).count() >= MAX_PENDING:
@@ -51,6 +53,7 @@ def request_pack(actor: Actor, given: Mapping[str, str]) -> Pack:
             requester_id=actor.user_id,
             token_id=actor.token_id,
             parameters=parameters,
+            problem=selection.warning,
             expires_at=now + KEPT_FOR,
         )
         entry.subject, entry.detail = pack.ref, {"filters": parameters}
@@ -63,8 +66,14 @@ def download_pack(actor: Actor, pack_id: uuid.UUID) -> tuple[Pack, Iterator[byte
     with log.attempt(actor, "audit.export", Ref("EvidencePack", str(pack_id))) as entry:
         pack = pack_for(actor, pack_id)
         if pack.state != Pack.State.READY:
-            raise Conflict(pack.problem or "This pack is still being built.", code="not-ready")
-        owned = set(actor.tenants_where("owner"))
+            is_pending = pack.state == Pack.State.PENDING
+            message = "This pack is still being built." if is_pending else pack.problem
+            raise Conflict(message, code="not-ready")
+        # A tenant that is newer than the pack only has the name of the one in it.
+        older = Tenant.objects.filter(
+            name__in=actor.tenants_where("owner"), since__lte=pack.created_at
+        )
+        owned = set(older.values_list("name", flat=True))
         if not actor.reads_everything and (pack.tenants is None or set(pack.tenants) - owned):
             raise Forbidden("This pack holds more than your roles now show. Ask for a new one.")
         log.record(actor, entry)

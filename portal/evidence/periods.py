@@ -39,13 +39,15 @@ class Period:
 
     @classmethod
     def of(cls, given: Mapping[str, str], now: datetime, *, is_moment: bool = False) -> "Period":
-        """Read `from`, `to`, `as_of` and `time_zone`. With no dates, `is_moment` means now."""
+        """Read the filters of time. With no dates, `is_moment` means now."""
         zone = _zone(given.get("time_zone") or "UTC")
         first, last, as_of = (given.get(name) for name in ("from", "to", "as_of"))
         if as_of and (first or last):
             raise Malformed.value(
                 "as_of", "Give one date, or the first and last day, but not both."
             )
+        if given.get("any_time") == "true" and not (first or last):
+            return cls._whole_day(as_of, zone, now)
         if as_of or (is_moment and not first and not last):
             moment = min(_moment(as_of, zone), now) if as_of else now
             return cls(moment, moment, zone)
@@ -56,6 +58,13 @@ class Period:
         if end < start:
             raise Malformed.value("to", "The last day is before the first.")
         return cls(start, min(end, now), zone)
+
+    @classmethod
+    def _whole_day(cls, text: str | None, zone: ZoneInfo, now: datetime) -> "Period":
+        day = _day(text, "as_of") if text else now.astimezone(zone).date()
+        if (start := _start_of(day, zone)) > now:
+            raise Malformed.value("as_of", f"This day has not begun in {zone.key}.")
+        return cls(start, min(_end_of(day, zone), now), zone)
 
     def overlaps(self, began: str, *ended: str) -> Q:
         """Select rows that held at some moment of it, given the columns of their dates."""

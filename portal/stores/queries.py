@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from portal.actors import Actor
 from portal.fleet.models import Backend, Cluster, Environment, OperatorProfile
@@ -33,9 +33,17 @@ class Prerequisite:
 def stores_for(actor: Actor) -> QuerySet[ManagedStore]:
     stores = ManagedStore.objects.select_related("tenant", "backend", "cluster__status")
     if not actor.reads_everything:
-        stores = stores.filter(tenant__name__in=list(actor.tenant_roles))
+        stores = stores.filter(tenant__name__in=list(actor.tenant_roles)).exclude(_left_behind())
     stores = stores.defer("tenant__document", "cluster__status__stores")
     return stores.order_by("cluster__name", "namespace", "name")
+
+
+def _left_behind() -> Q:
+    """Select the stores that only a former tenant of the same name has delivered through."""
+    place = {name: OuterRef(name) for name in ("tenant", "cluster", "namespace")}
+    deliveries = Delivery.objects.filter(**place)
+    is_former = Q(removal__created_at__lt=F("tenant__since"))
+    return Q(Exists(deliveries.filter(is_former)), ~Exists(deliveries.exclude(is_former)))
 
 
 def store_for(actor: Actor, store_id: UUID) -> ManagedStore:

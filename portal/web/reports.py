@@ -1,17 +1,20 @@
 """What the pages of the five reports share: tabs, filters and export links."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from django import forms
 from django.http import QueryDict
 from django.urls import reverse
+from django.utils import timezone
 
 from portal.evidence.checkpointing import last_verification
 from portal.evidence.exporting import read_report
 from portal.evidence.periods import time_zones
 from portal.evidence.reports import REPORTS
-from portal.evidence.reports.base import Report, Selection
+from portal.evidence.reports.base import PARTIAL, Report, Selection
+from portal.evidence.reports.events import newest_first
 from portal.refusals import Malformed
 from portal.web.paging import Page
 from portal.web.requests import PageRequest
@@ -23,7 +26,9 @@ _LABELS = {
     "object_name": "Name",
     "change_id": "Change id",
     "key": "Key, or prefix*",
+    "any_time": "At any time on this day",
 }
+_KEPT = ("as_of", "any_time", "from", "to", "time_zone", "tenant")
 _FORMATS = {"csv": "CSV", "jsonl": "JSON Lines", "ocsf": "OCSF"}
 
 
@@ -34,12 +39,16 @@ class ReportForm(forms.Form):
 
     def __init__(self, parameters: Mapping[str, tuple[str, ...]], data: QueryDict) -> None:
         super().__init__(initial=data.dict(), auto_id="filter-%s")
-        self.fields = {name: _control(name, choices) for name, choices in parameters.items()}
+        # How names match is offered beside the rows, and starts afresh with each question.
+        self.fields = {n: _control(n, choices) for n, choices in parameters.items() if n != "match"}
         self.given = {name: str(data[name]) for name in parameters if data.get(name)}
 
 
 def _control(name: str, choices: tuple[str, ...]) -> forms.Field:
     label = _DAYS.get(name) or _LABELS.get(name) or name.replace("_", " ").capitalize()
+    if name == "any_time":
+        box = forms.CheckboxInput({"value": "true"}, check_test=lambda value: value == "true")
+        return forms.CharField(label=label, required=False, widget=box)
     if choices:
         options = [("", "Any"), *((choice, choice) for choice in choices)]
         return forms.ChoiceField(label=label, required=False, choices=options)
@@ -50,15 +59,21 @@ def _control(name: str, choices: tuple[str, ...]) -> forms.Field:
 
 
 def section_context(request: PageRequest) -> dict[str, object]:
-    """The tabs keep the period and the tenant, so that a question can be followed across them."""
-    kept = {name: request.GET.get(name) for name in ("from", "to", "time_zone", "tenant")}
-    query = urlencode({name: value for name, value in kept.items() if value})
-    routes = {f"audit-{n}" if r.rows else "audit": r.title for n, r in REPORTS.items()}
+    """The tabs keep the time and the tenant, so that a question can be followed across them."""
+    pages = [(f"audit-{n}" if r.rows else "audit", r.title, r.is_as_of) for n, r in REPORTS.items()]
     tabs = [
-        {"path": reverse(f"web:{route}"), "label": label}
-        for route, label in (routes | {"audit-packs": "Evidence packs"}).items()
+        {"path": reverse(f"web:{route}"), "label": label, "query": _kept(request.GET, is_as_of)}
+        for route, label, is_as_of in [*pages, ("audit-packs", "Evidence packs", False)]
     ]
-    return {"tabs": tabs, "kept": query, "verification": last_verification(request.actor)}
+    return {"tabs": tabs, "verification": last_verification(request.actor)}
+
+
+def _kept(given: QueryDict, is_as_of: bool) -> str:
+    """A page that has no "As of" shows that day, and passes it on to the next that has."""
+    kept = {name: str(given.get(name, "")) for name in _KEPT}
+    if kept["as_of"]:
+        kept["from"] = kept["to"] = "" if is_as_of else kept["as_of"].partition("T")[0]
+    return urlencode({name: value for name, value in kept.items() if value})
 
 
 def report_context(
@@ -66,16 +81,41 @@ def report_context(
 ) -> dict[str, object]:
     """Read the report with the filters in the address. `page` picks the rows to show."""
     form = ReportForm(report.parameters, request.GET)
+    given = form.given
     try:
-        selection = read_report(request.actor, report, form.given)
+        selection = _widened(report, read_report(request.actor, report, given))
     except Malformed as refusal:
         found: dict[str, object] = {"refusal": refusal}
     else:
-        found = {"period": selection.period, "page": page(selection)}
-    query = f"?{urlencode(form.given)}" if form.given else ""
+        given = dict(selection.filters)
+        found = {
+            "selection": selection,
+            "period": selection.period,
+            "page": page(selection),
+            "has_names": _has_names(report, selection),
+        }
+    query = f"?{urlencode(given)}" if given else ""
     exports = {
         label: reverse(f"web:audit-{report.name}-{name}") + query
         for name, label in _FORMATS.items()
         if name in report.formats
     }
     return section_context(request) | found | {"report": report, "form": form, "exports": exports}
+
+
+def _has_names(report: Report, selection: Selection) -> bool:
+    typed = {name for name, choices in report.filters.items() if not choices} - {"change_id"}
+    return not selection.filters.keys().isdisjoint({*typed, "tenant"})
+
+
+def _widened(report: Report, asked: Selection) -> Selection:
+    """Match parts of names if only that finds something, unless the address says how to match."""
+    if "match" in asked.filters or not _has_names(report, asked) or _has_rows(report, asked):
+        return asked
+    wider = report.select(asked.actor, {**asked.filters, "match": PARTIAL}, timezone.now())
+    wider = replace(wider, is_for_page=True)
+    return wider if _has_rows(report, wider) else asked
+
+
+def _has_rows(report: Report, selection: Selection) -> bool:
+    return any(report.rows(selection)) if report.rows else newest_first(selection).exists()

@@ -19,14 +19,16 @@ _HELP = {
     "from": "The first day, as YYYY-MM-DD.",
     "to": "The last day, which is included.",
     "as_of": "A day, whose end is meant, or an ISO 8601 time. Without any date, now.",
+    "any_time": "With true, whatever held at any time on the day `as_of`, or today.",
+    "match": "With partial, a filter matches any part of a name, in any letter case.",
     "time_zone": "That of the days, such as Europe/Berlin. UTC by default.",
-    "key": "A backend key, or a prefix that ends with *.",
+    "key": "A backend key, also as a mapping or manifest spells it, or a prefix that ends with *.",
 }
 
 
 def _input(name: str, parameters: Mapping[str, tuple[str, ...]]) -> type[Input]:
     fields = {
-        field: Choice(choices, required=False)
+        field: Choice(choices, required=False, help_text=_HELP.get(field))
         if choices
         else Text(required=False, help_text=_HELP.get(field))
         for field, choices in parameters.items()

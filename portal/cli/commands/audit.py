@@ -33,6 +33,12 @@ def add_to(commands: Commands) -> None:
     export.add_argument("--from", metavar="DAY", help="the first day, as YYYY-MM-DD")
     export.add_argument("--to", metavar="DAY", help="the last day, which is included")
     export.add_argument("--as-of", metavar="DAY", help="for access and exposure; or a time")
+    export.add_argument(
+        "--any-time",
+        action="store_const",
+        const="true",
+        help="whatever held at any time on that day, and not only at its end",
+    )
     export.add_argument("--time-zone", metavar="ZONE", help="of the days (UTC)")
     export.add_argument("--tenant")
     export.add_argument(

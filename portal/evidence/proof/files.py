@@ -51,6 +51,8 @@ def in_words(verified: Verified) -> str:
         "Log": f"at event {log['sequence']}, hash {log['hash']}",
         "Key": manifest["key"],
     }
+    if warning := manifest.get("warning"):
+        facts["Warning"] = warning
     if verified.vouched_for is not None:
         held = f"checkpoints hold up to {verified.vouched_for}"
         facts["Chain"] = (

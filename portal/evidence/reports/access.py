@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import chain
 from typing import TypeAlias
 from uuid import UUID
@@ -20,8 +21,8 @@ Held: TypeAlias = InstallationRole | Membership
 
 def _roles(selection: Selection) -> Iterator[Held]:
     wanted = selection.period.overlaps("valid_from", "valid_to", "expires_at")
-    wanted &= selection.matching(user="user__username", role="role")
-    memberships = Membership.objects.filter(wanted, selection.within("tenant__name"))
+    wanted &= selection.matching(user="user__username") & selection.equal(role="role")
+    memberships = Membership.objects.filter(wanted, selection.within("tenant__name", "valid_from"))
     memberships = memberships.select_related("user", "tenant").defer("tenant__document")
     roles = InstallationRole.objects.filter(wanted).select_related("user")
     return chain(
@@ -39,17 +40,46 @@ def _rows(selection: Selection) -> Iterator[Json]:
         for token in held_tokens.select_related("issuer").order_by("valid_from"):
             tokens_of[token.user_id].append(token)
         admissions = _admissions(batch)
-        granters = behind_rows([*batch, *admissions.values()])
+        issued = [token for owned in tokens_of.values() for token in owned if token.issuer_id]
+        granters = behind_rows([*batch, *admissions.values(), *issued])
+        uses = _token_uses(batch)
         for held in batch:
             row = _role_row(held, granters[held.authorised_by])
             if admission := admissions.get(held):
                 row["group_admitted_by"] = granters[admission.authorised_by].name
+            if held.user.is_service_account:
+                row["last_used_at"] = stamp(_last_use(held, uses[held.user_id]))
             yield row
             for token in tokens_of[held.user_id]:
                 start = max(held.valid_from, token.valid_from)
                 end = earliest(held.valid_to, held.expires_at, token.valid_to, token.expires_at)
                 if end is None or start < end:
-                    yield row | _token_columns(selection, held, token)
+                    # Whoever took a service account's token is behind that token's access.
+                    issue = _granter_columns(granters[token.authorised_by]) if token.issuer else {}
+                    yield row | issue | _token_columns(selection, held, token)
+
+
+def _token_uses(batch: list[Held]) -> dict[UUID, list[Token]]:
+    """A service account never signs in. It is used through its tokens, of any time."""
+    machines = {held.user_id for held in batch if held.user.is_service_account}
+    used = defaultdict(list)
+    for token in Token.objects.filter(user_id__in=machines).exclude(last_used_at=None):
+        used[token.user_id].append(token)
+    return used
+
+
+def _last_use(held: Held, tokens: list[Token]) -> datetime | None:
+    """Count the tokens that overlap the role, since a removed account's name may serve again."""
+    return max(
+        (
+            token.last_used_at
+            for token in tokens
+            if token.last_used_at
+            and (token.valid_to is None or token.valid_to > held.valid_from)
+            and (held.valid_to is None or token.valid_from < held.valid_to)
+        ),
+        default=None,
+    )
 
 
 def _admissions(batch: list[Held]) -> dict[Held, GroupRole]:
@@ -77,14 +107,20 @@ def _role_row(held: Held, granter: Granter) -> Json:
         "tenant": tenant,
         "role": held.role,
         "origin": held.source,
-        "granted_by": granter.name,
-        "approvers": granter.approvers,
-        "change_id": granter.change_id,
-        "event_sequence": granter.sequence,
+        **_granter_columns(granter),
         "valid_from": stamp(held.valid_from),
         "valid_to": stamp(held.valid_to),
         "expires_at": stamp(held.expires_at),
         "last_used_at": stamp(held.user.last_login),
+    }
+
+
+def _granter_columns(granter: Granter) -> Json:
+    return {
+        "granted_by": granter.name,
+        "approvers": granter.approvers,
+        "change_id": granter.change_id,
+        "event_sequence": granter.sequence,
     }
 
 

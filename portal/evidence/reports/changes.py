@@ -25,8 +25,9 @@ def _rows(selection: Selection) -> Iterator[Json]:
     period = selection.period
     changes = Change.objects.filter(
         Q(decided_at=None) | Q(decided_at__gte=period.start),
-        selection.within("tenant__name"),
-        selection.matching(author="author_name", state="state", ticket="ticket"),
+        selection.within("tenant__name", "created_at"),
+        selection.matching(author="author_name", ticket="ticket"),
+        selection.equal(state="state"),
         created_at__lte=period.end,
     )
     unused = (name for name in HEAVY_FIELDS if name not in REPORT.columns)

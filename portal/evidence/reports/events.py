@@ -4,14 +4,20 @@ so that nobody can keep an event out of it by editing an index column."""
 import json
 from collections.abc import Iterable, Iterator
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField, Value
+from django.db.models.functions import Concat
 
 from portal.audit.models import AuditEvent
+from portal.audit.namesakes import of_former_tenants
+from portal.audit.queries import visible_events
 from portal.evidence.live_chain import Stored
 from portal.evidence.periods import stamp
 from portal.evidence.proof.writing import JsonLines, Prove, proven_object
 from portal.evidence.reports.base import Report, Selection
 from portal.manifests.canonical import Json
+from portal.short_ids import ids_starting_with
+
+_NAMES = ("actor_name", "action", "object_kind", "object_name")
 
 REPORT = Report(
     "events",
@@ -23,7 +29,7 @@ REPORT = Report(
         *("before", "after", "detail", "request_id", "change_id", "hash"),
     ),
     {
-        **dict.fromkeys(("actor_name", "action", "object_kind", "object_name", "change_id"), ()),
+        **dict.fromkeys((*_NAMES, "change_id"), ()),
         "outcome": ("success", "refused"),
     },
     rows=None,
@@ -32,33 +38,62 @@ REPORT = Report(
 
 
 def is_whole(selection: Selection) -> bool:
-    return selection.tenants is None and not selection.filters.keys() - {"time_zone"}
+    return selection.tenants is None and not selection.filters.keys() - {"time_zone", "match"}
 
 
 def newest_first(selection: Selection) -> QuerySet[AuditEvent]:
     """For the page, which goes by the index columns."""
     filters, period = selection.filters, selection.period
-    events = AuditEvent.objects.filter(
-        selection.within("tenant"), **{n: filters[n] for n in REPORT.filters if n in filters}
+    events = visible_events(selection.actor).filter(
+        selection.within("tenant"), selection.equal(outcome="outcome")
     )
+    names = {name: filters[name] for name in _NAMES if name in filters}
+    if selection.is_partial:
+        # The list names an object as tenant/name.
+        path = Concat("tenant", Value("/"), "object_name", output_field=TextField())
+        events = events.alias(path=path)
+        names = {f"{'path' if n == 'object_name' else n}__icontains": v for n, v in names.items()}
+    events = events.filter(**names)
+    if "change_id" in filters:
+        events = events.filter(change_id__range=ids_starting_with(filters["change_id"]))
     if "from" in filters or "to" in filters:
         events = events.filter(time__range=(period.start, period.end))
     return events.order_by("-sequence")
 
 
 def event_rows(selection: Selection, events: Iterable[Stored]) -> Iterator[Json]:
-    wanted = [(name, value) for name, value in selection.filters.items() if name in REPORT.filters]
     tenants, everything = selection.tenants, is_whole(selection)
     start, end = str(stamp(selection.period.start)), str(stamp(selection.period.end))
+    wanted = {name: value for name, value in selection.filters.items() if name in REPORT.filters}
+    former = _of_former_tenants(selection)
     for event in events:
         content = event.content
         if everything or (
             content
             and start <= content["time"] <= end
             and (tenants is None or content["tenant"] in tenants)
-            and all(content.get(name) == value for name, value in wanted)
+            and event.sequence not in former
+            and all(_has(content, *pair, partly=selection.is_partial) for pair in wanted.items())
         ):
             yield as_row(event)
+
+
+def _of_former_tenants(selection: Selection) -> set[int]:
+    if selection.actor.reads_everything:
+        return set()
+    former = AuditEvent.objects.filter(of_former_tenants(selection.tenants or []))
+    return set(former.values_list("sequence", flat=True))
+
+
+def _has(content: Json, name: str, value: str, *, partly: bool) -> bool:
+    text = str(content.get(name) or "")
+    if name == "change_id":
+        return text.replace("-", "").startswith(value.replace("-", "").lower())
+    if not partly or name not in _NAMES:
+        return text == value
+    if name == "object_name":
+        text = f"{content['tenant']}/{text}"
+    return value.lower() in text.lower()
 
 
 def as_row(event: Stored) -> Json:

@@ -8,6 +8,7 @@ from operator import itemgetter
 from django.db.models import Q
 
 from portal.audit.models import AuditEvent
+from portal.audit.namesakes import of_former_tenants
 from portal.changes.models import Change
 from portal.evidence.periods import stamp
 from portal.evidence.reports.authorities import behind_changes
@@ -74,6 +75,8 @@ def _from_events(selection: Selection) -> Iterator[Json]:
     """Those of the period, and earlier ones that were still open when it began."""
     visible = Q() if selection.tenants is None else selection.within("tenant") | Q(action=_ABANDON)
     events = AuditEvent.objects.filter(visible, action__in=[*_KINDS, *_FOLLOW_UPS])
+    if not selection.actor.reads_everything:
+        events = events.exclude(of_former_tenants(selection.tenants or []))
     period = selection.period
     follow_ups: dict[object, tuple[datetime, str]] = {}
     # Backwards, so that an exception finds the first follow-up after it.
@@ -122,7 +125,7 @@ def _agreed_weakenings(selection: Selection) -> Iterator[Json]:
     """One that a second admin approved leaves no `change.weaken`."""
     period = selection.period
     changes = Change.objects.filter(
-        selection.within("tenant__name"),
+        selection.within("tenant__name", "created_at"),
         ~Q(flags=[]) & ~Q(approved_by=[]),
         decided_at__range=(period.start, period.end),
     )
@@ -150,7 +153,7 @@ def _removals(selection: Selection) -> Iterator[Json]:
     }
     unfinished = Delivery.objects.filter(
         Q(ended_at=None) | Q(ended_at__gt=end) | Q(ended_at__in=list(endings)),
-        selection.within("tenant__name"),
+        selection.within("tenant__name", "removal__created_at"),
         removal__created_at__lte=end,
     )
     rows = as_shown(unfinished, Q(state=State.REMOVED.value)).order_by("-removal__created_at", "id")

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Concat
 
+from portal.catalogue import spellings
 from portal.catalogue.listings import environment_names
 from portal.catalogue.uses import Key, exposures_of
 from portal.changes.models import Revision
@@ -37,10 +39,13 @@ _RELEASE = ("delivery__removal__releases", "delivery__removal__change_id")
 
 def _rows(selection: Selection) -> Iterator[Json]:
     period = selection.period
-    exposures = Exposure.objects.filter(
+    columns = {name: _PLACE[name] for name in _FILTERS}
+    if "/" in selection.filters.get("secret", ""):  # As pages print it, after its namespace.
+        columns["secret"] = "path"
+    exposures = Exposure.objects.alias(path=Concat("namespace", Value("/"), "secret_name")).filter(
         period.overlaps("valid_from", "gone_at"),
-        selection.within(_PLACE["tenant"]),
-        selection.matching(**{name: _PLACE[name] for name in _FILTERS}),
+        selection.within(_PLACE["tenant"], "valid_from"),
+        selection.matching(**columns),
     )
     wanted = exposures.filter(_reaching_key(selection, exposures)).order_by("key", "id")
     values = wanted.values(
@@ -99,8 +104,12 @@ def _reaching_key(selection: Selection, exposures: QuerySet[Exposure]) -> Q:
     if not (key := asked.removesuffix("*")):
         return Q()
     found = may_fetch(key)
+    # Only a whole key, as it is stored, can use the index.
+    if key != asked or selection.is_partial or spellings.is_respelt(key):
+        found |= spellings.keys_matching(asked, partly=selection.is_partial)
+        found |= spellings.finds_reaching(asked)
     if key != asked:
-        return found | selection.matching(key="key")
+        return found
     # Some providers have several spellings for one secret.
     for backend in Backend.objects.filter(document__spec__provider__in=_WITH_SPELLINGS):
         secret = Key(selection.actor, backend, key, "", environment_names())

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from zoneinfo import ZoneInfo
 
 from django import template
 from django.utils.html import format_html, format_html_join
@@ -96,10 +97,21 @@ def when(time: datetime | None, otherwise: str = "never") -> str:
     """The script turns the text into local time, and the title keeps UTC."""
     if time is None:
         return otherwise
-    time = time.astimezone(UTC)
-    text = f"{time:%Y-%m-%d %H:%M:%S} UTC"
-    stamp = time.isoformat(timespec="seconds")
-    return format_html('<time datetime="{0}" title="{1}">{1}</time>', stamp, text)
+    stamp = time.astimezone(UTC).isoformat(timespec="seconds")
+    return format_html('<time datetime="{0}" title="{1}">{1}</time>', stamp, _in_utc(time))
+
+
+@register.filter
+def in_zone(time: datetime | None, zone: ZoneInfo) -> str:
+    """A time that stays in the zone of a report's heading, and says so."""
+    if time is None:
+        return ""
+    text = f"{time.astimezone(zone):%Y-%m-%d %H:%M %Z}"
+    return format_html('<span class="moment" title="{}">{}</span>', _in_utc(time), text)
+
+
+def _in_utc(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 @register.simple_tag
