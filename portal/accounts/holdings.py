@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Self, TypeVar
 
 from django.db import models
-from django.utils import timezone
 
+from portal import clock
 from portal.records import Authority, Dated, DatedQuerySet, Row, replace_dated, update_rows
 
 HeldRow = TypeVar("HeldRow", bound="Holding")
@@ -21,7 +21,7 @@ class Origin(models.TextChoices):
 
 class HoldingQuerySet(DatedQuerySet[Row]):
     def current(self) -> Self:
-        return super().current().exclude(expires_at__lte=timezone.now())
+        return super().current().exclude(expires_at__lte=clock.now())
 
     def as_of(self, time: datetime) -> Self:
         return super().as_of(time).exclude(expires_at__lte=time)

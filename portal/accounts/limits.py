@@ -11,9 +11,9 @@ from ipaddress import IPv6Address, ip_network
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F
-from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from portal import clock
 from portal.accounts.models import Counter, User, as_username
 from portal.actors import Actor
 from portal.audit import log
@@ -31,7 +31,7 @@ class TooManyRequests(Refusal):
     code = "too-many-requests"
 
     def __init__(self, cause: str, until: datetime) -> None:
-        self.retry_after = wait = max(math.ceil((until - timezone.now()).total_seconds()), 1)
+        self.retry_after = wait = max(math.ceil((until - clock.now()).total_seconds()), 1)
         pause = counted(wait, "second") if wait <= 60 else counted(math.ceil(wait / 60), "minute")
         super().__init__(f"{cause} Try again in {pause}.")
 
@@ -41,7 +41,7 @@ def _add(key: str, amount: int, ends_at: datetime) -> Counter:
     counter, _ = Counter.objects.select_for_update().get_or_create(
         key=key, defaults={"ends_at": ends_at}
     )
-    if counter.ends_at <= timezone.now():
+    if counter.ends_at <= clock.now():
         counter.count, counter.ends_at = 0, ends_at
     counter.count += amount
     counter.save()
@@ -82,7 +82,7 @@ def sign_on_limits(visitor: Actor) -> dict[str, int]:
 
 
 def spend(limits: dict[str, int]) -> None:
-    now = timezone.now()
+    now = clock.now()
 
     def refuse_past(counters: list[Counter], extra: int) -> None:
         if spent := [c.ends_at for c in counters if c.count + extra > limits[c.key]]:
@@ -125,7 +125,7 @@ class RateLimiter:
         limit = settings.RATE_LIMIT
         if not limit:
             return
-        ends_at = timezone.now().replace(second=0, microsecond=0) + RATE_PERIOD
+        ends_at = clock.now().replace(second=0, microsecond=0) + RATE_PERIOD
         batch = math.ceil(limit / _BATCHES)
         with self._lock:
             if ends_at != self._ends_at:

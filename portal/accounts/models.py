@@ -8,6 +8,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from portal import clock
 from portal.accounts.holdings import HeldRole, Holding
 from portal.manifests.fields import Ref
 from portal.manifests.screening import storable
@@ -196,4 +197,4 @@ class Token(Dated):
 
     @property
     def is_usable(self) -> bool:
-        return self.valid_to is None and not (self.expires_at and self.expires_at <= timezone.now())
+        return self.valid_to is None and not (self.expires_at and self.expires_at <= clock.now())

@@ -10,7 +10,7 @@ from portal.accounts.models import User
 
 
 class _Tokens(PasswordResetTokenGenerator):
-    def _make_hash_value(self, user: User, timestamp: int) -> str:  # type: ignore[override]
+    def _make_hash_value(self, user: User, timestamp: int) -> str:
         """Django's value, with the salt in place of the e-mail address."""
         login = user.last_login.replace(microsecond=0, tzinfo=None) if user.last_login else ""
         return f"{user.pk}{user.password}{login}{timestamp}{user.current_link_salt}"

@@ -10,8 +10,8 @@ from uuid import UUID
 from cryptography.fernet import InvalidToken
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
-from django.utils import timezone
 
+from portal import clock
 from portal.accounts.models import SecondFactor, User
 from portal.accounts.safeguards import (
     flag_widening,
@@ -65,7 +65,7 @@ def _step_of(ciphertext: str, code: str) -> int:
         totp = generator(ciphertext)
     except InvalidToken:  # The encryption key was replaced. Recovery codes still work.
         return 0
-    now = int(timezone.now().timestamp()) // STEP_SECONDS
+    now = int(clock.now().timestamp()) // STEP_SECONDS
     for step in (now + 1, now, now - 1):
         if hmac.compare_digest(totp.generate(step * STEP_SECONDS), _plain(code)):
             return step

@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
+from portal import clock
 from portal.accounts.holdings import earliest
 from portal.accounts.models import Token, User, as_username
 from portal.accounts.safeguards import flag_widening
@@ -78,9 +78,7 @@ def issue(actor: Actor, entry: log.Entry, token: Token, days: int | None) -> str
     token.label, token.hash = accepted_text(token.label, "label", limit=100), _hash(secret)
     # Otherwise a stolen token could trade itself for one that lasts longer.
     parent_ends = Token.objects.get(id=actor.token_id).expires_at if actor.token_id else None
-    token.expires_at = earliest(
-        timezone.now() + timedelta(days=days) if days else None, parent_ends
-    )
+    token.expires_at = earliest(clock.now() + timedelta(days=days) if days else None, parent_ends)
     entry.subject = token.ref
     entry.after = {"user": token.user.username, "label": token.label, "days": days}
     entry.after |= {"read_only": True} if token.read_only else {}
@@ -115,7 +113,7 @@ def authenticate_token(visitor: Actor, secret: str) -> Token | None:
             entry.detail = {"user": token.user.username, "label": token.label, "cause": cause}
         log.record_anonymous_failure(visitor, entry)
         return None
-    now = timezone.now()
+    now = clock.now()
     if token.last_used_at is None or now - token.last_used_at > _LAST_USE_PRECISION:
         Token.objects.filter(id=token.id).update(last_used_at=now)
     return token

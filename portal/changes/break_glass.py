@@ -2,8 +2,7 @@
 
 import uuid
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.committing import commit
@@ -40,7 +39,7 @@ def break_glass(
             plan = plan_to_commit(actor, change, plan_digest)
             if not isinstance(plan, Conflict):
                 _require_named(actor, change)  # By today's rule too.
-                change.break_glass_by, change.break_glass_at = actor.name, timezone.now()
+                change.break_glass_by, change.break_glass_at = actor.name, clock.now()
                 change.break_glass_reason = entry.reason
                 change.save(
                     update_fields=["break_glass_by", "break_glass_at", "break_glass_reason"]
@@ -72,7 +71,7 @@ def review(actor: Actor, change_id: uuid.UUID, *, note: str) -> Change:
         if not change.awaits_review:
             raise Conflict("No use of break-glass waits for a review here.", code="not-open")
         entry.reason = change.review_note = accepted_text(note, "note", required=True)
-        change.reviewed_by, change.reviewed_at = actor.name, timezone.now()
+        change.reviewed_by, change.reviewed_at = actor.name, clock.now()
         change.save(update_fields=["reviewed_by", "reviewed_at", "review_note"])
         log.record(actor, entry)
     return change

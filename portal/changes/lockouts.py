@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from django.db.models import Q
-from django.utils import timezone
 
+from portal import clock
 from portal.accounts.holdings import Origin
 from portal.accounts.models import GroupMembership, InstallationRole, User
 from portal.actors import PLATFORM_ADMIN, Actor
@@ -72,7 +72,7 @@ def _holders(
     holders: dict[UUID, datetime] = {}
     for member in members:
         end = member.ends_at or _NO_END
-        if member.role != role or end <= timezone.now():
+        if member.role != role or end <= clock.now():
             continue
         if member.group:
             places = at_provider.filter(group=member.group).values("user_id")

@@ -72,7 +72,7 @@ def revisions_for(actor: Actor, ref: Ref) -> QuerySet[Revision]:
     revisions = Revision.objects.filter(record_id=record.id).select_related("change")
     if not actor.reads_everything:
         # The record outlives a tenant, and serves the next one of that name too.
-        tenant = record.tenant if ref.kind == "Mapping" else record
+        tenant = record.tenant if isinstance(record, Mapping) else record
         revisions = revisions.filter(created_at__gte=tenant.since)
         if not revisions.exists():
             raise NotFound(noun(ref.kind))

@@ -2,8 +2,7 @@
 
 import uuid
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.committing import commit
@@ -110,7 +109,7 @@ def _edit(
         change.ticket = accepted_text(ticket, "ticket", limit=200)
     if _essentials(change) != before:
         # It may reach other environments now, so their rule applies as to a new change.
-        change.revised_at, change.rule, change.expires_at = timezone.now(), {}, None
+        change.revised_at, change.rule, change.expires_at = clock.now(), {}, None
         describe(change, plan)
     return plan
 

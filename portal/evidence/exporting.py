@@ -5,8 +5,7 @@ from contextlib import closing
 from dataclasses import asdict, replace
 from importlib.metadata import version
 
-from django.utils import timezone
-
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.evidence import checkpointing
@@ -30,7 +29,7 @@ CONTENT_TYPES = {
 
 def read_report(actor: Actor, report: Report, given: Mapping[str, str]) -> Selection:
     with log.attempt(actor, "audit.read", Ref("AuditLog", report.name)) as entry:
-        selection = report.select(actor, given, timezone.now())
+        selection = report.select(actor, given, clock.now())
         entry.detail = {"filtered_by": sorted(selection.filters)}
         log.record(actor, entry)
     return replace(selection, is_for_page=True)
@@ -38,7 +37,7 @@ def read_report(actor: Actor, report: Report, given: Mapping[str, str]) -> Selec
 
 def export_report(actor: Actor, report: Report, form: str, given: Mapping[str, str]) -> "Export":
     with log.attempt(actor, "audit.export", Ref("AuditLog", report.name)) as entry, log.writing():
-        filters = report.select(actor, given, timezone.now()).filters
+        filters = report.select(actor, given, clock.now()).filters
         entry.detail = {"format": form, "filters": dict(filters)}
         # Under the lock, so that the log ends with this event, and nothing older is uncommitted.
         selection = report.select(actor, filters, log.record(actor, entry).time)
@@ -52,7 +51,7 @@ def describe(name: str, selection: Selection, chain: LiveChain) -> Json:
         "report": name,
         "installation": chain.installation,
         "version": version("secret-portal"),
-        "created_at": stamp(timezone.now()),
+        "created_at": stamp(clock.now()),
         "requester": {"id": str(actor.id or ""), "name": actor.name, "token_id": actor.token_id},
         "filters": dict(selection.filters),
         "tenants": selection.tenants,

@@ -10,8 +10,8 @@ from typing import IO
 
 from django.conf import settings
 from django.db.models import F
-from django.utils import timezone
 
+from portal import clock
 from portal.actors import WORKER
 from portal.audit import log
 from portal.evidence.exporting import Export, describe
@@ -79,7 +79,7 @@ class _Builder:
         pack = self._pack
         actor = actor_for(pack.requester, token_id=pack.token_id)
         with log.writing():
-            chain, now = LiveChain(), timezone.now()
+            chain, now = LiveChain(), clock.now()
         # All five get the same period, so the as-of reports list whatever held during it.
         selection = REPORTS["events"].select(actor, pack.parameters, now)
         manifest = describe(REPORT, selection, chain)
@@ -121,7 +121,7 @@ class _Builder:
 
 
 def _add(archive: zipfile.ZipFile, name: str, content: Iterable[bytes]) -> Json:
-    entry, digest = zipfile.ZipInfo(name, timezone.now().timetuple()[:6]), hashlib.sha256()
+    entry, digest = zipfile.ZipInfo(name, clock.now().timetuple()[:6]), hashlib.sha256()
     entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
     with archive.open(entry, "w", force_zip64=True) as member:
         for part in content:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
+from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.audit.queries import require_log_reader
@@ -27,7 +27,7 @@ MAX_PENDING = 3
 
 def packs_for(actor: Actor) -> QuerySet[Pack]:
     require_log_reader(actor)
-    packs = Pack.objects.filter(requester_id=actor.user_id, expires_at__gt=timezone.now())
+    packs = Pack.objects.filter(requester_id=actor.user_id, expires_at__gt=clock.now())
     return packs.order_by("-created_at")
 
 
@@ -39,7 +39,7 @@ def pack_for(actor: Actor, pack_id: uuid.UUID) -> Pack:
 
 def request_pack(actor: Actor, given: Mapping[str, str]) -> Pack:
     with log.attempt(actor, "audit.request-pack", Ref("EvidencePack", "")) as entry, log.writing():
-        now = timezone.now()
+        now = clock.now()
         asked = {name: given.get(name, "") for name in PARAMETERS}
         selection = REPORTS["events"].select(actor, asked, now)
         parameters = dict(selection.filters)
@@ -87,4 +87,4 @@ def _content(pack: Pack) -> Iterator[bytes]:
 
 
 def delete_expired_packs() -> None:
-    Pack.objects.filter(expires_at__lte=timezone.now()).delete()
+    Pack.objects.filter(expires_at__lte=clock.now()).delete()

@@ -58,7 +58,9 @@ def mapping_named(actor: Actor, tenant: str, name: str, *, removed_too: bool = F
     named = {"tenant__name": storable(tenant), "name": storable(name)}
     mapping = mappings_for(actor, removed_too=True).filter(**named).first()
     if mapping and (
-        removed_too or mapping.removed_at is None or mapping.deliveries.filter(ended_at=None).exists()
+        removed_too
+        or mapping.removed_at is None
+        or mapping.deliveries.filter(ended_at=None).exists()
     ):
         return mapping
     raise NotFound("mapping")

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.utils import timezone
-
+from portal.clock import now
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
 from portal.manifests.lifetimes import Lifetime, lifetime_of
@@ -35,7 +34,7 @@ def expiry_warnings(cluster: Cluster, submitted: str, *, waits: bool) -> Iterato
 
 
 def _expired(cluster: Cluster, lifetime: Lifetime) -> Problem | None:
-    if lifetime.expires_at is None or lifetime.expires_at > timezone.now():
+    if lifetime.expires_at is None or lifetime.expires_at > now():
         return None
     message = (
         f"The {lifetime.kind} expired at {clock(lifetime.expires_at)}, so the cluster "

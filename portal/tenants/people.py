@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from django.conf import settings
-from django.utils import timezone
 
+from portal import clock
 from portal.accounts import users
 from portal.accounts.claims import WITHHELD_NOTICES, Claims
 from portal.accounts.holdings import HeldRole
@@ -145,7 +145,7 @@ def _forget_provider(actor: Actor, user: User, entry: log.Entry) -> None:
     identities = ProviderIdentity.objects.filter(user=user)
     entry.before = next((dict(row) for row in identities.values("issuer", "subject")), None)
     identities.delete()
-    store_provider_groups(user, [], timezone.now(), log.record(actor, entry))
+    store_provider_groups(user, [], clock.now(), log.record(actor, entry))
 
 
 def deactivate(actor: Actor, name: str, *, reason: str = "") -> None:

@@ -22,7 +22,8 @@ class LiveObjects:
             self._ids[namespace, name][cluster] = row_id
 
     def problems(self, document: MappingDocument) -> list[Problem]:
-        name, found = document.external_secret_name, {}
+        name = document.external_secret_name
+        found: dict[int, str] = {}
         for destination in document.spec.destinations:
             if ids := self._ids.get((destination.namespace, name)):
                 places = self._estate.places(destination)

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from django import forms
 from django.http import QueryDict
 from django.urls import reverse
-from django.utils import timezone
 
+from portal import clock
 from portal.evidence.checkpointing import last_verification
 from portal.evidence.exporting import read_report
 from portal.evidence.periods import time_zones
@@ -112,7 +112,7 @@ def _widened(report: Report, asked: Selection) -> Selection:
     """Match parts of names if only that finds something, unless the address says how to match."""
     if "match" in asked.filters or not _has_names(report, asked) or _has_rows(report, asked):
         return asked
-    wider = report.select(asked.actor, {**asked.filters, "match": PARTIAL}, timezone.now())
+    wider = report.select(asked.actor, {**asked.filters, "match": PARTIAL}, clock.now())
     wider = replace(wider, is_for_page=True)
     return wider if _has_rows(report, wider) else asked
 

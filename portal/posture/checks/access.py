@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.utils import timezone
-
+from portal.clock import now as current_time
 from portal.fleet.errors import explain_cluster_error
 from portal.posture.checks.answers import APPLY_ROLES, Answer, Evidence, Level, unknown
 from portal.posture.facts import Permission
@@ -37,7 +36,7 @@ def check_kubernetes(seen: Evidence) -> Answer:
 
 
 def check_credential(seen: Evidence) -> Answer:
-    posture, now = seen.posture, timezone.now()
+    posture, now = seen.posture, current_time()
     kind, expires_at = posture.credential_kind, posture.credential_expires_at
     if kind in ("in-cluster", "eks"):
         return Answer("ok", kind, "No secret is stored. Workers get short-lived tokens as they go.")

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from django import template
-from django.utils import timezone
 
+from portal import clock
 from portal.manifests.canonical import Json
 from portal.manifests.platform import Member
 from portal.tenants.models import Tenant
@@ -25,7 +25,7 @@ def members_of(tenant: Tenant) -> list[Json]:
 
 
 def _note(member: Member, holders: set[str]) -> str:
-    if member.ends_at and member.ends_at <= timezone.now():
+    if member.ends_at and member.ends_at <= clock.now():
         return f"ended after {member.until}"
     notes = [f"through {member.until}"] if member.until else []
     if member.group:
