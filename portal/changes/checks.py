@@ -90,11 +90,12 @@ def previous_mapping(edit: Edit) -> MappingDocument | None:
 
 
 def _mappings(workspace: Workspace) -> Iterator[Problem]:
-    secret = workspace.proposal.secret
+    secret, has_waited = workspace.proposal.secret, workspace.proposal.has_waited
     for edit in workspace.edits:
         if isinstance(edit.document, MappingDocument):
+            before = previous_mapping(edit)
             yield from mapping_problems(
-                workspace.estate, edit.document, previous_mapping(edit), secret
+                workspace.estate, edit.document, before, secret, has_waited=has_waited
             )
 
 

@@ -10,6 +10,7 @@ from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.manifests.api_groups import ESO_GROUP
 from portal.manifests.canonical import Json
 from portal.manifests.rendering import INSTALLATION_LABEL
+from portal.manifests.screening import credential_in_new, storable
 from portal.mappings.models import Delivery
 from syncapp.inventory.reducing import reduce_secret, reduce_store
 from syncapp.kube.client import ClusterError, Item, KubeClient, NotServed, scoped_paths
@@ -19,6 +20,7 @@ from syncapp.kube.seen import Seen, read_object
 from syncapp.reconcile.diagnosis import diagnose
 
 KINDS = ("ExternalSecret", "SecretStore", "ClusterSecretStore")
+_LONGEST_DETAIL = 1000
 
 
 @dataclass
@@ -61,9 +63,9 @@ class Look:
                 spec=spec, secret_name=row.secret_name, detail=details.get(row.uid, "")
             )
             about = None if clues is None else clues.get(seen.uid, ())
-            row.state, row.cause, row.detail = diagnose(
-                as_wanted, seen, about, self.kube.server_time
-            )
+            row.state, row.cause, detail = diagnose(as_wanted, seen, about, self.kube.server_time)
+            # It names a key, and anybody who may write in the namespace has chosen that text.
+            row.detail = "" if credential_in_new(detail) else storable(detail[:_LONGEST_DETAIL])
             if writers[row.namespace, row.secret_name] > 1:
                 row.traits.append("shared-secret")
         return [row for row, _, _ in found]

@@ -8,6 +8,9 @@ from portal.mappings.models import Delivery, Ownership
 from syncapp.kube.events import Clue
 from syncapp.kube.seen import Seen, parse_number
 
+# A cluster gives its time in whole seconds, and a moment before it is compared.
+_SKEW_ERROR = timedelta(seconds=2)
+
 
 def has_synced(seen: Seen) -> bool:
     """Tell whether ESO's last attempt succeeded, with this spec and with a Secret in place."""
@@ -53,7 +56,8 @@ def predates_move(delivery: Delivery, seen: Seen, cluster_skew: timedelta) -> bo
     if delivery.moved_at is None:
         return False
     read_at = seen.status.refreshed_at
-    return seen.immutable or read_at is None or read_at - cluster_skew <= delivery.moved_at
+    lead = max(cluster_skew + _SKEW_ERROR, timedelta())
+    return seen.immutable or read_at is None or read_at - lead <= delivery.moved_at
 
 
 def is_confirmed(delivery: Delivery) -> bool:

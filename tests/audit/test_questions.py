@@ -20,7 +20,7 @@ from portal.mappings.attesting import attest_gone
 from portal.tenants import service_accounts
 from tests.api.client import Caller, problem
 from tests.audit.support import export, rows, verify
-from tests.support.documents import environment, mapping
+from tests.support.documents import environment, mapping, tenant
 from tests.support.fixtures_portal import SYSTEM
 from tests.web.pages import client_of, visit
 from tests.web.scene import observe
@@ -134,6 +134,8 @@ def test_exposure_takes_a_key_and_a_secret_as_any_page_prints_them(portal):
     def keys(**filters):
         return {row["key"] for row in rows(portal, "exposure", **filters)}
 
+    whole_store = {"name": "vault", "prefixes": ["*"], "allowFind": True, "shared": True}
+    portal.apply("admin", tenant(backends=[whole_store]))
     find = [{"find": {"path": "payments/${environment}/", "name": {"regexp": ".*"}}}]
     portal.commit(
         mapping(to=["dev", "prod"]),

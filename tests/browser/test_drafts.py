@@ -129,6 +129,7 @@ def test_the_next_user_of_the_browser_gets_no_draft(browsing, signs_out):
         page.context.clear_cookies()
         page.reload()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    page.wait_for_load_state()
     assert ("private" in storage(page)) is not signs_out
     sign_in(page, "payments-owner")
     page.goto(NEW)

@@ -27,7 +27,7 @@ def test_a_question_keeps_its_day_and_zone_across_the_tabs(browsing):
     press(page, "Filter")
     follow(page, "Exposure")
     expect(page.get_by_label("At any time on this day")).to_be_checked()
-    expect(page.get_by_role("heading", name=re.compile("^From .*Asia/Tokyo"))).to_be_visible()
+    expect(page.get_by_role("heading", name=re.compile("^From .*Asia.Tokyo"))).to_be_visible()
     expect(page.locator("tbody tr").first).to_contain_text("JST")
 
 

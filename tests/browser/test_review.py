@@ -51,7 +51,7 @@ def test_an_edit_under_an_open_page_is_shown_and_asked_about_again(browsing, ins
 
     expect(review).to_contain_text("This change was edited after you opened it")
     expect(review).to_contain_text("on 1 prod cluster the key payments/prod/root")
-    expect(approver.get_by_role("button", name="Approve")).to_have_count(0)
+    expect(approver.get_by_role("button", name="Approve", exact=True)).to_have_count(0)
     assert serious_violations(approver) == []
     follow(approver, "Review it again")
     expect(review).to_contain_text("What differs")

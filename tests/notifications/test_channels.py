@@ -115,7 +115,7 @@ def test_an_owner_adds_tests_and_disables_a_channel_on_its_page(portal, receiver
     assert Webhook(key).verify(request.body, request.headers)["type"] == "channel.test"
 
     page = page.press("Save", {"state": "disabled"})
-    assert "The channel is disabled" in page.press("Send a test").text
+    assert ("The channel is disabled" in page.text, page.offers("Send a test")) == (True, False)
     page.press("Remove it")
     assert not Channel.objects.exists()
 

@@ -248,7 +248,9 @@ def test_a_key_of_the_backends_former_address_stays_until_the_next_refresh(site)
     site.deliver()
     [former] = Exposure.objects.all()
 
-    site.portal.apply("admin", documents.backend(vault={"server": "https://new.example"}))
+    site.portal.apply(
+        "admin", documents.backend(vault={"server": "https://new.example", "mount": "secret"})
+    )
 
     assert "former address" in site.settle("synced").detail
     assert former in Exposure.objects.present()

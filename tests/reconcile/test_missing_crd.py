@@ -12,12 +12,12 @@ CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}.external-secre
 @pytest.fixture
 def site(open_site, sandbox):
     site = open_site(
-        sandbox.add_cluster("bare", eso_release="0.16.2", operator=False, garbage_collector=False)
+        sandbox.add_cluster("crds", eso_release="0.16.2", operator=False, garbage_collector=False)
     )
     site.commit()
     site.settle("applied")
     yield site
-    sandbox.remove_cluster("bare")
+    sandbox.remove_cluster("crds")
 
 
 def stop_serving(site, version):

@@ -154,7 +154,7 @@ def test_a_failed_list_ends_no_delivery_and_deletes_nothing(site):
         assert site.writes_in_passes() == []
         assert site.delivery().ended_at is None
 
-    site.proxy.fault = lambda request: request.path.endswith("secrets.io") and answer(404)
+    site.proxy.fault = lambda request: "secrets.io/v1" in request.path and answer(404)
     site.run_pass()
     assert site.state() == ("removing", "no-operator")
     assert site.secret()

@@ -188,7 +188,7 @@ def test_a_removed_cluster_drains_until_it_is_abandoned(portal):
     assert "This cluster is draining" in page.text
     page = page.press("Abandon the cluster")
     assert (page.path, "payments/dev/db" in page.text) == ("/retained-copies/", True)
-    assert admin(portal, "/clusters/dev-1/").status == 404
+    assert "was removed" in admin(portal, "/clusters/dev-1/").text
 
 
 def test_a_cluster_shows_its_error_and_its_stores(portal):

@@ -55,7 +55,7 @@ def test_a_lost_destination_says_why(portal, where, take_away, summary, detail):
     assert detail in text
     assert "No cluster matches" not in text
     assert f"{summary}: prod / payments" in visit(portal, "payments-viewer", "/mappings/").text
-    [gap] = Caller(portal, "payments-viewer").get(DB.lstrip("/")).json()["status"]["gaps"]
+    [gap] = Caller("payments-viewer").get(DB.lstrip("/"))["status"]["gaps"]
     assert (gap["environment"], gap["namespace"], gap["summary"]) == ("prod", "payments", summary)
 
 

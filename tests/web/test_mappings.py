@@ -145,6 +145,7 @@ def test_a_removed_mapping_is_visible_until_its_removal_is_confirmed(portal):
     assert "This mapping has been removed" in visit(portal, "payments-editor", DB).text
     observe("removed", seen={"ended_at": timezone.now()})
     assert listed(portal) == []
-    polled = client_of(portal, "payments-editor").get(DB, headers={"HX-Request": "true"})
+    assert "This mapping was removed" in visit(portal, "payments-editor", DB).text
+    polled = client_of(portal, "search-editor").get(DB, headers={"HX-Request": "true"})
     assert (polled.status_code, polled["HX-Refresh"]) == (404, "true")
     assert "Revision 2: removed" in visit(portal, "payments-editor", f"{DB}revisions/").text

@@ -30,6 +30,11 @@ def _broken(world):
     return {"change_id": world.parameters["broken"]}
 
 
+def _previewing(world):
+    draft = json.dumps(documents.mapping("a", to=["prod"]))
+    return {"action": "preview", "base_revision": world.parameters["digest"], "draft": draft}
+
+
 def _saving(revision):
     return {"action": "save", "base_revision": revision, "draft": json.dumps(EDITED)}
 
@@ -40,7 +45,7 @@ ACCESS = {
     "web:change-request": {"POST": Access(APPROVERS, body={"request": "Not yet"})},
     "api:change-revise": {"POST": Access(AUTHOR, body={"ticket": "OPS-1"})},
     "web:change-revise": form(AUTHOR, body={"ticket": "OPS-1"}),
-    "web:change-mapping-edit": form(AUTHOR, {"name": "a"}, {"action": "preview"}),
+    "web:change-mapping-edit": form(AUTHOR, {"name": "a"}, _previewing),
     "api:change-break-glass": {"POST": Access(AUTHOR, body=_emergency("reason"))},
     "web:change-break-glass": {"POST": Access(AUTHOR, body=_emergency("emergency"))},
     "api:change-review": REVIEW,
