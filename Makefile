@@ -8,13 +8,16 @@ export AWS_EC2_METADATA_DISABLED := true
 # Tests start hundreds of processes, each of which would compile the whole project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench lock install
+.PHONY: demo test test-fast lint bench lock install
 
 demo: $(INSTALLED)
 	@exec $(BIN)/secret-portal demo $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-fast: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not servers" $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

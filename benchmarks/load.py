@@ -17,7 +17,7 @@ from statistics import median, quantiles
 
 from benchmarks import rig
 from benchmarks.rig import NAMESPACE
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.processes import Children, wait_until
 from syncapp.sandbox import Sandbox, SandboxCluster
 from tests.support import documents
@@ -176,7 +176,7 @@ def large_fleet(
 def settle() -> None:
     """No operator runs. Record that for every delivery, so that later passes have no news."""
     from portal.fleet.models import ClusterStatus
-    from syncapp.reconcile.diagnosis import OPERATOR_PATIENCE
+    from syncapp.engine.snapshot import OPERATOR_PATIENCE
 
     time.sleep(OPERATOR_PATIENCE.total_seconds())
     time_passes(ClusterStatus.objects.count())
@@ -185,10 +185,10 @@ def settle() -> None:
 def time_passes(clusters: int) -> None:
     """Run in an installation's own process. Print the seconds and the peak memory as JSON."""
     from django.utils import timezone
+    from syncapp.reconcile.dispatcher import Dispatcher
 
     import syncapp.worker  # noqa: F401 (It sets the process up as a worker's.)
     from portal.fleet.models import ClusterStatus
-    from syncapp.reconcile.dispatcher import Dispatcher
 
     statuses = ClusterStatus.objects.order_by("pk")
     wait_until(

@@ -9,7 +9,7 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.audit.chain import link
 from portal.audit.models import AuditEvent, ChainHead
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from tests.support.documents import mapping
 
 _COLUMNS = (

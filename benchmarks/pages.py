@@ -17,7 +17,7 @@ from django.test import Client
 
 from benchmarks.rig import print_table
 from portal.cli.startup import start_django
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from tests.support import documents
 
 SIZES = (10_000, 100_000)
@@ -50,7 +50,7 @@ def _actor(name: str) -> Any:
 def _propose(user: str, values: list[Json]) -> Any:
     from portal.changes import proposing
     from portal.changes.edits import Proposal
-    from portal.manifests.documents import parse_documents
+    from portal.documents.parsing import parse_documents
 
     return proposing.propose(_actor(user), Proposal(parse_documents(values)))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox import SandboxCluster
 from tests.support import documents
 from tests.support.processes import Installation

@@ -1,14 +1,24 @@
-"""The Celery application, through which the portal wakes its workers by task name."""
+"""The Celery application, through which the portal sends its workers tasks by name."""
 
 import logging
 import ssl
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, partial
 from typing import Any
 
 from celery import Celery
 from django.conf import settings
+from kombu import Queue
 
-WAKE_TASK = "syncapp.wake"
+PASS = "pass"
+DEFAULT_QUEUE = "default"
+# The kinds of work on each queue, by what they connect to. Any other needs only the database.
+QUEUES = {
+    "clusters": (PASS, "posture", "inventory.survey", "inventory.adoption"),
+    "backends": ("catalogue.list",),
+    "notifications": ("send-mail", "send-webhooks"),
+    DEFAULT_QUEUE: (),
+}
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +28,8 @@ def celery_app() -> Celery:
     app = Celery("secret-portal")
     app.conf.update(
         _server_broker() if settings.BROKER_URL else _file_broker(),
+        task_default_queue=DEFAULT_QUEUE,
+        task_queues=[Queue(name, routing_key=name) for name in QUEUES],
         task_ignore_result=True,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
@@ -52,11 +64,23 @@ def _file_broker() -> dict[str, Any]:
     }
 
 
-def wake_workers() -> None:
-    """Tell a worker to look at the database now. It would anyway, later, so this may fail."""
+def task_name(kind: str) -> str:
+    return f"syncapp.{kind}"
+
+
+def queue_of(kind: str) -> str:
+    return next((queue for queue, kinds in QUEUES.items() if kind in kinds), DEFAULT_QUEUE)
+
+
+def enqueue(kind: str, subjects: Iterable[object]) -> bool:
+    """Send one task for each subject. Workers find overdue work anyway, so this may fail."""
     app = celery_app()
     try:
         with app.connection_for_write(transport_options={"max_retries": 0}) as connection:
-            app.send_task(WAKE_TASK, connection=connection, retry=False, ignore_result=True)
+            send = partial(app.send_task, connection=connection, retry=False, ignore_result=True)
+            for subject in subjects:
+                send(task_name(kind), [str(subject)], queue=queue_of(kind))
     except Exception as error:
-        logger.warning("No worker was woken, so the push may wait: %s", type(error).__name__)
+        logger.warning("No task was sent, so the work may wait: %s", type(error).__name__)
+        return False
+    return True

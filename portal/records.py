@@ -4,12 +4,12 @@ import uuid
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from django.db import connection, models
 from django.utils import timezone
 
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 
 Value = TypeVar("Value")
 Row = TypeVar("Row", bound=models.Model)
@@ -103,11 +103,16 @@ def replace_dated(
     rows.bulk_create(row.opened(authority) for row in missing.values())
 
 
-def update_rows(rows: Sequence[models.Model], field_names: Iterable[str]) -> None:
-    """Like bulk_update, whose CASE expressions take longer to build than to run."""
+def update_rows(
+    rows: Sequence[Any], field_names: Iterable[str], model: type[models.Model] | None = None
+) -> None:
+    """Like bulk_update, whose CASE expressions take longer to build than to run.
+
+    With a `model`, the rows may be plain objects that have its columns.
+    """
     if not rows:
         return
-    meta, quote = rows[0]._meta, connection.ops.quote_name
+    meta, quote = (model or rows[0])._meta, connection.ops.quote_name
     by_name = {field.name: field for field in meta.concrete_fields}
     fields = [by_name[name] for name in field_names]
     assignments = ", ".join(f"{quote(str(field.column))} = %s" for field in fields)

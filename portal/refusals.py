@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from portal.manifests.canonical import Json
-from portal.manifests.problems import InvalidDocuments, Problem, first_problems
+from portal.documents.canonical import Json
+from portal.documents.problems import InvalidDocuments, Problem, first_problems
 
 
 class Refusal(Exception):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from portal.manifests.problems import Violation
-from portal.manifests.screening import screened_as_new
+from portal.documents.problems import Violation
+from portal.documents.screening import screened_as_new
 from portal.refusals import Malformed
 
 

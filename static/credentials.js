@@ -1,5 +1,5 @@
 // Text that must not rest in the browser's storage. This errs on the side of refusing, and has to
-// cover what portal/manifests/screening.py refuses.
+// cover what portal/documents/screening.py refuses.
 const NAME = /[\w.-]{0,60}(?:password|passwd|passphrase|token|credential|api[-_]?key|private[-_]?key|client[-_]?secret|client[-_]?key(?:-data)?|access[-_]?key)/.source;
 // Not a template, a reference, a nested block or a switch.
 const LITERAL = /[ \t]*(?:[|>][-+]?\s{1,80})?\\?["']?(?!ref\+|secretref\+|true|false|null)[^\s"'\\{[$<|>#,]/.source;

@@ -3,17 +3,13 @@
 import gc
 import os
 import warnings
-from typing import TYPE_CHECKING
+from typing import Any
 
 from celery import signals
-from django.conf import settings
+from celery.concurrency import prefork
 
-from portal.broker import WAKE_TASK, celery_app
+from portal.broker import PASS, celery_app, queue_of, task_name
 from portal.cli.startup import start_process
-
-if TYPE_CHECKING:
-    from syncapp.jobs.runner import JobRunner
-    from syncapp.reconcile.dispatcher import Dispatcher
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 # The web server runs Django's checks. Here they would only load every view.
@@ -21,33 +17,50 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 # The warning is about pickled tasks run as root. Only JSON is accepted here.
 warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
 start_process(waits=True)
+
+from syncapp.tasks.jobs import JOB_KINDS  # noqa: E402
+from syncapp.tasks.runner import Runner  # noqa: E402
+
 # Passes make objects by the hundred thousand, and by default the collector runs every 700.
 gc.set_threshold(10_000)
 
 app = celery_app()
 app.conf.update(
-    # The one task only wakes the dispatcher, so one slot is enough.
-    worker_pool="solo",
-    beat_scheduler="celery.beat:Scheduler",
-    beat_schedule={"wake": {"task": WAKE_TASK, "schedule": max(settings.SYNC_INTERVAL, 1)}},
+    # A task's thread only waits for the runner's event loop, so there can be many.
+    worker_pool="threads",
+    worker_concurrency=512,
+    worker_prefetch_multiplier=1,
+    beat_scheduler="syncapp.tasks.schedule:Sweeper",
 )
 
+# By process id, because a runner's threads do not survive a fork.
+_runners: dict[int, Runner] = {}
 
-# By process id, because their threads do not survive a fork.
-_loops: dict[int, tuple["Dispatcher", "JobRunner"]] = {}
+
+def _runner() -> Runner:
+    if os.getpid() not in _runners:
+        queues = sorted(app.amqp.queues.consume_from)
+        job_kinds = [job_kind for job_kind in JOB_KINDS if queue_of(job_kind.kind) in queues]
+        _runners[os.getpid()] = Runner(
+            job_kinds, runs_passes=queue_of(PASS) in queues, queues=queues
+        )
+    return _runners[os.getpid()]
 
 
-@app.task(name=WAKE_TASK)
-def wake() -> None:
-    """Look at the database now. The message says nothing else, so losing it loses nothing."""
-    from syncapp.duties import DUTIES
-    from syncapp.jobs.runner import JobRunner
-    from syncapp.reconcile.dispatcher import Dispatcher
+def _register(kind: str) -> None:
+    @app.task(name=task_name(kind), queue=queue_of(kind), shared=False)
+    def run(subject: str) -> None:
+        _runner().run(kind, subject)
 
-    if os.getpid() not in _loops:
-        _loops[os.getpid()] = Dispatcher(), JobRunner(DUTIES)
-    for loop in _loops[os.getpid()]:
-        loop.wake()
+
+for _kind in (PASS, *(job_kind.kind for job_kind in JOB_KINDS)):
+    _register(_kind)
+
+
+@app.task(name=task_name("wake"))
+def wake(subject: str = "") -> None:
+    """Have this worker take all that is due on its queues."""
+    _runner().wake()
 
 
 @signals.setup_logging.connect
@@ -55,13 +68,17 @@ def _keep_djangos_logging(**_: object) -> None:
     """With a receiver here, Celery sets up none of its own."""
 
 
+@signals.celeryd_after_setup.connect
 @signals.worker_process_init.connect
-def _start(**_: object) -> None:
-    wake()  # Before the broker answers, so that passes go on while it is down.
+def _start(instance: Any = None, **_: object) -> None:
+    """Start before the broker answers, so that passes go on while it is down."""
+    if not (instance and issubclass(instance.pool_cls, prefork.TaskPool)):
+        _runner()
 
 
+@signals.worker_shutting_down.connect
 @signals.worker_shutdown.connect
 @signals.worker_process_shutdown.connect
 def _stop(**_: object) -> None:
-    for loop in _loops.pop(os.getpid(), ()):
-        loop.stop()
+    if runner := _runners.get(os.getpid()):
+        runner.stop()

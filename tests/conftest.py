@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import pytest
 from django.conf import settings as django_settings
 from hypothesis import settings
 
 pytest_plugins = ["tests.support.fixtures_sandbox", "tests.support.fixtures_portal"]
+
+_WITH_SERVERS = ("browser", "deploy", "sandbox", "system")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,6 +18,19 @@ def no_checkpoint_copies():
     yield
     for copy in django_settings.DATA_DIR.glob("checkpoint-*.json"):
         copy.unlink()
+
+
+def pytest_itemcollected(item):
+    folder = item.path.relative_to(Path(__file__).parent).parts[0]
+    starts_one = {"Installation", "postgres_server"} & {
+        name for name, value in vars(item.module).items() if _is_test_support(value)
+    }
+    if folder in _WITH_SERVERS or starts_one or {"sandbox", "moto"} & set(item.fixturenames):
+        item.add_marker("servers")
+
+
+def _is_test_support(value):
+    return callable(value) and getattr(value, "__module__", "").startswith("tests.support")
 
 
 @pytest.hookimpl(trylast=True)

@@ -7,10 +7,10 @@ from typing import Any
 from django.conf import settings
 
 from portal.accounts.models import GroupsWithheld, as_username, is_address
-from portal.manifests.canonical import Json
-from portal.manifests.fields import USER_NAME
-from portal.manifests.platform.members import GROUP_NAME, MAX_GROUP_NAME
-from portal.manifests.screening import storable
+from portal.documents.canonical import Json
+from portal.documents.fields import USER_NAME
+from portal.documents.platform.members import GROUP_NAME, MAX_GROUP_NAME
+from portal.documents.screening import storable
 from portal.refusals import Forbidden
 
 MAX_GROUPS = 2000

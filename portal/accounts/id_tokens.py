@@ -6,7 +6,7 @@ from typing import Any
 import jwt
 from django.conf import settings
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 
 _WITH_PUBLIC_KEY = [
     *(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)),

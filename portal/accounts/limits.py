@@ -17,7 +17,7 @@ from portal import clock
 from portal.accounts.models import Counter, User, as_username
 from portal.actors import Actor
 from portal.audit import log
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.refusals import Refusal
 from portal.texts import counted
 

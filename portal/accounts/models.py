@@ -10,8 +10,8 @@ from django.utils.crypto import salted_hmac
 
 from portal import clock
 from portal.accounts.holdings import HeldRole, Holding
-from portal.manifests.fields import Ref
-from portal.manifests.screening import storable
+from portal.documents.fields import Ref
+from portal.documents.screening import storable
 from portal.records import Dated
 
 

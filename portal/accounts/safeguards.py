@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from portal.accounts.models import AdministrationState, InstallationRole
 from portal.actors import PLATFORM_ADMIN, Actor
 from portal.audit import log
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.refusals import Conflict, Forbidden
 
 

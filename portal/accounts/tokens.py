@@ -15,7 +15,7 @@ from portal.accounts.safeguards import flag_widening
 from portal.accounts.users import require_active
 from portal.actors import Actor
 from portal.audit import log
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.refusals import Forbidden, Malformed, NotFound
 from portal.texts import accepted_text
 

@@ -17,7 +17,7 @@ from portal.accounts.safeguards import (
 )
 from portal.actors import INSTALLATION_ROLES, Actor
 from portal.audit import log
-from portal.manifests.fields import USER_NAME, Ref
+from portal.documents.fields import USER_NAME, Ref
 from portal.records import Authority, replace_dated
 from portal.refusals import Conflict, Forbidden, Malformed, NotFound
 

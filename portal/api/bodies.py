@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from django.http import HttpRequest
 from django.utils.http import parse_header_parameters
 
-from portal.manifests.loading import MAX_BYTES, too_large
+from portal.documents.loading import MAX_BYTES, too_large
 from portal.refusals import Malformed, Refusal, TooLarge
 
 MAX_JSON_BYTES = 64 * 1024

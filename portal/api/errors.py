@@ -14,8 +14,8 @@ from rest_framework import exceptions
 
 from portal.api.bodies import discard_unread
 from portal.audit import log
-from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
+from portal.documents.fields import Ref
+from portal.documents.problems import Problem
 from portal.refusals import Malformed, Refusal
 
 PROBLEM_JSON = "application/problem+json"

@@ -8,7 +8,7 @@ from django.http import QueryDict
 from rest_framework import serializers
 
 from portal.changes.edits import KEEP, REMOVE
-from portal.manifests.problems import Problem, did_you_mean
+from portal.documents.problems import Problem, did_you_mean
 from portal.refusals import Malformed
 
 MAX_INTEGER = 2**31 - 1

@@ -15,7 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from portal.api.inputs import Input, Number, Text
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.refusals import Malformed
 
 DEFAULT_LIMIT = 100

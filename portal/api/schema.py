@@ -12,8 +12,8 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from portal.api.errors import PROBLEM_JSON
 from portal.api.serializers.base import ProblemSerializer
 from portal.api.serializers.documents import DocumentSerializer
-from portal.manifests.canonical import Json
-from portal.manifests.documents import KINDS
+from portal.documents.canonical import Json
+from portal.documents.kinds import KINDS
 
 _COMPONENT = "#/components/schemas/{model}"
 NUMBERS_IN_PATHS = ("delivery_id", "number", "secret_id", "sequence")
@@ -48,19 +48,19 @@ class _DocumentJsonSchema(GenerateJsonSchema):
 @cache
 def _document_components() -> dict[str, Json]:
     _, schema = models_json_schema(
-        [(model, "validation") for model in KINDS.values()],
+        [(kind.schema, "validation") for kind in KINDS.values()],
         ref_template=_COMPONENT,
         schema_generator=_DocumentJsonSchema,
     )
     components: dict[str, Json] = schema["$defs"]
-    for model in KINDS.values():
+    for kind in KINDS.values():
         ignored = {"type": "object", "description": "Ignored, so that an answer can be sent back."}
-        components[model.__name__]["properties"]["status"] = ignored
+        components[kind.schema.__name__]["properties"]["status"] = ignored
     return components
 
 
 def _document(kind: str) -> Json:
-    return {"$ref": _COMPONENT.format(model=KINDS[kind].__name__)}
+    return {"$ref": _COMPONENT.format(model=KINDS[kind].schema.__name__)}
 
 
 class OperationSchema(AutoSchema):
@@ -108,7 +108,7 @@ class StoredDocumentSchema(OpenApiSerializerExtension):  # type: ignore[no-untyp
 
     def map_serializer(self, auto_schema: AutoSchema, direction: Direction) -> Json:
         kind = self.target.kind
-        written = _document_components()[KINDS[kind].__name__]
+        written = _document_components()[KINDS[kind].schema.__name__]
         status = auto_schema.resolve_serializer(self.target.fields["status"], direction).ref
         properties = written["properties"] | {"status": status}
         if kind in _SHORTENED_FOR_TENANTS:

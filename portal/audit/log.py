@@ -1,13 +1,10 @@
 """Writes to the audit log. Its lock also puts all of the portal's changes in one order."""
 
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import attrgetter
-from typing import Literal
 
 from django.db import transaction
 from django.db.models import F, Q
@@ -16,36 +13,18 @@ from portal import clock
 from portal.actors import Actor
 from portal.audit import journal
 from portal.audit.chain import FORMAT_VERSION, TIME_FORMAT, link
+from portal.audit.entries import NOTHING
+from portal.audit.entries import Entry as Entry
 from portal.audit.models import AuditEvent, ChainHead, FailureCount
-from portal.manifests.canonical import Json, canonical_json
-from portal.manifests.fields import Ref
-from portal.manifests.problems import InvalidDocuments
-from portal.manifests.screening import storable
+from portal.documents.canonical import canonical_json
+from portal.documents.fields import Ref
+from portal.documents.problems import InvalidDocuments
+from portal.documents.screening import storable
 from portal.records import Authority
 from portal.refusals import Malformed, Refusal
 
 ANONYMOUS_REPEATS = timedelta(minutes=1)
 MAX_ANONYMOUS_EVENTS = 20
-_NOTHING = Ref("", "")
-
-
-@dataclass
-class Entry:
-    """What an event will say. Callers list each field to record; nothing is redacted later."""
-
-    action: str
-    subject: Ref = _NOTHING
-    outcome: Literal["success", "refused"] = "success"
-    reason: str = ""
-    before: Json | None = None
-    after: Json | None = None
-    detail: Json = field(default_factory=dict)
-    change_id: uuid.UUID | None = None
-    id: uuid.UUID = field(default_factory=uuid.uuid4)
-
-    @property
-    def tenant(self) -> str:
-        return self.subject.name if self.subject.kind == "Tenant" else self.subject.tenant
 
 
 @contextmanager
@@ -106,7 +85,7 @@ def _append(head: ChainHead, actor: Actor, entry: Entry, time: datetime) -> Audi
 
 
 @contextmanager
-def attempt(actor: Actor, action: str, subject: Ref = _NOTHING) -> Iterator[Entry]:
+def attempt(actor: Actor, action: str, subject: Ref = NOTHING) -> Iterator[Entry]:
     """Record a refusal raised in the block. Open it outside `writing`, to outlast the rollback.
 
     The block may fill in the entry as it learns what is being acted on.

@@ -3,7 +3,7 @@ from functools import cached_property
 
 from django.db import models
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 
 
 class ChainHead(models.Model):

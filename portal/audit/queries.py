@@ -7,9 +7,9 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.audit.models import AuditEvent
 from portal.audit.namesakes import of_former_tenants
-from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
-from portal.manifests.screening import storable
+from portal.documents.fields import Ref
+from portal.documents.problems import Problem
+from portal.documents.screening import storable
 from portal.refusals import Forbidden, Malformed
 
 FILTERS = ("tenant", "action", "actor_name", "outcome", "object_kind", "object_name", "change_id")

@@ -14,11 +14,12 @@ from portal.catalogue.listings import Listing, listings_for
 from portal.catalogue.models import Entry
 from portal.catalogue.spellings import keys_matching
 from portal.catalogue.visibility import GrantedNames
-from portal.manifests.grants import FIND_SUFFIX, grants_in
-from portal.manifests.keys import WHOLE_STORE, found_below
-from portal.manifests.platform import TenantSpec
-from portal.manifests.screening import storable
+from portal.documents.places import FIND_SUFFIX, WHOLE_STORE
+from portal.documents.platform import TenantSpec
+from portal.documents.screening import storable
 from portal.mappings.queries import exposures_for
+from portal.policy.grants import grants_in
+from portal.providers import PROVIDERS
 from portal.tenants.access import tenant_named, tenants_for
 
 UNUSED, UNROTATED = "unused", "unrotated"
@@ -65,10 +66,12 @@ def _is_used(actor: Actor, listing: Listing) -> Q:
     route = listing.source.route
     exposures = exposures_for(actor).filter(valid_to=None, key_space=route.key_space).order_by()
     used = Q(key__in=exposures.values("key"))
-    if route.ibm:
+    if PROVIDERS[route.provider].has_ids:
         return used | Q(remote_id__in=exposures.values(name=Lower(Right("key", _ID_LENGTH))))
     finds = exposures.filter(key__endswith=FIND_SUFFIX).values_list("key", flat=True).distinct()
-    if paths := [found_below(route.provider, key.removesuffix(FIND_SUFFIX)) for key in finds]:
+    if paths := [
+        PROVIDERS[route.provider].found_below(key.removesuffix(FIND_SUFFIX)) for key in finds
+    ]:
         used |= Q(key__regex=f"^(?:{'|'.join(map(re.escape, paths))})")
     return used
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from portal.catalogue.listings import environment_names
+from portal.documents.fields import Ref
+from portal.documents.problems import Problem
 from portal.fleet.models import Backend
-from portal.manifests.estate import Estate
-from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
-from portal.manifests.revocations import revoked_among, revoked_by_key_space
+from portal.policy.estate import Estate
+from portal.policy.revocations import revoked_among, revoked_by_key_space
 
 
 def catalogue_problems(estate: Estate, touched: Collection[Ref]) -> Iterator[Problem]:

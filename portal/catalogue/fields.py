@@ -6,7 +6,7 @@ from portal.actors import Actor
 from portal.catalogue.browsing import entries_for
 from portal.catalogue.listings import Listing, listings_for, request_details
 from portal.catalogue.models import Entry
-from portal.manifests.screening import storable
+from portal.documents.screening import storable
 from portal.records import batches
 
 

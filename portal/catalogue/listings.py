@@ -12,15 +12,14 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.catalogue.errors import CATALOGUE_ERRORS
 from portal.catalogue.models import Catalogue, Entry
+from portal.documents.durations import seconds
+from portal.documents.platform.catalogue import CatalogueSettings
+from portal.documents.screening import storable
 from portal.fleet.models import Backend, Environment
 from portal.fleet.queries import backends_for, environments_for
 from portal.jobs.queue import request_job
-from portal.manifests.durations import seconds
-from portal.manifests.keys import is_opaque_id
-from portal.manifests.platform.catalogue import CatalogueSettings
-from portal.manifests.revocations import identity
-from portal.manifests.screening import storable
-from portal.manifests.sources import Source, sources_of
+from portal.policy.sources import Source, sources_of
+from portal.providers import PROVIDERS
 from portal.records import batches
 from portal.refusals import Conflict, Forbidden, NotFound
 from portal.tenants.access import tenants_for, with_current_roles
@@ -90,11 +89,11 @@ class Listing:
         """Look keys up as mappings spell them."""
         provider, found = self.source.route.provider, dict[str, Entry]()
         for batch in batches(keys, 500):
-            names = {key: identity(provider, key) for key in batch}
-            ids = [name for key, name in names.items() if is_opaque_id(provider, key)]
+            names = {key: PROVIDERS[provider].identity(key) for key in batch}
+            ids = [name for key, name in names.items() if PROVIDERS[provider].is_opaque_id(key)]
             spellings = {*batch, *names.values(), *(f"/{name}" for name in names.values())}
             rows = list(self.entries.filter(Q(key__in=spellings) | Q(remote_id__in=ids)))
-            by_name = {identity(provider, row.key): row for row in rows}
+            by_name = {PROVIDERS[provider].identity(row.key): row for row in rows}
             by_name |= {row.remote_id: row for row in rows}
             found |= {key: by_name[name] for key, name in names.items() if name in by_name}
         return found

@@ -12,10 +12,10 @@ from portal.catalogue.listings import Listing, request_details, require_user_of
 from portal.catalogue.models import Entry, QueuedRefresh
 from portal.catalogue.progress import why_key_stays_old
 from portal.catalogue.uses import exposures_of, key_named
+from portal.documents.fields import Ref
+from portal.documents.platform.catalogue import DEFAULT_REFRESHES_PER_MINUTE
 from portal.fleet.models import Backend
 from portal.jobs.queue import request_job
-from portal.manifests.fields import Ref
-from portal.manifests.platform.catalogue import DEFAULT_REFRESHES_PER_MINUTE
 from portal.mappings.models import Delivery, Exposure
 from portal.mappings.operations import RefreshOutcome, request_refresh
 from portal.mappings.references import is_fixed

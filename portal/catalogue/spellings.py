@@ -1,6 +1,6 @@
 """From a key as a mapping or a manifest spells it, to the keys that the portal stores.
 
-A mapping may hold variables, and a manifest has Vault's mount in front.
+A mapping may hold variables, and a manifest has a mount in front.
 """
 
 import re
@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from django.db.models import Q
 
+from portal.documents.places import FIND_SUFFIX, VARIABLES
 from portal.fleet.models import Backend, Environment
-from portal.manifests.grants import FIND_SUFFIX
-from portal.manifests.keys import VARIABLES, remote_key
+from portal.providers import PROVIDERS
 
 ENVIRONMENT = "${environment}"
 _VARIABLE = re.compile("|".join(map(re.escape, VARIABLES)))
@@ -24,7 +24,7 @@ def stands_for_several(text: str) -> bool:
 def without_mount(text: str, backends: Iterable[Backend]) -> list[str]:
     """Return what is left of the text behind each mount that it starts with."""
     specs = [backend.parsed.spec for backend in backends]
-    mounts = {remote_key(s.route(name), "") for s in specs for name in ("", *s.environments)}
+    mounts = {s.route(name).remote_key("") for s in specs for name in ("", *s.environments)}
     return sorted({text.removeprefix(mount) for mount in mounts} - {text, ""})
 
 
@@ -32,7 +32,9 @@ def readings(text: str) -> list[str]:
     """Return the text itself, which may be a key as it stands, and what else it can mean."""
     if "/" not in text:
         return [text]
-    return [text, *without_mount(text, Backend.objects.filter(document__spec__provider="vault"))]
+    mounted = [name for name, provider in PROVIDERS.items() if provider.imports.has_mount]
+    backends = Backend.objects.filter(document__spec__provider__in=mounted)
+    return [text, *without_mount(text, backends)]
 
 
 def is_respelt(text: str) -> bool:

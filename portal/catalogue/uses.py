@@ -12,39 +12,38 @@ from portal.catalogue.listings import Listing, backend_named, environment_names,
 from portal.catalogue.models import Entry
 from portal.catalogue.progress import RECENT, ClusterProgress, Use, uses_of
 from portal.catalogue.visibility import GrantedNames
-from portal.compat import moved_names
+from portal.documents.problems import Problem, Violation, did_you_mean
 from portal.fleet.models import Backend, Cluster
 from portal.fleet.queries import environments_for
-from portal.manifests.estate import Estate
-from portal.manifests.keys import check_key, is_opaque_id
-from portal.manifests.platform import Provider
-from portal.manifests.problems import Problem, Violation, did_you_mean
-from portal.manifests.revocations import identity, reaches, revoked_among
 from portal.mappings.models import Exposure, Mapping
 from portal.mappings.queries import exposures_for, may_fetch
 from portal.mappings.revoked import revoked_at
+from portal.policy.estate import Estate
+from portal.policy.revocations import revoked_among
+from portal.providers import PROVIDERS
+from portal.providers.base import ProviderName
 from portal.refusals import Malformed
 from portal.tenants.access import tenants_for
 from portal.texts import accepted_text
 
 
 def exposures_of(
-    exposures: QuerySet[Exposure], provider: Provider, names: Collection[str]
+    exposures: QuerySet[Exposure], provider: ProviderName, names: Collection[str]
 ) -> list[Exposure]:
     """Pick those that fetch one secret, by any of its names or through a find."""
     return [
         row
         for row in exposures.filter(_candidates(provider, names))
-        if any(reaches(provider, row.key, name) for name in names)
+        if any(PROVIDERS[provider].reaches(row.key, name) for name in names)
     ]
 
 
-def _candidates(provider: Provider, names: Collection[str]) -> Q:
+def _candidates(provider: ProviderName, names: Collection[str]) -> Q:
     candidates = Q(pk__in=[])
     for name in names:
         candidates |= may_fetch(name)
-        if provider in ("ibm-secrets-manager", "azure-key-vault", "aws-parameter-store"):
-            candidates |= Q(key__iendswith=identity(provider, name))
+        if PROVIDERS[provider].has_spellings:
+            candidates |= Q(key__iendswith=PROVIDERS[provider].identity(name))
     return candidates
 
 
@@ -59,7 +58,7 @@ class Key:
     environments: list[str]
 
     @property
-    def provider(self) -> Provider:
+    def provider(self) -> ProviderName:
         return self.backend.parsed.spec.provider
 
     @cached_property
@@ -87,9 +86,9 @@ class Key:
 
     @cached_property
     def names(self) -> list[str]:
-        """For IBM, both the name and the id, if a catalogue knows them."""
+        """Both the name and the id, if a catalogue knows them."""
         entries = [entry for _, entry in self.catalogued if entry and entry.remote_id]
-        by_id = is_opaque_id(self.provider, self.name)
+        by_id = PROVIDERS[self.provider].is_opaque_id(self.name)
         return [self.name, *sorted({e.key if by_id else e.remote_id for e in entries})]
 
     @property
@@ -137,7 +136,7 @@ def key_named(actor: Actor, backend: str, key: str, environment: str = "") -> Ke
     record, key = backend_named(actor, backend), accepted_text(key, "key", limit=512, required=True)
     environments = environment_names()
     try:
-        check_key(record.parsed.spec.provider, key)
+        PROVIDERS[record.parsed.spec.provider].check_key(key)
     except Violation as violation:
         advice = " Here, write them out." if violation.code == "unknown-variable" else ""
         problem = Problem("", "key", violation.code, violation.message + advice)
@@ -161,6 +160,3 @@ def revoked_keys_of(mapping: Mapping) -> list[str]:
     estate = Estate.of(cluster.parsed for cluster in Cluster.objects.live())
     places = {place for d in spec.destinations for place in estate.places(d)}
     return sorted({key for place in places for key in revoked_at(mapping, place)})
-
-
-__getattr__ = moved_names(__name__)

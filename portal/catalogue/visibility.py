@@ -6,16 +6,13 @@ from functools import cached_property
 
 from django.db.models import Q
 
+from portal.documents.places import WHOLE_STORE
+from portal.documents.platform import TenantSpec
 from portal.fleet.models import Cluster
 from portal.fleet.profiles import reserved_namespaces
-from portal.manifests.grants import (
-    SYSTEM_NAMESPACES,
-    SYSTEM_PREFIXES,
-    grants_in,
-    namespace_patterns,
-)
-from portal.manifests.keys import WHOLE_STORE, comparable, is_opaque_id
-from portal.manifests.platform import Provider, TenantSpec
+from portal.policy.grants import SYSTEM_NAMESPACES, SYSTEM_PREFIXES, grants_in, namespace_patterns
+from portal.providers import PROVIDERS
+from portal.providers.base import ProviderName
 from portal.records import batches
 
 _VARIABLE = re.compile(r"(\$\{\w+\})")
@@ -34,7 +31,7 @@ class GrantedNames:
         self,
         tenants: Iterable[TenantSpec],
         backend: str,
-        provider: Provider,
+        provider: ProviderName,
         environments: Collection[str],
     ) -> None:
         self._backend, self._provider = backend, provider
@@ -43,9 +40,9 @@ class GrantedNames:
         )
 
     def __contains__(self, key: str) -> bool:
-        name = comparable(self._provider, key)
+        name = PROVIDERS[self._provider].comparable(key)
         # No prefix vouches for an id, so a pattern must match all of one.
-        matches = re.fullmatch if is_opaque_id(self._provider, key) else re.match
+        matches = re.fullmatch if PROVIDERS[self._provider].is_opaque_id(key) else re.match
         return any(matches(pattern, name) for pattern in self._patterns)
 
     @property
@@ -62,7 +59,7 @@ class GrantedNames:
         for grant in grants_in(tenant, self._backend, environment):
             for texts, ending in ((grant.prefixes, ""), (grant.keys, "$")):
                 for text in texts:
-                    parts = _VARIABLE.split(comparable(self._provider, text))
+                    parts = _VARIABLE.split(PROVIDERS[self._provider].comparable(text))
                     pattern = "".join(self._part(p, environment, namespaces) for p in parts)
                     yield _EVERYTHING if text == WHOLE_STORE else pattern + ending
 

@@ -10,16 +10,16 @@ from django.db.models import Q
 from portal.catalogue.browsing import granted_names
 from portal.catalogue.listings import Listing, listings_of, request_details
 from portal.catalogue.models import Entry
+from portal.documents.mapping import MappingDocument, RemoteRef
+from portal.documents.places import Place
+from portal.documents.problems import Problem, did_you_mean
 from portal.fleet.models import Backend
-from portal.manifests.estate import Estate
-from portal.manifests.grants import grant_problems
-from portal.manifests.keys import Place
-from portal.manifests.mapping import MappingDocument, RemoteRef
-from portal.manifests.mapping_policy import monthly_calls
-from portal.manifests.problems import Problem, did_you_mean
-from portal.manifests.secret_keys import fetched_keys, missing_for_templates, missing_for_type
 from portal.mappings.models import Delivery
 from portal.mappings.steps import Step
+from portal.policy.estate import Estate
+from portal.policy.grants import grant_problems
+from portal.policy.mappings import monthly_calls
+from portal.policy.secret_keys import fetched_keys, missing_for_templates, missing_for_type
 from portal.records import batches
 from portal.texts import clock, some_of
 

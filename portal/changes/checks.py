@@ -3,21 +3,19 @@
 from collections.abc import Collection, Iterator
 
 from portal.accounts.models import User
-from portal.catalogue.checks import catalogue_problems
+from portal.changes import plugins
 from portal.changes.edits import REMOVE, Edit, Workspace, connection_moves
-from portal.manifests.canonical import canonical_json
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.mapping_policy import mapping_problems, places_to_check
-from portal.manifests.platform import BackendDocument, ClusterDocument
-from portal.manifests.platform_policy import platform_problems
-from portal.manifests.problems import Problem, first_problems
-from portal.manifests.revocations import revocation_findings
-from portal.manifests.sources import catalogue_findings
+from portal.documents.canonical import canonical_json
+from portal.documents.mapping import MappingDocument
+from portal.documents.platform import BackendDocument, ClusterDocument
+from portal.documents.problems import Problem, first_problems
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.steps import Step
-from portal.posture.expiry import expiry_problems
+from portal.policy.mappings import mapping_problems, places_to_check
+from portal.policy.platform import platform_problems
+from portal.policy.revocations import revocation_findings
+from portal.policy.sources import catalogue_findings
 from portal.refusals import Conflict, Invalid, TooLarge
-from portal.stores.checks import taken_credential_names
 from portal.texts import counted, some_of
 
 MAX_DELIVERIES = 100_000
@@ -28,7 +26,8 @@ _CONFLICTS = ("in-use", "choice-required", "name-taken")
 
 def check_documents(workspace: Workspace) -> None:
     _check_fan_out(workspace)
-    _refuse(first_problems(_mappings(workspace) if workspace.tenant else _platform(workspace)))
+    own = _mappings(workspace) if workspace.tenant else _platform(workspace)
+    _refuse(first_problems(own, *(check(workspace) for check in plugins.checks())))
 
 
 def _check_fan_out(workspace: Workspace) -> None:
@@ -104,8 +103,6 @@ def _platform(workspace: Workspace) -> Iterator[Problem]:
     removed = {edit.ref for edit in workspace.edits if not edit.document}
     users = set(User.objects.values_list("username", flat=True))
     yield from platform_problems(workspace.estate, edited, removed, users)
-    yield from taken_credential_names(workspace.estate, edited)
-    yield from catalogue_problems(workspace.estate, edited | removed)
     draining = {
         cluster.parsed.spec.connection.address: cluster.name
         for cluster in workspace.clusters.values()
@@ -114,9 +111,6 @@ def _platform(workspace: Workspace) -> Iterator[Problem]:
     for edit in workspace.edits:
         if isinstance(edit.document, ClusterDocument):
             yield from _cluster_edit(edit, edit.document, draining)
-            if edit.token:
-                has_waited = edit.credential_key in workspace.proposal.credentials
-                yield from expiry_problems(edit.record, edit.token, has_waited=has_waited)
         elif isinstance(edit.document, BackendDocument):
             yield from _backend_edit(edit, edit.document, workspace.estate.environments)
         elif edit.document is None:

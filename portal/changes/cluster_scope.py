@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from portal.changes.edits import Workspace
-from portal.manifests.platform import ClusterDocument
-from portal.manifests.problems import Problem
+from portal.documents.platform import ClusterDocument
+from portal.documents.problems import Problem
 from portal.mappings.steps import Step
 from portal.texts import some_of
 

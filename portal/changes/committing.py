@@ -2,40 +2,32 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from portal import clock
 from portal.actors import Actor
 from portal.audit import log
-from portal.catalogue import listings
+from portal.changes import plugins
 from portal.changes.describing import describe
-from portal.changes.edits import MODELS, Edit, Workspace, backend_base, connection_moves
+from portal.changes.edits import Edit, Workspace, backend_base, connection_moves
 from portal.changes.models import Change, Revision
 from portal.changes.planning import Plan, replan
-from portal.changes.revocations import revocations_in
 from portal.changes.versions import keeping_version
+from portal.documents.canonical import Json
+from portal.documents.kinds import KINDS
+from portal.documents.mapping import MappingDocument
+from portal.documents.platform import ClusterDocument, TenantDocument, TenantSpec
+from portal.documents.problems import InvalidDocuments
 from portal.fleet import credentials
 from portal.fleet.models import ClusterStatus, observation_deadline
 from portal.fleet.wakeups import request_pass
-from portal.manifests.canonical import Json
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.platform import ClusterDocument, TenantDocument, TenantSpec
-from portal.manifests.problems import InvalidDocuments
 from portal.mappings.committing import store_steps
 from portal.mappings.operations import release_if_drained, where
-from portal.posture.wakeups import cluster_changed
 from portal.records import Authority, update_rows
 from portal.refusals import Refusal
-from portal.stores.committing import request_store_passes
 from portal.tenants.history import store_members_and_grants
 from portal.tenants.roles import store_administration
 
 _RECORD_FIELDS = ["revision", "document", "updated_at", "removed_at"]
-_EXTRA_FIELDS = {
-    "Cluster": ["environment", "credential"],
-    "Backend": ["credential"],
-    "Mapping": ["backend"],
-}
 _CLOSING_ACTIONS = {
     "committed": "commit",
     "rejected": "reject",
@@ -51,7 +43,7 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
     workspace = plan.workspace
     replaced_credentials = [e.record.credential_id for e in plan.edits if _drops_credential(e)]
 
-    for kind in MODELS:
+    for kind in KINDS:
         _store_records(workspace, kind, authority)
     Revision.objects.bulk_create(
         (_revision(edit, authority) for edit in plan.edits), batch_size=500
@@ -81,6 +73,8 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
         detail["handover"] = change.handover
     close(actor, change, Change.State.COMMITTED, detail=detail)
     log.record_all(actor, _events(change, plan))
+    for step in plugins.commit_steps():
+        step(actor, change, plan)
     _close_overtaken(actor, plan)
     if workspace.tenant is None:
         describe_pending_again()
@@ -139,8 +133,8 @@ def _store_records(workspace: Workspace, kind: str, authority: Authority) -> Non
             record.environment_id = workspace.environments[edit.document.spec.environment].id
         if edit.token:
             record.credential_id = edit.credential_id
-    MODELS[kind].objects.bulk_create((e.record for e in edits if not e.base), batch_size=500)
-    update_rows([e.record for e in edits if e.base], _RECORD_FIELDS + _EXTRA_FIELDS.get(kind, []))
+    KINDS[kind].model.objects.bulk_create((e.record for e in edits if not e.base), batch_size=500)
+    update_rows([e.record for e in edits if e.base], [*_RECORD_FIELDS, *KINDS[kind].columns])
 
 
 def _revision(edit: Edit, authority: Authority) -> Revision:
@@ -163,16 +157,12 @@ def _update_clusters(edits: list[Edit], authority: Authority) -> None:
         if edit.action == "create":
             fresh |= {"known_since": authority.time, "observed_at": None, "error": "", "stores": []}
         ClusterStatus.objects.update_or_create(cluster=edit.record, defaults=fresh)
-        cluster_changed(edit.record, moved=bool(edit.after) and connection_moves(edit))
         release_if_drained(edit.record)
     request_pass([edit.record.id for edit in edits])
 
 
 def _wake_workers(workspace: Workspace) -> None:
     """Ask for the work that an edit causes without changing any delivery."""
-    request_store_passes([edit.ref for edit in workspace.edits])
-    for edit in workspace.edits_of("Backend"):
-        listings.wake(edit.record)
     environments = {edit.record.id for edit in workspace.edits_of("Environment")}
     request_pass([c.id for c in workspace.clusters.values() if c.environment_id in environments])
 
@@ -193,8 +183,6 @@ def _events(change: Change, plan: Plan) -> Iterator[log.Entry]:
     if change.flags and not change.approved_by:
         flags = {"flags": change.flags}
         yield log.Entry("change.weaken", change.ref, detail=flags, change_id=change.id)
-    for revocation in revocations_in(plan):
-        yield from (replace(event, change_id=change.id) for event in revocation.events())
     # What a platform change does to a tenant's deliveries is in no document of that tenant.
     for step in plan.steps:
         if not step.subject.edited and step.action in ("end", "block"):

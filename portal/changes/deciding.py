@@ -11,8 +11,8 @@ from portal.changes.committing import close, store_description
 from portal.changes.models import Change
 from portal.changes.planning import Plan, replan
 from portal.changes.queries import change_for
-from portal.manifests.fields import Ref
-from portal.manifests.problems import InvalidDocuments
+from portal.documents.fields import Ref
+from portal.documents.problems import InvalidDocuments
 from portal.refusals import Conflict, Refusal
 from portal.tenants.access import with_current_roles
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from portal import clock
 from portal.actors import PLATFORM_ADMIN
-from portal.catalogue.warnings import key_warnings
+from portal.changes import plugins
 from portal.changes.checks import previous_mapping
 from portal.changes.cluster_scope import scope_warnings
 from portal.changes.edits import REMOVE, Edit
@@ -15,23 +15,19 @@ from portal.changes.mistakes import mistake_warnings
 from portal.changes.models import Change
 from portal.changes.notes import is_note
 from portal.changes.planning import Plan
-from portal.changes.revocations import revocation_summary, revocations_in
+from portal.changes.revocations import revocation_summary
 from portal.changes.standing import Standing, omissions
-from portal.manifests.canonical import Json, canonical_json
-from portal.manifests.diffs import unified_diff
-from portal.manifests.durations import seconds
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.mapping_policy import mapping_warnings
-from portal.manifests.operator_cautions import profile_warnings
-from portal.manifests.platform_policy import RuleGaps
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json, canonical_json
+from portal.documents.diffs import unified_diff
+from portal.documents.durations import seconds
+from portal.documents.mapping import MappingDocument
+from portal.documents.problems import Problem
 from portal.mappings.handover import handover_summary, handover_warnings
 from portal.mappings.secret_warnings import secret_warnings
 from portal.mappings.states import cannot_remove_secret
-from portal.mappings.steps import Step
-from portal.posture.expiry import expiry_warnings
-from portal.posture.warnings import posture_warnings
-from portal.stores.checks import store_warnings
+from portal.operators.cautions import profile_warnings
+from portal.policy.mappings import mapping_warnings
+from portal.policy.platform import RuleGaps
 from portal.tenants.access import admins_since
 from portal.texts import counted, noun
 
@@ -53,7 +49,7 @@ def describe(change: Change, plan: Plan) -> None:
 
 
 def _warnings(plan: Plan) -> Iterator[Problem]:
-    estate, steps = plan.workspace.estate, _visible_steps(plan)
+    estate, steps = plan.workspace.estate, plan.visible_steps
     yield from handover_warnings(plan.steps)
     yield from _document_warnings(plan)
     yield from mistake_warnings(plan.workspace)
@@ -61,13 +57,9 @@ def _warnings(plan: Plan) -> Iterator[Problem]:
     yield from _delivery_warnings(plan)
     yield from _rule_gaps(plan)
     yield from _lone_admin(plan)
-    yield from key_warnings(estate, steps)
-    yield from store_warnings(estate, [edit.ref for edit in plan.edits], steps)
     yield from profile_warnings(estate, {edit.ref for edit in plan.edits})
-    yield from posture_warnings(estate, steps, [e.document for e in plan.edits if e.document])
-    for edit in plan.workspace.edits_of("Cluster"):
-        if edit.token:
-            yield from expiry_warnings(edit.record, edit.token, waits=plan.requirement.second_admin)
+    for warn in plugins.warnings():
+        yield from warn(plan)
 
 
 def _summary(plan: Plan) -> str:
@@ -107,16 +99,10 @@ def _document_entry(edit: Edit) -> Json:
     }
 
 
-def _visible_steps(plan: Plan) -> list[Step]:
-    # Freeing a name can unblock another tenant's delivery, which is not this tenant's business.
-    tenant = plan.workspace.tenant
-    return [s for s in plan.steps if tenant is None or s.delivery.tenant_id == tenant.id]
-
-
 def _delivery_entries(plan: Plan) -> list[Json]:
     """Return one entry for all the clusters on which a mapping's effect is the same."""
     entries: dict[str, Json] = {}
-    for step in _visible_steps(plan):
+    for step in plan.visible_steps:
         delivery, ref = step.delivery, step.subject.mapping.ref
         before, after = set(step.previous_keys), set(() if step.ends else delivery.keys)
         # In another backend, a key of the same name is another secret.
@@ -152,9 +138,7 @@ def _document_warnings(plan: Plan) -> Iterator[Problem]:
 
 
 def _delivery_warnings(plan: Plan) -> Iterator[Problem]:
-    for revocation in revocations_in(plan):
-        yield from revocation.warnings()
-    for step in _visible_steps(plan):
+    for step in plan.visible_steps:
         for warning in secret_warnings(step, removes_secrets=plan.secret == REMOVE):
             # A revocation has named each Secret that stays, with its cluster.
             if not (plan.workspace.proposal.revokes and warning.code == "secret-stays"):

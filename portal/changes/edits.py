@@ -7,33 +7,30 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from portal.catalogue.uses import Key
+from portal.documents.canonical import Json, digest_of
+from portal.documents.fields import DNS_LABEL, DNS_SUBDOMAIN, Ref
+from portal.documents.kinds import KINDS, PLATFORM_KINDS, Document
+from portal.documents.platform import BackendSpec, PlatformDocument
+from portal.documents.platform.backend import Connections
 from portal.fleet import credentials
 from portal.fleet.models import (
-    Administration,
     Backend,
     Cluster,
     Credential,
     Environment,
-    OperatorProfile,
 )
-from portal.manifests.canonical import Json, digest_of
-from portal.manifests.documents import KINDS, Document
-from portal.manifests.estate import Estate
-from portal.manifests.fields import DNS_LABEL, DNS_SUBDOMAIN, Ref
-from portal.manifests.platform import BackendSpec, PlatformDocument
 from portal.mappings.handover import Handover
 from portal.mappings.models import Mapping
+from portal.policy.estate import Estate
 from portal.records import Record, batches
 from portal.refusals import Conflict, Malformed, NotFound
 from portal.tenants.models import Tenant
 from portal.texts import noun
 
-MODELS: dict[str, Any] = {
-    m.kind: m
-    for m in (Administration, Environment, OperatorProfile, Cluster, Backend, Tenant, Mapping)
-}
 KEEP, REMOVE = "keep", "remove"
+# The digests of waiting changes cover these two as they are spelt, so neither may change.
+_BACKEND_BASE = "The address or store of Backend {}"
+_ALWAYS_IN_BASE = ("provider", "vault", "store", "environments")
 
 _REMOVABLE_NAMES = {
     **dict.fromkeys(KINDS, rf"(?=.{{1,253}}$){DNS_SUBDOMAIN}"),
@@ -53,8 +50,8 @@ class Proposal:
     # For a change that has waited: the rows that hold its credentials, by `Edit.credential_key`.
     credentials: dict[str, str] = field(default_factory=dict)
     handover: Handover = field(default_factory=Handover)
-    # The key that it revokes, which says more than the documents if that was revoked already.
-    revokes: Key | None = None
+    # The catalogue's Key that it revokes. No document says so if that was revoked already.
+    revokes: Any = None
     # A stored change that is planned again, and may be older than a rule for new proposals.
     has_waited: bool = False
 
@@ -103,13 +100,13 @@ class Edit:
     @cached_property
     def previous(self) -> Any:
         """The stored document. A commit overwrites the record's, and this must not follow."""
-        return KINDS[self.ref.kind].model_validate(self.before) if self.before else None
+        return KINDS[self.ref.kind].schema.model_validate(self.before) if self.before else None
 
     @property
     def predecessor(self) -> Any:
         """The last document of a removed record, whose name this edit takes up again."""
         is_back = self._last and not self.before
-        return KINDS[self.ref.kind].model_validate(self._last) if is_back else None
+        return KINDS[self.ref.kind].schema.model_validate(self._last) if is_back else None
 
     @property
     def credential_key(self) -> str:
@@ -127,20 +124,16 @@ class Workspace:
         """`tenant` is the one whose mappings are proposed, or None for platform documents."""
         self.proposal = proposal
         self.tenant = tenant
-        self.environments = {row.name: row for row in Environment.objects.all()}
-        self.clusters = {row.name: row for row in Cluster.objects.select_related("credential")}
-        self.backends = {row.name: row for row in Backend.objects.all()}
-        tenants = [tenant] if tenant else Tenant.objects.all()
-        self.tenants = {row.name: row for row in tenants}
-        self._records: dict[str, dict[str, Any]] = {
-            "Administration": {} if tenant else {r.name: r for r in Administration.objects.all()},
-            "Environment": self.environments,
-            "OperatorProfile": {row.name: row for row in OperatorProfile.objects.all()},
-            "Cluster": self.clusters,
-            "Backend": self.backends,
-            "Tenant": self.tenants,
-            "Mapping": self._named_mappings(),
-        }
+        rows = {kind.name: kind.model.objects.all() for kind in PLATFORM_KINDS}
+        rows["Cluster"] = rows["Cluster"].select_related("credential")
+        if tenant:
+            rows |= {"Administration": [], "Tenant": [tenant]}
+        self._records = {kind: {row.name: row for row in some} for kind, some in rows.items()}
+        self._records["Mapping"] = self._named_mappings()
+        self.environments: dict[str, Environment] = self._records["Environment"]
+        self.clusters: dict[str, Cluster] = self._records["Cluster"]
+        self.backends: dict[str, Backend] = self._records["Backend"]
+        self.tenants: dict[str, Tenant] = self._records["Tenant"]
         order = list(KINDS)
         edits = [*self._document_edits(), *self._removal_edits()]
         self.edits = sorted(edits, key=lambda edit: (order.index(edit.ref.kind), edit.ref))
@@ -155,7 +148,7 @@ class Workspace:
         records = self._records[ref.kind]
         if ref.name not in records:
             owner = {"tenant": self.tenant} if ref.tenant else {}
-            records[ref.name] = MODELS[ref.kind](name=ref.name, **owner)
+            records[ref.name] = KINDS[ref.kind].model(name=ref.name, **owner)
         record, expected = records[ref.name], self.proposal.base_revision
         if expected is not None and expected != (record.revision if _is_live(record) else 0):
             raise Conflict(
@@ -222,6 +215,6 @@ def connection_moves(edit: Edit) -> bool:
 def backend_base(name: str, spec: BackendSpec | None) -> dict[str, str]:
     """A mapping's approval rests on where its backend is, and on nothing else about it."""
     fields = spec.normalised() if spec else {}
-    place = {key: fields.get(key) for key in ("provider", "vault", "store", "environments")}
-    place |= {key: fields[key] for key in ("aws", "ibm") if key in fields}
-    return {f"The address or store of Backend {name}": digest_of(place)}
+    place = {key: fields[key] for key in Connections.model_fields if key in fields}
+    place |= {key: fields.get(key) for key in _ALWAYS_IN_BASE}
+    return {_BACKEND_BASE.format(name): digest_of(place)}

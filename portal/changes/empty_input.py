@@ -3,9 +3,9 @@
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.models import Change
-from portal.manifests.canonical import digest_of
-from portal.manifests.problems import Problem
-from portal.manifests.requirements import Requirement
+from portal.documents.canonical import digest_of
+from portal.documents.problems import Problem
+from portal.policy.requirements import Requirement
 from portal.refusals import Invalid
 from portal.tenants.access import tenant_named
 

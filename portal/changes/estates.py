@@ -1,11 +1,7 @@
-from portal.fleet.models import Backend, Cluster, Environment, OperatorProfile
-from portal.manifests.estate import Estate
-from portal.tenants.models import Tenant
+from portal.documents.kinds import PLATFORM_KINDS
+from portal.policy.estate import Estate
 
 
 def stored_estate() -> Estate:
-    return Estate.of(
-        record.parsed
-        for model in (Environment, OperatorProfile, Cluster, Backend, Tenant)
-        for record in model.objects.live()
-    )
+    models = (kind.model for kind in PLATFORM_KINDS)
+    return Estate.of(record.parsed for model in models for record in model.objects.live())

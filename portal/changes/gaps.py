@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from portal.changes.estates import stored_estate
+from portal.documents.mapping import Destination, MappingDocument
+from portal.documents.places import Place
 from portal.fleet.models import Cluster
-from portal.manifests.estate import Estate
-from portal.manifests.grants import grant_problems, keys_at
-from portal.manifests.keys import Place
-from portal.manifests.mapping import Destination, MappingDocument
-from portal.manifests.mapping_policy import places_to_check
-from portal.manifests.revocations import revoked_among
 from portal.mappings.models import Mapping
 from portal.mappings.states import Cause
+from portal.policy.estate import Estate
+from portal.policy.grants import grant_problems, keys_at
+from portal.policy.mappings import places_to_check
+from portal.policy.revocations import revoked_among
 from portal.texts import some_of
 
 NO_CLUSTER = "no-cluster"

@@ -14,9 +14,9 @@ from portal.accounts.holdings import Origin
 from portal.accounts.models import GroupMembership, InstallationRole, User
 from portal.actors import PLATFORM_ADMIN, Actor
 from portal.changes.edits import Edit, Workspace
-from portal.manifests.platform import AdministrationDocument, TenantDocument
-from portal.manifests.platform.members import InstallationMember, LocalGroup, Member
-from portal.manifests.problems import Problem
+from portal.documents.platform import AdministrationDocument, TenantDocument
+from portal.documents.platform.members import InstallationMember, LocalGroup, Member
+from portal.documents.problems import Problem
 from portal.refusals import Conflict
 
 _NO_END = datetime.max.replace(tzinfo=UTC)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from portal.changes.edits import Workspace
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.mistakes import mistakes_in
-from portal.manifests.problems import Problem
+from portal.documents.mapping import MappingDocument
+from portal.documents.problems import Problem
 from portal.mappings.models import Mapping
+from portal.policy.mistakes import mistakes_in
 
 
 def mistakes_of(mapping: Mapping) -> list[Problem]:

@@ -5,10 +5,10 @@ from django.utils import timezone
 
 from portal import clock
 from portal.accounts.models import User
-from portal.manifests.canonical import Json, digest_of
-from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
-from portal.manifests.requirements import Requirement
+from portal.documents.canonical import Json, digest_of
+from portal.documents.fields import Ref
+from portal.documents.problems import Problem
+from portal.policy.requirements import Requirement
 from portal.tenants.models import Tenant
 
 _SECRET_OUTCOMES = ("secret-stays", "removal-waits")

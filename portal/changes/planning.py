@@ -10,18 +10,18 @@ from portal.accounts.models import AdministrationState
 from portal.changes import checks
 from portal.changes.edits import KEEP, Edit, Proposal, Workspace, backend_base
 from portal.changes.models import Change
-from portal.manifests.canonical import Json, digest_of
-from portal.manifests.documents import parse_document
-from portal.manifests.fields import Ref
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.operator_cautions import tenants_affected
-from portal.manifests.requirements import Requirement, all_of, requirement_in
-from portal.manifests.revocations import revoked_among
-from portal.manifests.widening import widenings, widenings_since_removal
+from portal.documents.canonical import Json, digest_of
+from portal.documents.fields import Ref
+from portal.documents.mapping import MappingDocument
+from portal.documents.parsing import parse_document
 from portal.mappings.handover import Handover, hand_over
 from portal.mappings.models import Delivery, HeldObject, Mapping
 from portal.mappings.planning import DeliveryPlanner, place_of
 from portal.mappings.steps import Step, Subject
+from portal.operators.cautions import tenants_affected
+from portal.policy.requirements import Requirement, all_of, requirement_in
+from portal.policy.revocations import revoked_among
+from portal.policy.widening import widenings, widenings_since_removal
 from portal.refusals import Conflict, NotFound
 from portal.tenants.models import Tenant
 
@@ -43,6 +43,12 @@ class Plan:
     @property
     def secret(self) -> str:
         return self.workspace.proposal.secret or KEEP
+
+    @property
+    def visible_steps(self) -> list[Step]:
+        # Freeing a name can unblock another tenant's delivery, which is not this tenant's business.
+        tenant = self.workspace.tenant
+        return [s for s in self.steps if tenant is None or s.delivery.tenant_id == tenant.id]
 
     def _mapping_documents(self) -> Iterator[MappingDocument]:
         for edit in self.workspace.edits_of("Mapping"):

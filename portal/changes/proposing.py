@@ -15,11 +15,12 @@ from portal.changes.planning import Plan, build_plan
 from portal.changes.queries import revision_of
 from portal.changes.standing import omissions
 from portal.changes.twins import waiting_twin
-from portal.manifests.documents import Document, parse_document, read_documents
-from portal.manifests.fields import Ref
-from portal.manifests.loading import is_empty_list
-from portal.manifests.platform import TenantDocument
-from portal.manifests.problems import Problem
+from portal.documents.fields import Ref
+from portal.documents.kinds import Document
+from portal.documents.loading import is_empty_list
+from portal.documents.parsing import parse_document, read_documents
+from portal.documents.platform import TenantDocument
+from portal.documents.problems import Problem
 from portal.mappings.queries import delivery_for
 from portal.refusals import Forbidden, Invalid
 from portal.tenants.access import tenant_named, with_current_roles

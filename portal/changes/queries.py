@@ -1,7 +1,6 @@
 """Changes, documents and revisions, as an actor may see them."""
 
 import uuid
-from collections.abc import Callable
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet
@@ -11,32 +10,17 @@ from portal import clock
 from portal.accounts.models import InstallationRole, User
 from portal.actors import PLATFORM_ADMIN, Actor, roles_from
 from portal.changes.models import Approval, Change, Comment, Revision
-from portal.fleet.queries import (
-    administrations_for,
-    backends_for,
-    clusters_for,
-    environments_for,
-    profiles_for,
-)
-from portal.manifests.fields import Ref
-from portal.manifests.screening import storable
+from portal.documents.fields import Ref
+from portal.documents.kinds import KINDS
+from portal.documents.screening import storable
 from portal.mappings.models import Mapping
 from portal.mappings.queries import mapping_named, mappings_for
 from portal.refusals import Forbidden, NotFound
-from portal.tenants.access import admins_since, approvers_since, tenants_for
+from portal.tenants.access import admins_since, approvers_since
 from portal.tenants.models import Membership
 from portal.tenants.scoping import own_history
 from portal.texts import noun
 
-RECORDS_FOR: dict[str, Callable[[Actor], QuerySet[Any]]] = {
-    "Administration": administrations_for,
-    "Environment": environments_for,
-    "OperatorProfile": profiles_for,
-    "Cluster": clusters_for,
-    "Backend": backends_for,
-    "Tenant": tenants_for,
-    "Mapping": mappings_for,
-}
 # What lists leave out: one change can hold thousands of documents.
 HEAVY_FIELDS = (
     "documents",
@@ -53,7 +37,7 @@ HEAVY_FIELDS = (
 def record_for(actor: Actor, ref: Ref) -> Any:
     if ref.kind == "Mapping":
         return mapping_named(actor, ref.tenant, ref.name)
-    if record := RECORDS_FOR[ref.kind](actor).filter(name=storable(ref.name)).first():
+    if record := KINDS[ref.kind].records_for(actor).filter(name=storable(ref.name)).first():
         return record
     raise NotFound(noun(ref.kind))
 

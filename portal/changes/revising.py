@@ -14,9 +14,9 @@ from portal.changes.planning import Plan, build_plan
 from portal.changes.proposing import require_complete
 from portal.changes.queries import change_for
 from portal.changes.versions import keeping_version
-from portal.manifests.documents import parse_document, read_documents
-from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
+from portal.documents.fields import Ref
+from portal.documents.parsing import parse_document, read_documents
+from portal.documents.problems import Problem
 from portal.refusals import Conflict, Forbidden, Invalid
 from portal.texts import accepted_text
 

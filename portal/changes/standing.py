@@ -9,7 +9,7 @@ from uuid import UUID
 from portal.accounts.models import User
 from portal.changes.models import Approval, Change
 from portal.changes.queries import possible_approvers
-from portal.manifests.problems import Problem
+from portal.documents.problems import Problem
 from portal.tenants.access import groups_since
 from portal.texts import counted
 

@@ -2,9 +2,9 @@
 
 from portal.changes.models import Change
 from portal.changes.planning import Plan
+from portal.documents.canonical import digest_of
 from portal.fleet import credentials
 from portal.fleet.models import Credential
-from portal.manifests.canonical import digest_of
 
 
 def waiting_twin(change: Change, plan: Plan) -> Change | None:

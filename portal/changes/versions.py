@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from portal.changes.models import Change
-from portal.manifests.canonical import Json, canonical_json, digest_of
-from portal.manifests.diffs import unified_diff
-from portal.manifests.fields import Ref
-from portal.manifests.screening import storable
+from portal.documents.canonical import Json, canonical_json, digest_of
+from portal.documents.diffs import unified_diff
+from portal.documents.fields import Ref
+from portal.documents.screening import storable
 
 _KEPT_VERSIONS = 10
 _EDITED_BY_AUTHOR = ("documents", "removals", "secret", "reason", "ticket")

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from portal.manifests.diffs import to_yaml
-from portal.manifests.documents import parse_document
-from portal.manifests.fields import API_VERSION
-from portal.manifests.kubeconfig import MAX_BYTES, Kubeconfig
-from portal.manifests.problems import InvalidDocuments
-from portal.manifests.registration import FILE, Registration
+from portal.documents.diffs import to_yaml
+from portal.documents.fields import API_VERSION
+from portal.documents.kubeconfig import MAX_BYTES, Kubeconfig
+from portal.documents.loading import decoded
+from portal.documents.parsing import parse_document
+from portal.documents.problems import InvalidDocuments
+from portal.operators.registration import FILE, Registration
 
 
 def print_roles(arguments: Namespace) -> None:
@@ -35,7 +36,7 @@ def print_document(arguments: Namespace) -> None:
     with _explaining():
         token = ""
         if arguments.token_file:
-            token = _read(arguments.token_file).decode("utf-8-sig", errors="replace").strip()
+            token = decoded(_read(arguments.token_file)).strip()
             if not token:
                 sys.exit(f"secret-portal: {arguments.token_file} holds no token.")
         connection = Kubeconfig(_read(arguments.kubeconfig)).connection(arguments.context, token)

@@ -6,9 +6,9 @@ from argparse import Namespace
 from portal.client.errors import ClientError
 from portal.client.files import read_files
 from portal.client.output import write_data
-from portal.manifests.convert.batch import convert
-from portal.manifests.convert.target import Target
-from portal.manifests.problems import InvalidDocuments
+from portal.convert.batch import convert
+from portal.convert.target import Target
+from portal.documents.problems import InvalidDocuments
 
 
 def run(arguments: Namespace) -> None:

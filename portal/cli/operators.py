@@ -6,11 +6,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NoReturn
 
-from portal.manifests.documents import parse_documents
-from portal.manifests.loading import MAX_BYTES, load
-from portal.manifests.operators import OperatorProfileDocument
-from portal.manifests.operators.installation import InstallKit
-from portal.manifests.problems import InvalidDocuments
+from portal.documents.loading import MAX_BYTES, load
+from portal.documents.parsing import parse_documents
+from portal.documents.problems import InvalidDocuments
+from portal.operators.installation import InstallKit
+from portal.operators.profile import OperatorProfileDocument
 
 
 def print_values(arguments: Namespace) -> None:

@@ -4,6 +4,8 @@ import os
 import sys
 from argparse import Namespace
 
+from portal.broker import QUEUES
+
 _PYTHON = [sys.executable, "-P", "-m"]
 _CELERY = [*_PYTHON, "celery", "--quiet", "--app", "syncapp.worker"]
 
@@ -24,7 +26,15 @@ def web_server(bind: str, *, processes: int = 2, grace: int = 25) -> list[str]:
     ]
 
 
+def _worker(queues: str | None, concurrency: int | None) -> list[str]:
+    if queues is not None and not set(queues.split(",")) <= QUEUES.keys():
+        sys.exit(f"secret-portal: --queues takes some of {','.join(QUEUES)}.")
+    options = {"queues": queues, "concurrency": concurrency}
+    return [*WORKER, *(f"--{name}={value}" for name, value in options.items() if value)]
+
+
 def run(arguments: Namespace) -> None:
     web = web_server(arguments.bind, processes=arguments.processes)
-    argv = {"web": web, "worker": WORKER, "scheduler": SCHEDULER}[arguments.process]
+    worker = _worker(getattr(arguments, "queues", None), getattr(arguments, "concurrency", None))
+    argv = {"web": web, "worker": worker, "scheduler": SCHEDULER}[arguments.process]
     os.execv(argv[0], argv)  # noqa: S606

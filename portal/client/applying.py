@@ -11,10 +11,10 @@ from portal.client.display import Display
 from portal.client.errors import ClientError
 from portal.client.output import write_data
 from portal.client.waiting import Waiter, uncommitted, unsynced
-from portal.manifests.canonical import Json
-from portal.manifests.diffs import to_yaml
-from portal.manifests.loading import EMPTY_LIST, load
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json
+from portal.documents.diffs import to_yaml
+from portal.documents.loading import EMPTY_LIST, load
+from portal.documents.problems import Problem
 
 SUCCESS, ERROR, CHANGES = 0, 1, 2
 

@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 from portal.client.errors import ClientError
 from portal.client.files import read_files
-from portal.manifests.canonical import Json
-from portal.manifests.loading import is_empty_list, load
-from portal.manifests.loading.unrendered import placeholder_problem
-from portal.manifests.problems import InvalidDocuments, Problem
-from portal.manifests.screening import quotable
+from portal.documents.canonical import Json
+from portal.documents.loading import is_empty_list, load
+from portal.documents.loading.unrendered import placeholder_problem
+from portal.documents.problems import InvalidDocuments, Problem
+from portal.documents.screening import quotable
 
 PLATFORM = ""
 _ANY_TENANT = "*"  # Of an empty list, which does not say whose it is.

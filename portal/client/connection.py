@@ -3,18 +3,18 @@
 import json
 import os
 import re
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.client import HTTPException, HTTPResponse
-from typing import IO, Any, TypeAlias
-from urllib.error import HTTPError, URLError
+from typing import IO, TypeAlias
 from urllib.parse import urlencode, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+import httpx
 
 from portal.client.errors import ClientError
-from portal.manifests.canonical import Json
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json
+from portal.documents.problems import Problem
 
 Query: TypeAlias = dict[str, str | None]
 
@@ -24,18 +24,16 @@ _RETRIES = 3  # Of a request that was turned away for coming too soon.
 _PAGE_SIZE = 1000
 
 
-class _NoRedirects(HTTPRedirectHandler):
-    """A redirect would take the token with it, and turn a POST into a GET."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
-
-
 class Connection:
     def __init__(self, url: str, token: str) -> None:
         self.url = url.rstrip("/").removesuffix("/api/v1")
-        self._token = token
-        self._opener = build_opener(_NoRedirects)
+        headers = {
+            "Authorization": f"Bearer {token}",
+            "Content-Type": "application/json",
+            "User-Agent": "secret-portal",
+        }
+        # It follows no redirect, which would take the token along, and trusts the system's CAs.
+        self._http = httpx.Client(headers=headers, verify=ssl.create_default_context())
 
     @classmethod
     def from_environment(cls) -> "Connection":
@@ -67,58 +65,42 @@ class Connection:
     def download(self, path: str, sink: IO[bytes], **query: str | None) -> None:
         """Copy an answer of any size to a file."""
         with self._opened(path, query, None, _LONG_SECONDS) as response:
-            while chunk := self._next_chunk(response):
-                sink.write(chunk)
+            sink.writelines(response.iter_bytes())
 
     def _request(self, path: str, query: Query, body: bytes | None) -> Json:
         seconds = _LONG_SECONDS if body else _SHORT_SECONDS
-        with self._opened(path, query, body, seconds) as response, self._reaching():
+        with self._opened(path, query, body, seconds) as response:
             answer = _json_object(response.read())
         if not answer:
             raise self._stranger(200)
         return answer
 
-    def _opened(self, path: str, query: Query, body: bytes | None, seconds: int) -> HTTPResponse:
-        given = urlencode({k: v for k, v in query.items() if v}, errors="replace")
-        headers = {
-            "Authorization": f"Bearer {self._token}",
-            "Content-Type": "application/json",
-            "User-Agent": "secret-portal",
-        }
-        request = Request(f"{self.url}/api/v1/{path}?{given}", body, headers)  # noqa: S310
-        retries = _RETRIES
-        while True:
-            with self._reaching():
-                try:
-                    response: HTTPResponse = self._opener.open(request, timeout=seconds)
-                    return response
-                except HTTPError as error:
-                    refusal, pause = self._refusal(error), error.headers.get("Retry-After", "")
-            if refusal.status != 429 or not pause.isdecimal() or not retries:
-                raise refusal
-            retries -= 1
-            time.sleep(min(int(pause), _SHORT_SECONDS))
-
-    def _next_chunk(self, response: HTTPResponse) -> bytes:
-        with self._reaching():
-            return response.read(1 << 16)
-
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _opened(
+        self, path: str, query: Query, body: bytes | None, seconds: int
+    ) -> Iterator[httpx.Response]:
+        given = urlencode({k: v for k, v in query.items() if v}, errors="replace")
+        request = ("POST" if body else "GET", f"{self.url}/api/v1/{path}?{given}")
         try:
-            yield
-        except (OSError, HTTPException) as error:
-            reason = error.reason if isinstance(error, URLError) else error
-            message = f"The portal at {self.url} cannot be reached: {reason}. Check PORTAL_URL."
+            for retries in range(_RETRIES, -1, -1):
+                with self._http.stream(*request, content=body, timeout=seconds) as response:
+                    if response.is_success:
+                        yield response
+                        return
+                    pause = response.headers.get("Retry-After", "")
+                    if response.status_code != 429 or not pause.isdecimal() or not retries:
+                        raise self._refusal(response)
+                time.sleep(min(int(pause), _SHORT_SECONDS))
+        except (httpx.RequestError, httpx.InvalidURL) as error:
+            message = f"The portal at {self.url} cannot be reached: {error}. Check PORTAL_URL."
             raise ClientError.saying("unreachable", message) from None
 
-    def _refusal(self, error: HTTPError) -> ClientError:
-        with error:
-            answer = _json_object(error.read())
-        if 300 <= error.code < 400:
-            place = ascii(error.headers.get("Location", "").partition("?")[0][:200])
+    def _refusal(self, response: httpx.Response) -> ClientError:
+        answer, status = _json_object(response.read()), response.status_code
+        if response.is_redirect:
+            place = ascii(response.headers.get("Location", "").partition("?")[0][:200])
             message = f"{self.url} redirects to {place}, and the token is not sent on."
-            return ClientError.saying("redirected", f"{message} Correct PORTAL_URL.", error.code)
+            return ClientError.saying("redirected", f"{message} Correct PORTAL_URL.", status)
         try:
             problems = [
                 Problem(e["document"], e["field"], e["code"], e["message"])
@@ -127,11 +109,11 @@ class Connection:
         except (KeyError, TypeError):
             problems = []
         if not problems:
-            return self._stranger(error.code)
-        if error.code == 401:
+            return self._stranger(status)
+        if status == 401:
             message = "The portal refused PORTAL_TOKEN: it is unknown, expired or revoked."
             return ClientError.saying("unauthenticated", message, 401)
-        return ClientError(problems, error.code)
+        return ClientError(problems, status)
 
     def _stranger(self, status: int) -> ClientError:
         message = f"{self.url} answered {status}, but not as the portal's API does."

@@ -7,8 +7,8 @@ from io import TextIOWrapper
 from rich.console import Console
 from rich.text import Text
 
-from portal.manifests.canonical import Json
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json
+from portal.documents.problems import Problem
 
 _ACTIONS = {
     "create": ("+", "green"),

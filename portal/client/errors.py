@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from portal.manifests.problems import Problem
+from portal.documents.problems import Problem
 
 
 class ClientError(Exception):

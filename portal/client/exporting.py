@@ -7,9 +7,9 @@ from argparse import Namespace
 from portal.client.connection import Connection
 from portal.client.errors import ClientError
 from portal.client.output import write_data
-from portal.manifests.canonical import Json
-from portal.manifests.diffs import to_yaml_stream
-from portal.manifests.loading import EMPTY_LIST
+from portal.documents.canonical import Json
+from portal.documents.diffs import to_yaml_stream
+from portal.documents.loading import EMPTY_LIST
 
 
 def run(arguments: Namespace) -> None:

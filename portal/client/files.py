@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from portal.client.errors import ClientError
-from portal.manifests.loading import MAX_BYTES
+from portal.documents.loading import MAX_BYTES
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 

@@ -10,8 +10,8 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from portal.client.connection import Connection
 from portal.client.display import Display
 from portal.client.errors import ClientError
-from portal.manifests.canonical import Json
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json
+from portal.documents.problems import Problem
 
 # A new store takes a moment to be ready, and until then its deliveries fail.
 FAILURE_SECONDS = 20

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from typing import Any
 
-from portal.manifests.specs import content_digest
+from portal.documents.specs import content_digest
 from portal.mappings import contents
 from portal.mappings.models import Delivery
 from portal.mappings.references import References, references_of
@@ -20,7 +21,7 @@ def _references(delivery: Delivery) -> References:
     return references_of(delivery.mapping.parsed.spec, provider, environment)
 
 
-def close_dropped_exposures(former_policies: Mapping[Delivery, str], time: datetime) -> None:
+def close_dropped_exposures(former_policies: Mapping[Any, str], time: datetime) -> None:
     contents.note_written(former_policies, time)
 
 

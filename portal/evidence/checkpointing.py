@@ -8,12 +8,12 @@ from portal.actors import WORKER, Actor
 from portal.audit import log
 from portal.audit.chain import TIME_FORMAT
 from portal.audit.queries import require_log_reader
+from portal.documents.fields import Ref
 from portal.evidence.live_chain import LiveChain, Stored
 from portal.evidence.models import Verification
 from portal.evidence.proof.checkpoints import ACTION, Checkpoint
 from portal.evidence.proof.walk import Fault
 from portal.jobs.queue import request_job
-from portal.manifests.fields import Ref
 from portal.refusals import Forbidden
 
 JOB = "audit-verification"

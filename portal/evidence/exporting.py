@@ -8,6 +8,8 @@ from importlib.metadata import version
 from portal import clock
 from portal.actors import Actor
 from portal.audit import log
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
 from portal.evidence import checkpointing
 from portal.evidence.live_chain import LiveChain, Stored
 from portal.evidence.ocsf import OcsfLines
@@ -17,8 +19,6 @@ from portal.evidence.reports.base import Report, Selection
 from portal.evidence.reports.events import EventLines, event_rows, is_whole
 from portal.evidence.snapshots import snapshot
 from portal.jobs.queue import request_job
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
 
 CONTENT_TYPES = {
     "jsonl": "application/jsonl",

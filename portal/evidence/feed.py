@@ -12,10 +12,10 @@ from portal.audit import log
 from portal.audit.chain import GENESIS
 from portal.audit.models import AuditEvent, ChainHead
 from portal.audit.queries import require_log_reader, visible_events
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
 from portal.evidence.ocsf import to_ocsf
 from portal.evidence.proof import checkpoints
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
 from portal.refusals import Conflict, Malformed
 
 _FEED = Ref("AuditLog", "feed")

@@ -11,10 +11,10 @@ from django.conf import settings
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.documents.fields import Ref
 from portal.encryption import current_keys
 from portal.evidence.proof.keys import SigningKey, encoded, public_key
 from portal.keyfiles import write_whole
-from portal.manifests.fields import Ref
 from portal.refusals import Conflict
 
 _RETIRED = "public:"

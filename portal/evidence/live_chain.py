@@ -12,12 +12,12 @@ from django.db.models import Q, Subquery
 
 from portal.audit.chain import TIME_FORMAT
 from portal.audit.models import AuditEvent, ChainHead
+from portal.documents.canonical import Json, canonical_json
 from portal.evidence.keyring import load_keyring
 from portal.evidence.proof.checkpoints import Checkpoint, checkpoints_in
 from portal.evidence.proof.walk import ChainWalk
 from portal.fleet.models import Installation
 from portal.keyfiles import write_whole
-from portal.manifests.canonical import Json, canonical_json
 
 _BATCH = 2000
 _INDEXED = ("tenant", "action", "actor_name", "outcome", "object_kind", "object_name")

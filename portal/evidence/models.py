@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from portal import clock
 from portal.accounts.models import User
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 
 
 class Verification(models.Model):

@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import cache, lru_cache
 from importlib.metadata import version
 
+from portal.documents.canonical import Json
 from portal.evidence.proof.writing import Prove, proven_object
-from portal.manifests.canonical import Json
 
 _BASE, _ACCOUNT, _AUTHENTICATION, _ENTITY, _ACCESS, _API = 0, 3001, 3002, 3004, 3005, 6003
 _OTHER = 99

@@ -14,6 +14,7 @@ from django.db.models import F
 from portal import clock
 from portal.actors import WORKER
 from portal.audit import log
+from portal.documents.canonical import Json
 from portal.evidence.exporting import Export, describe
 from portal.evidence.live_chain import LiveChain
 from portal.evidence.models import Pack, PackPart
@@ -22,7 +23,6 @@ from portal.evidence.proof.packs import MANIFEST, REPORT
 from portal.evidence.proof.writing import JsonLines, SignedFile
 from portal.evidence.reports import REPORTS
 from portal.evidence.summary import Summary
-from portal.manifests.canonical import Json
 from portal.refusals import Refusal
 from portal.tenants.access import actor_for
 

@@ -10,11 +10,11 @@ from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.audit.queries import require_log_reader
+from portal.documents.fields import Ref
 from portal.evidence.keyring import load_keyring
 from portal.evidence.models import Pack, PackPart
 from portal.evidence.reports import REPORTS
 from portal.jobs.queue import request_job
-from portal.manifests.fields import Ref
 from portal.refusals import Conflict, Forbidden, NotFound
 from portal.tenants.models import Tenant
 

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from django.db.models import Q
 
 from portal.audit.chain import TIME_FORMAT
-from portal.manifests.canonical import Json
-from portal.manifests.problems import did_you_mean
+from portal.documents.canonical import Json
+from portal.documents.problems import did_you_mean
 from portal.refusals import Malformed
 
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)

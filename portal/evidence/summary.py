@@ -6,8 +6,8 @@ from datetime import date, datetime, timedelta
 
 from django.template.loader import render_to_string
 
+from portal.documents.canonical import Json
 from portal.evidence.periods import Period
-from portal.manifests.canonical import Json
 from portal.texts import counted
 
 _MAX_BARS = 8

@@ -6,13 +6,13 @@ from django.conf import settings
 from django.db import models
 
 from portal import clock
-from portal.manifests.operators import OperatorProfileDocument
-from portal.manifests.platform import (
+from portal.documents.platform import (
     AdministrationDocument,
     BackendDocument,
     ClusterDocument,
     EnvironmentDocument,
 )
+from portal.operators.profile import OperatorProfileDocument
 from portal.records import Record
 
 

@@ -1,8 +1,8 @@
 """The stored operator profiles, for the rules that depend on them."""
 
+from portal.documents.platform import ClusterSpec
 from portal.fleet.models import Cluster, OperatorProfile
-from portal.manifests.operators import known
-from portal.manifests.platform import ClusterSpec
+from portal.operators import known
 
 
 def live_profiles() -> known.Profiles:

@@ -3,8 +3,8 @@
 from django.db.models import Q, QuerySet
 
 from portal.actors import Actor
+from portal.documents.canonical import Json
 from portal.fleet.models import Administration, Backend, Cluster, Environment, OperatorProfile
-from portal.manifests.canonical import Json
 from portal.records import Record
 
 _FOR_TENANTS = {"Cluster": ("environment",), "Backend": ("provider", "minRefreshInterval")}

@@ -9,6 +9,7 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.changes import proposing
 from portal.changes.models import Change
+from portal.documents.problems import InvalidDocuments, Problem
 from portal.inventory.candidates import Candidate
 from portal.inventory.findings import Assessor
 from portal.inventory.merging import Merger
@@ -16,8 +17,7 @@ from portal.inventory.models import Adoption, AdoptionItem, UnmanagedSecret
 from portal.inventory.queries import secrets_for
 from portal.inventory.wakeups import ADOPTION_JOB
 from portal.jobs.queue import request_job
-from portal.manifests.estate import Estate
-from portal.manifests.problems import InvalidDocuments, Problem
+from portal.policy.estate import Estate
 from portal.records import update_rows
 from portal.refusals import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
 from portal.tenants.access import actor_for, tenant_named, with_current_roles

@@ -10,12 +10,12 @@ from portal.changes import proposing
 from portal.changes.deciding import one_transaction, require_plan
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
+from portal.documents.fields import Ref
+from portal.documents.parsing import parse_document
+from portal.documents.problems import InvalidDocuments
 from portal.inventory.adopting import author_of
 from portal.inventory.models import Adoption, AdoptionItem
 from portal.inventory.queries import adoption_for
-from portal.manifests.documents import parse_document
-from portal.manifests.fields import Ref
-from portal.manifests.problems import InvalidDocuments
 from portal.mappings.handover import Handover
 from portal.refusals import Conflict, Forbidden, Refusal
 from portal.texts import some_of

@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from typing import NoReturn
 
+from portal.convert.eso import draft_eso
+from portal.convert.stores import StoreFacts
+from portal.convert.target import Target
+from portal.documents.canonical import Json
+from portal.documents.mapping import MappingDocument
+from portal.documents.places import Place
+from portal.documents.platform import Route
+from portal.documents.problems import InvalidDocuments, Problem
+from portal.documents.rendering import render_spec
+from portal.documents.specs import essence, spec_digest
 from portal.inventory.findings import Assessor, place_of
 from portal.inventory.models import Adoption, UnmanagedSecret
 from portal.inventory.stores import Source
-from portal.manifests.canonical import Json
-from portal.manifests.convert.eso import draft_eso
-from portal.manifests.convert.stores import StoreFacts
-from portal.manifests.convert.target import Target
-from portal.manifests.keys import Place
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.mapping_policy import mapping_problems
-from portal.manifests.platform import Route
-from portal.manifests.problems import InvalidDocuments, Problem
-from portal.manifests.rendering import render_spec
-from portal.manifests.specs import essence, spec_digest
 from portal.mappings.pins import Pin
+from portal.policy.mappings import mapping_problems
 
 OTHER_PORTAL = "Another portal"
 
@@ -128,7 +128,7 @@ def _as_written(manifest: Json) -> Json:
 
 def _facts(source: Source, route: Route) -> StoreFacts | None:
     """Keys are read as the object's own store reads them."""
-    if source.store is None or route.vault is None:
+    if source.store is None or route.kv_mount is None:
         return None
     address = source.store.address
     return StoreFacts(route.provider, address["mount"] or None, address["version"])

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from portal.changes.estates import stored_estate
+from portal.documents.canonical import Json
+from portal.documents.places import Place
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.inventory.stores import Source, StoreIndex
-from portal.manifests.canonical import Json
-from portal.manifests.grants import Reach, any_matches, namespace_patterns
-from portal.manifests.keys import Place
-from portal.manifests.revocations import revoked_among
+from portal.policy.grants import Reach, any_matches, namespace_patterns
+from portal.policy.revocations import revoked_among
 from portal.texts import some_of
 
 FINDINGS = {

@@ -6,16 +6,16 @@ from dataclasses import replace
 from itertools import count
 
 from portal.changes.edits import Proposal
+from portal.documents.fields import Ref
+from portal.documents.mapping import MAX_DESTINATIONS, Destination, MappingDocument
+from portal.documents.problems import Problem
+from portal.documents.rendering import render_spec
+from portal.documents.specs import spec_digest
 from portal.inventory.candidates import Candidate
-from portal.manifests.estate import Estate
-from portal.manifests.fields import Ref
-from portal.manifests.mapping import MAX_DESTINATIONS, Destination, MappingDocument
-from portal.manifests.problems import Problem
-from portal.manifests.rendering import render_spec
-from portal.manifests.specs import spec_digest
 from portal.mappings.handover import Handover
 from portal.mappings.models import Delivery
 from portal.mappings.pins import Pin
+from portal.policy.estate import Estate
 from portal.tenants.models import Tenant
 
 _LONGEST_STEM = 100

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from portal.accounts.models import User
 from portal.changes.models import Change
+from portal.documents.fields import Ref
 from portal.fleet.models import Cluster
-from portal.manifests.fields import Ref
 from portal.tenants.models import Tenant
 
 Row = TypeVar("Row", bound=models.Model)

@@ -12,6 +12,7 @@ from django.db.models import Case, F, Q, QuerySet, Value, When
 from portal import clock
 from portal.actors import Actor
 from portal.changes.models import Change
+from portal.documents.places import FIND_SUFFIX
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus
 from portal.fleet.profiles import reserved_namespaces
@@ -25,9 +26,9 @@ from portal.inventory.models import (
     UnmanagedSecret,
     UnmanagedStore,
 )
-from portal.manifests.grants import FIND_SUFFIX, namespace_matches
-from portal.manifests.revocations import identity, reaches
 from portal.mappings.states import Cause, State
+from portal.policy.grants import namespace_matches
+from portal.providers import PROVIDERS
 from portal.refusals import NotFound
 from portal.tenants.models import NamespaceGrant
 from portal.tenants.scoping import own_history
@@ -128,13 +129,13 @@ def secrets_reading(actor: Actor, backend: str, key: str) -> list[Any]:
     if backend not in assessor.estate.backends:
         return []
     provider = assessor.estate.backends[backend].provider
-    name = identity(provider, key).lower()
+    name = PROVIDERS[provider].identity(key).lower()
 
     def reads(row: UnmanagedSecret) -> bool:
         likely = (r for r in row.references if r.get("find") or name in r["key"].lower())
         # Unlike a mapping's, the find of an unmanaged object may have no path.
         return any(
-            read == FIND_SUFFIX or reaches(provider, read, key)
+            read == FIND_SUFFIX or PROVIDERS[provider].reaches(read, key)
             for reference in likely
             if (read := assessor.keys(row, reference).get(backend))
         )

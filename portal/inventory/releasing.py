@@ -7,10 +7,10 @@ from portal.changes import proposing
 from portal.changes.edits import Proposal
 from portal.changes.estates import stored_estate
 from portal.changes.models import Change
-from portal.manifests.estate import Estate
-from portal.manifests.mapping import MappingDocument
+from portal.documents.mapping import MappingDocument
 from portal.mappings.handover import Handover
 from portal.mappings.queries import mapping_named
+from portal.policy.estate import Estate
 from portal.refusals import Conflict, Invalid, NotFound, TooLarge
 
 MAX_MAPPINGS = 500

@@ -1,12 +1,12 @@
 """What the inventory adds to the plan of a revocation."""
 
 from portal.catalogue.uses import Key
+from portal.documents.problems import Problem
 from portal.inventory.queries import secrets_reading
-from portal.manifests.problems import Problem
 from portal.mappings.secret_warnings import delete_commands
 
 
-def warn_of_unmanaged(*, key: Key, **_: object) -> list[Problem]:
+def warn_of_unmanaged(key: Key) -> list[Problem]:
     rows = {
         row.id: row for n in key.names for row in secrets_reading(key.actor, key.backend.name, n)
     }

@@ -4,27 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID
 
+from portal.convert.drafts import Draft
+from portal.convert.eso import shorten_eso_keys
+from portal.convert.target import Target
+from portal.documents.canonical import Json
+from portal.documents.places import FIND_SUFFIX
+from portal.documents.platform import Route
+from portal.documents.platform.backend import CLUSTER_STORE
 from portal.inventory.models import UnmanagedStore
-from portal.manifests.canonical import Json
-from portal.manifests.convert.drafts import Draft
-from portal.manifests.convert.target import Target
-from portal.manifests.convert.vault_keys import shorten_eso_keys
-from portal.manifests.grants import FIND_SUFFIX
-from portal.manifests.platform import Route
-from portal.manifests.platform.backend import CLUSTER_STORE
-
-
-def plain_url(url: str) -> str:
-    return url.lower().rstrip("/").removesuffix(":443")
-
-
-def _address_of(route: Route) -> Json | None:
-    if vault := route.vault:
-        address = {"server": plain_url(vault.server), "namespace": vault.namespace or ""}
-        return address | {"mount": vault.mount, "version": vault.version or "v2"}
-    if route.aws:
-        return {"region": route.aws.region, "account": route.aws.account, "prefix": ""}
-    return {"server": plain_url(route.ibm.service_url)} if route.ibm else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,10 +32,10 @@ class Source:
         return self.store is None or route.provider in (self.store.provider, "other")
 
     def has_mount_of(self, route: Route) -> bool:
-        if self.store is None or route.vault is None:
+        if self.store is None or route.kv_mount is None:
             return True
         mount, version = self.store.address.get("mount"), self.store.address.get("version")
-        return mount in ("", route.vault.mount) and version == (route.vault.version or "v2")
+        return mount in ("", route.kv_mount.path) and version == route.kv_mount.version
 
     @property
     def keys_name_mount(self) -> bool:
@@ -83,7 +70,8 @@ class StoreIndex:
             return False
         # A cluster may reach the backend under another address than the Backend gives.
         own = self.source(source.store.cluster_id, namespace, route.store.kind, route.store.name)
-        other = own.store.address if own.store else _address_of(route)
+        declared = route.connection.store_address if route.connection else None
+        other = own.store.address if own.store else declared
         address = source.store.address
         if source.keys_name_mount and other:
             address = address | {"mount": other.get("mount")}

@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from portal import clock
+from portal.broker import QUEUES
 from portal.jobs.models import Heartbeat
 
 PATIENCE = timedelta(seconds=60)
@@ -20,11 +21,11 @@ def _own_name() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
-def beat() -> None:
+def beat(queues: list[str] | None = None) -> None:
     # For a container's probe. It comes first, so that a database outage restarts no pod.
     (settings.DATA_DIR / "heartbeat").touch()
     clock.synchronise(connection)
-    times = {"seen_at": Now(), "own_time": timezone.now()}
+    times = {"seen_at": Now(), "own_time": timezone.now(), "queues": queues}
     if not Heartbeat.objects.filter(worker=_own_name()).update(**times):
         # Of those with a fast clock, one that still runs is back at its next beat.
         workers_ahead().delete()
@@ -38,6 +39,11 @@ def sign_off() -> None:
 
 def live_workers() -> QuerySet[Heartbeat]:
     return Heartbeat.objects.filter(seen_at__range=(Now() - PATIENCE, Now() + clock.TOLERANCE))
+
+
+def unserved_queues() -> list[str]:
+    taken = live_workers().values_list("queues", flat=True)
+    return sorted(set(QUEUES).difference(*(queues or QUEUES for queues in taken)))
 
 
 def workers_ahead() -> QuerySet[Heartbeat]:

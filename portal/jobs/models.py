@@ -28,6 +28,7 @@ class Heartbeat(models.Model):
     worker = models.CharField(primary_key=True, max_length=255)
     seen_at = models.DateTimeField()  # By the database's clock.
     own_time = models.DateTimeField()  # The same moment, by the worker's.
+    queues = models.JSONField(null=True)  # Null if it takes all of them.
 
     def __str__(self) -> str:
         return self.worker

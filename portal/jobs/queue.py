@@ -2,12 +2,12 @@ from django.db import transaction
 from django.db.models import Case, F, Value, When
 
 from portal import clock
-from portal.broker import wake_workers
+from portal.broker import enqueue
 from portal.jobs.models import Job
 
 
 def request_job(kind: str, subject: object = "") -> None:
-    """Make a job due in this transaction, and wake a worker once it commits."""
+    """Make a job due in this transaction, and send its task once it commits."""
     job, now = Job.objects.filter(kind=kind, subject=str(subject)), clock.now()
     # The stamp by which workers tell a due time that a fast clock wrote.
     stamp = Case(When(lease=None, then=Value(now)), default=F("lease_expires_at"))
@@ -15,4 +15,4 @@ def request_job(kind: str, subject: object = "") -> None:
         # Updating first locks the row, which a worker that has just finished would delete.
         while not job.update(due_at=now, lease_expires_at=stamp, requests=F("requests") + 1):
             Job.objects.bulk_create([Job(kind=kind, subject=str(subject))], ignore_conflicts=True)
-    transaction.on_commit(wake_workers)
+    transaction.on_commit(lambda: enqueue(kind, [subject]))

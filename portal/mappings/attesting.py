@@ -2,7 +2,7 @@
 
 from portal.actors import Actor
 from portal.audit import log
-from portal.manifests.screening import storable
+from portal.documents.screening import storable
 from portal.mappings import contents
 from portal.mappings.models import Fate
 from portal.mappings.operations import where

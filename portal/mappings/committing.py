@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
+from portal.documents.specs import content_digest
 from portal.fleet.wakeups import request_pass
-from portal.manifests.specs import content_digest
 from portal.mappings import contents, ledger
 from portal.mappings.models import Delivery, HeldObject, Removal
+from portal.mappings.records import STATE_FIELDS
 from portal.mappings.states import Cause, State
 from portal.mappings.steps import WANTED_FIELDS, Step
 from portal.records import Authority, keep_statistics_fresh, update_rows
@@ -47,7 +48,7 @@ def store_steps(
     deliveries = [step.delivery for step in steps]
     update_rows(
         [step.delivery for step in steps if not step.is_new],
-        [*WANTED_FIELDS, *ledger.STATE_FIELDS, "version", "change_id", "removal", "moved_at"],
+        [*WANTED_FIELDS, *STATE_FIELDS, "version", "change_id", "removal", "moved_at"],
     )
     Delivery.objects.bulk_create([s.delivery for s in steps if s.is_new], batch_size=500)
     update_rows(held_objects, ["removal"])

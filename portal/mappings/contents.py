@@ -7,9 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from datetime import datetime
+from typing import Any
 
-from portal.manifests.specs import creation_policy
-from portal.mappings.models import Delivery, Fate, Ownership, SecretContent
+from portal.documents.specs import creation_policy
+from portal.mappings.models import Delivery, Fate, SecretContent
+from portal.mappings.records import DeliveryRecord, Ownership
 from portal.mappings.reference_sets import load_sets, store_sets
 from portal.mappings.references import References
 from portal.records import Authority, batches, keep_statistics_fresh, update_rows
@@ -66,7 +68,7 @@ def _changed_rows(
         yield SecretContent(delivery_id=delivery.id, **place, **ends).opened(authority), missing
 
 
-def note_written(deliveries: Collection[Delivery], time: datetime) -> None:
+def note_written(deliveries: Collection[DeliveryRecord], time: datetime) -> None:
     """ESO has written each delivery's Secret from the wanted spec. The caller saves them."""
     replacing = (d for d in deliveries if creation_policy(d.spec) in _REPLACING_POLICIES)
     _clear({_secret(d, d.secret_name) for d in replacing}, Fate.REPLACED, time)
@@ -85,7 +87,7 @@ def note_written(deliveries: Collection[Delivery], time: datetime) -> None:
     _clear(set(_deleted_by_label(deliveries)), Fate.DELETED, time)
 
 
-def _deleted_by_label(deliveries: Collection[Delivery]) -> Iterator[_Secret]:
+def _deleted_by_label(deliveries: Collection[DeliveryRecord]) -> Iterator[_Secret]:
     """Under Owner, ESO deletes the copies that an earlier ExternalSecret of its name has left."""
     owners = (d for d in deliveries if creation_policy(d.spec) == "Owner")
     labels = {_secret(d, name): d.name for d in owners for name in d.doomed_secrets}
@@ -94,15 +96,16 @@ def _deleted_by_label(deliveries: Collection[Delivery]) -> Iterator[_Secret]:
             yield secret
 
 
-def note_deleted(secrets: Mapping[Delivery, Iterable[str]], time: datetime) -> None:
+def note_deleted(secrets: Mapping[DeliveryRecord, Iterable[str]], time: datetime) -> None:
     """ESO has deleted these Secrets. What is still wanted in one may arrive at any moment."""
     owners = {_secret(d, name): d for d, names in secrets.items() for name in names}
     writers = _last_writers(owners)
-    _clear({secret for secret in writers if writers[secret] == owners[secret]}, Fate.DELETED, time)
+    deleted = {secret for secret in writers if writers[secret].id == owners[secret].id}
+    _clear(deleted, Fate.DELETED, time)
 
 
-def note_ended(keeps_secrets: Mapping[Delivery, bool], time: datetime) -> None:
-    """Close the rows of ended deliveries, each given with whether its owned Secrets stay too."""
+def note_ended(keeps_secrets: Mapping[Any, bool], time: datetime) -> None:
+    """Close the rows of ended deliveries or records, each with whether its owned Secrets stay."""
     note_deleted({d: d.confirmed_owned for d, keeps in keeps_secrets.items() if not keeps}, time)
     rows, ended = _current_rows(keeps_secrets), []
     for delivery, keeps in keeps_secrets.items():
@@ -122,7 +125,7 @@ def close(row: SecretContent, fate: Fate | None, time: datetime) -> None:
         row.gone_at, row.fate = time, fate
 
 
-def _secret(delivery: Delivery, name: str) -> _Secret:
+def _secret(delivery: DeliveryRecord, name: str) -> _Secret:
     return delivery.cluster_id, delivery.namespace, name
 
 
@@ -152,7 +155,7 @@ def _present_rows(
 
 
 def _current_rows(
-    deliveries: Iterable[Delivery], *, only_dropped: bool = False
+    deliveries: Iterable[Delivery | DeliveryRecord], *, only_dropped: bool = False
 ) -> dict[int, list[SecretContent]]:
     rows = SecretContent.objects.filter(valid_to=None).order_by("id")
     rows = rows.exclude(ended_by=None) if only_dropped else rows

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
+from portal.documents.problems import Problem
 from portal.mappings.pins import Pin
 from portal.mappings.steps import Step
 from portal.refusals import Conflict

@@ -6,14 +6,12 @@ from uuid import UUID
 
 from django.db.models import Count
 
-from portal.compat import moved_names
 from portal.mappings import contents
 from portal.mappings.models import Delivery, Tally, Transition
+from portal.mappings.records import DeliveryRecord
 
-STATE_FIELDS = ("state", "cause", "detail", "state_since", "attempts", "retry_at", "ended_at")
 
-
-def note_transitions(deliveries: Collection[Delivery]) -> None:
+def note_transitions(deliveries: Collection[Delivery | DeliveryRecord]) -> None:
     """Call once the deliveries' new states are saved."""
     Transition.objects.bulk_create(
         (
@@ -45,6 +43,3 @@ def _recount(cluster_ids: Collection[UUID]) -> None:
 def close_exposures(secret_stays: Mapping[Delivery, bool], time: datetime) -> None:
     """Close all rows of ended deliveries, each given with whether its Secret outlives it."""
     contents.note_ended(secret_stays, time)
-
-
-__getattr__ = moved_names(__name__)

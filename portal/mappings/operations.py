@@ -8,16 +8,17 @@ from django.db.models import QuerySet
 from portal import clock
 from portal.actors import Actor
 from portal.audit import log
+from portal.documents.fields import Ref
+from portal.documents.screening import storable
+from portal.documents.specs import creation_policy, syncs_only_once
 from portal.fleet import credentials
 from portal.fleet.models import Cluster, Installation
 from portal.fleet.queries import clusters_for
 from portal.fleet.wakeups import request_pass
-from portal.manifests.fields import Ref
-from portal.manifests.screening import storable
-from portal.manifests.specs import creation_policy, syncs_only_once
 from portal.mappings import ledger
 from portal.mappings.models import Delivery
 from portal.mappings.queries import delivery_for, mapping_named
+from portal.mappings.records import STATE_FIELDS, DeliveryRecord
 from portal.mappings.states import Cause, State
 from portal.records import update_rows
 from portal.refusals import Conflict, NotFound
@@ -160,7 +161,7 @@ def abandon_cluster(actor: Actor, name: str, *, reason: str = "") -> None:
             delivery.detail = "Abandoned with its cluster: the object and its Secret may remain."
             delivery.state_since = delivery.ended_at = now
             delivery.version += 1
-        update_rows(deliveries, [*ledger.STATE_FIELDS, "version"])
+        update_rows(deliveries, [*STATE_FIELDS, "version"])
         ledger.note_transitions(deliveries)
         ledger.close_exposures(dict.fromkeys(deliveries, True), now)
         cluster.held_objects.all().delete()
@@ -187,7 +188,7 @@ def _cluster_to_manage(actor: Actor, name: str) -> Cluster:
     raise NotFound("cluster")
 
 
-def where(delivery: Delivery, cluster: Cluster) -> dict[str, object]:
+def where(delivery: Delivery | DeliveryRecord, cluster: Cluster) -> dict[str, object]:
     """Return what an audit event says of a delivery's place."""
     return {
         "delivery": delivery.id,

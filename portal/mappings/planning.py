@@ -5,18 +5,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from portal.documents.mapping import MappingDocument
+from portal.documents.places import Place
+from portal.documents.rendering import render_spec
+from portal.documents.specs import spec_digest
 from portal.fleet.models import Backend, Cluster
-from portal.manifests.estate import Estate
-from portal.manifests.grants import keys_at
-from portal.manifests.keys import Place
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.rendering import render_spec
-from portal.manifests.revocations import revoked_among
-from portal.manifests.specs import spec_digest
 from portal.mappings import claims
 from portal.mappings.models import Delivery
 from portal.mappings.references import References, references_of
 from portal.mappings.steps import Step, Subject
+from portal.policy.estate import Estate
+from portal.policy.grants import keys_at
+from portal.policy.revocations import revoked_among
 from portal.records import batches
 
 

@@ -8,12 +8,12 @@ from django.db import models
 from django.db.models import Case, Count, Exists, F, Min, OuterRef, Q, QuerySet, Value, When
 
 from portal.actors import Actor
+from portal.documents.canonical import Json
+from portal.documents.places import FIND_SUFFIX
+from portal.documents.rendering import render_object
+from portal.documents.screening import storable
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus, Installation
-from portal.manifests.canonical import Json
-from portal.manifests.grants import FIND_SUFFIX
-from portal.manifests.rendering import render_object
-from portal.manifests.screening import storable
 from portal.mappings.models import Delivery, Exposure, HeldObject, Mapping, Tally
 from portal.mappings.revoked import count_lost_deliveries
 from portal.mappings.states import EXPLANATIONS, PLATFORM, Cause, Explanation, State

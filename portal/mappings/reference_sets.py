@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from portal.manifests.canonical import digest_of
+from portal.documents.canonical import digest_of
 from portal.mappings.models import KeyReference, ReferenceSet
 from portal.mappings.references import Reference, References, parts_by_pattern, prefix_of
 from portal.records import batches

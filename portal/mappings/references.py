@@ -5,14 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from portal.manifests.grants import FIND_SUFFIX
-from portal.manifests.ignored_fields import (
-    ignores_find_path,
-    ignores_metadata_policy,
-    ignores_property,
-)
-from portal.manifests.mapping import MappingSpec
-from portal.manifests.platform import Provider
+from portal.documents.mapping import MappingSpec
+from portal.documents.places import FIND_SUFFIX
+from portal.providers import PROVIDERS
+from portal.providers.base import ProviderName
 
 WHOLE, LATEST = "*", "latest"
 
@@ -29,25 +25,31 @@ class Reference(NamedTuple):
 References = frozenset[Reference]
 
 
-def references_of(spec: MappingSpec, provider: Provider, environment: str) -> References:
+def references_of(spec: MappingSpec, provider: ProviderName, environment: str) -> References:
     return frozenset(
         reference._replace(pattern=reference.pattern.replace("${environment}", environment))
         for reference in _references(spec, provider)
     )
 
 
-def _references(spec: MappingSpec, provider: Provider) -> Iterator[Reference]:
+def _references(spec: MappingSpec, provider: ProviderName) -> Iterator[Reference]:
     for entry in (*spec.data, *spec.data_from):
         rendered = entry.normalised()
         if ref := rendered.get("remoteRef") or rendered.get("extract"):
-            field = WHOLE if ignores_property(provider, rendered) else ref.get("property", WHOLE)
+            field = (
+                WHOLE
+                if PROVIDERS[provider].ignores_property(rendered)
+                else ref.get("property", WHOLE)
+            )
             is_metadata = ref.get("metadataPolicy") == "Fetch"
-            if is_metadata and not ignores_metadata_policy(provider, rendered):
+            if is_metadata and not PROVIDERS[provider].ignores_metadata_policy(rendered):
                 field = f"{field} (metadata)"
             version = ref.get("version", LATEST)
             yield Reference(ref["key"], field, LATEST if _NEWEST.fullmatch(version) else version)
         else:
-            path = "" if ignores_find_path(provider, rendered) else rendered["find"]["path"]
+            path = (
+                "" if PROVIDERS[provider].ignores_find_path(rendered) else rendered["find"]["path"]
+            )
             yield Reference(path + FIND_SUFFIX)
 
 

@@ -4,10 +4,10 @@ from collections import Counter
 
 from django.db.models import F, QuerySet
 
-from portal.manifests.grants import keys_at
-from portal.manifests.keys import Place
-from portal.manifests.revocations import revoked_among
+from portal.documents.places import Place
 from portal.mappings.models import Delivery, Mapping, Removal
+from portal.policy.grants import keys_at
+from portal.policy.revocations import revoked_among
 
 
 def revoked_at(mapping: Mapping, place: Place) -> list[str]:

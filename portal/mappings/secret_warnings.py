@@ -2,17 +2,12 @@
 
 from collections.abc import Iterator
 
-from portal.manifests.canonical import Json
-from portal.manifests.problems import Problem
-from portal.manifests.specs import creation_policy, syncs_only_once
+from portal.documents.problems import Problem
+from portal.documents.specs import creation_policy
 from portal.mappings.models import Delivery, Exposure
-from portal.mappings.states import EXPLANATIONS, cannot_remove_secret, delete_command
+from portal.mappings.records import orphan_caveat, why_secret_stays
+from portal.mappings.states import EXPLANATIONS, delete_command
 from portal.mappings.steps import Step
-
-
-def orphan_caveat(spec: Json) -> str:
-    noticed = "never noticed" if syncs_only_once(spec) else "noticed only at a refresh"
-    return f"Under the creation policy Orphan, a deleted or edited Secret is {noticed}."
 
 
 def delete_commands(namespace: str, secret_name: str, external_secret: str = "") -> str:
@@ -26,15 +21,6 @@ def delete_commands(namespace: str, secret_name: str, external_secret: str = "")
 def how_to_delete(exposure: Exposure) -> str:
     running = exposure.delivery.name if exposure.is_released else ""
     return f"Run: {delete_commands(exposure.namespace, exposure.secret_name, running)}"
-
-
-def why_secret_stays(delivery: Delivery, name: str) -> str:
-    if (policy := creation_policy(delivery.spec)) != "Owner":
-        return cannot_remove_secret(policy, delivery.namespace, name)
-    return (
-        f"ESO has not taken ownership of the Secret {name}, so it stays, and the portal cannot "
-        f"delete it. Run: {delete_command(delivery.namespace, name)}"
-    )
 
 
 def secret_warnings(step: Step, *, removes_secrets: bool) -> Iterator[Problem]:

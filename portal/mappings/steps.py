@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from portal.manifests.canonical import Json
-from portal.manifests.keys import Place
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.specs import creation_policy
+from portal.documents.canonical import Json
+from portal.documents.mapping import MappingDocument
+from portal.documents.places import Place
+from portal.documents.specs import creation_policy
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.pins import Pin
 from portal.mappings.references import References

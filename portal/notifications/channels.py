@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
+from portal.documents.problems import Problem
 from portal.fleet import credentials
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
 from portal.notifications.destinations import checked_address, checked_host
 from portal.notifications.models import Channel
 from portal.notifications.queries import channel_for

@@ -4,9 +4,9 @@ from django.db import models
 
 from portal import clock
 from portal.accounts.models import User
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
 from portal.fleet.models import Credential
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
 from portal.notifications.results import EXPLANATIONS
 from portal.tenants.models import Tenant
 

@@ -6,7 +6,7 @@ from ipaddress import ip_network
 from portal.accounts.safeguards import flag_widening, refuse_if_two_person
 from portal.actors import Actor
 from portal.audit import log
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.notifications.addresses import Network
 from portal.notifications.models import AllowedNetwork
 from portal.refusals import Forbidden, Malformed

@@ -12,9 +12,9 @@ from django.db.models import Q, QuerySet
 from portal import clock
 from portal.actors import Actor
 from portal.audit import log
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
 from portal.jobs.queue import request_job
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
 from portal.notifications.channels import managing
 from portal.notifications.models import Channel, Message
 from portal.notifications.queries import may_retry, message_for

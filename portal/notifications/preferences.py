@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from portal.actors import Actor
 from portal.audit import log
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.notifications.models import Preference
 from portal.notifications.topics import MUTABLE
 from portal.refusals import Malformed

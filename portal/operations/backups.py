@@ -20,11 +20,11 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.audit.chain import GENESIS, link
 from portal.audit.models import ChainHead
+from portal.documents.fields import Ref
 from portal.evidence.keyring import load_keyring
 from portal.evidence.snapshots import snapshot
 from portal.fleet.models import Installation
 from portal.keyfiles import split_keys, whole_file, write_whole
-from portal.manifests.fields import Ref
 from portal.operations import keys, tables
 from portal.operations.models import KeyCheck
 from portal.operations.schema import Migration, Schema

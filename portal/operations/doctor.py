@@ -15,7 +15,7 @@ from portal.audit.models import AuditEvent, ChainHead
 from portal.broker import celery_app
 from portal.encryption import current_keys
 from portal.fleet.models import ClusterStatus
-from portal.jobs.heartbeats import live_workers, workers_ahead
+from portal.jobs.heartbeats import live_workers, unserved_queues, workers_ahead
 from portal.jobs.models import Job
 from portal.operations import keys
 from portal.operations.schema import Schema
@@ -65,13 +65,17 @@ def _broker() -> str:
     except Exception as error:
         raise _Ill(
             f"It does not answer ({type(error).__name__}). Check BROKER_URL. "
-            "Until it does, a push waits for up to five seconds."
+            "Until it does, a push waits for up to three seconds."
         ) from None
     return "It answers." if settings.BROKER_URL else "Files in the data folder."
 
 
 def _workers() -> str:
     if names := sorted(live_workers().values_list("worker", flat=True)):
+        if queues := ",".join(unserved_queues()):
+            raise _Ill(
+                f"None takes {queues}. Start one: secret-portal run worker --queues {queues}"
+            )
         return f"{counted(len(names), 'worker')} alive: {', '.join(names)}."
     raise _Ill(
         "None has been seen for a minute. Start one with serve, or: secret-portal run worker"

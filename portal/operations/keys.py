@@ -12,12 +12,12 @@ from portal.accounts.models import SecondFactor
 from portal.actors import Actor
 from portal.audit import log
 from portal.audit.models import AuditEvent
+from portal.documents.fields import Ref
 from portal.encryption import current_keys, fernet
 from portal.evidence.keyring import load_keyring, stored_keys
 from portal.evidence.proof.checkpoints import ACTION as CHECKPOINT
 from portal.fleet.models import Credential
 from portal.keyfiles import write_whole
-from portal.manifests.fields import Ref
 from portal.operations.models import KeyCheck
 
 _ENCRYPTED: tuple[Any, ...] = (KeyCheck, Credential, SecondFactor)

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from portal.documents.platform import ClusterSpec
 from portal.fleet.models import Cluster
-from portal.manifests.platform import ClusterSpec
 from portal.posture.facts import Facts
 from portal.posture.models import Posture
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from portal.clock import now
+from portal.documents.lifetimes import Lifetime, lifetime_of
+from portal.documents.problems import Problem
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
-from portal.manifests.lifetimes import Lifetime, lifetime_of
-from portal.manifests.problems import Problem
 from portal.texts import clock
 
 _FIELDS = {"token": "spec.connection.token", "certificate": "spec.connection.clientCertificate"}

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from portal.manifests.instances import Instance
+from portal.operators.instances import Instance
 
 
 class Permission(BaseModel, frozen=True):

@@ -2,8 +2,8 @@
 
 from portal.actors import Actor
 from portal.audit import log
+from portal.documents.fields import Ref
 from portal.jobs.queue import request_job
-from portal.manifests.fields import Ref
 from portal.posture.queries import cluster_named
 from portal.posture.wakeups import CHECK_JOB
 from portal.tenants.access import with_current_roles

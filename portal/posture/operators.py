@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from portal.actors import Actor
 from portal.fleet.models import Cluster
-from portal.manifests.instances import Instance
-from portal.manifests.operators import OperatorProfileDocument
-from portal.manifests.operators.known import sighting
 from portal.mappings.models import Mapping
 from portal.mappings.queries import deliveries_for
+from portal.operators.instances import Instance
+from portal.operators.known import sighting
+from portal.operators.profile import OperatorProfileDocument
 from portal.posture.facts import Facts
 from portal.posture.queries import checked_clusters_for, posture_of
 

@@ -8,15 +8,15 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from portal.actors import Actor
+from portal.documents.canonical import Json
+from portal.documents.problems import InvalidDocuments
+from portal.documents.screening import storable
 from portal.fleet.models import Cluster
 from portal.fleet.profiles import live_profiles, reserved_namespaces, spec_with_profile_namespaces
 from portal.fleet.queries import clusters_for
-from portal.manifests.admission import admission_objects
-from portal.manifests.canonical import Json
-from portal.manifests.instances import Instance
-from portal.manifests.problems import InvalidDocuments
-from portal.manifests.registration import Registration
-from portal.manifests.screening import storable
+from portal.operators.admission import admission_objects
+from portal.operators.instances import Instance
+from portal.operators.registration import Registration
 from portal.posture.checks.answers import LEVELS, Evidence, Level
 from portal.posture.checks.listing import CHECKS, Check, answer_to
 from portal.posture.models import Posture

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from portal.documents.kinds import Document
+from portal.documents.platform import ClusterDocument, EnvironmentDocument
+from portal.documents.problems import Problem
 from portal.fleet.models import ClusterStatus
-from portal.manifests.documents import Document
-from portal.manifests.estate import Estate
-from portal.manifests.operators.known import known_instances
-from portal.manifests.platform import ClusterDocument, EnvironmentDocument
-from portal.manifests.problems import Problem
-from portal.manifests.stores import controller_class
 from portal.mappings.steps import Step
+from portal.operators.known import known_instances
+from portal.policy.estate import Estate
+from portal.policy.tenant_stores import controller_class
 from portal.posture.encryption import SUFFICIENT, verdict
 from portal.posture.facts import Facts
 from portal.posture.models import Posture

@@ -96,6 +96,22 @@ INSTALLED_APPS = [
     "portal.operations",
     "portal.web",
 ]
+# See portal.changes.plugins.
+CHANGE_CHECKS = [
+    "portal.stores.plugin.check",
+    "portal.catalogue.plugin.check",
+    "portal.posture.plugin.check",
+]
+CHANGE_WARNINGS = [
+    "portal.catalogue.plugin.warn",
+    "portal.stores.plugin.warn",
+    "portal.posture.plugin.warn",
+]
+CHANGE_COMMIT_STEPS = [
+    "portal.stores.plugin.commit",
+    "portal.catalogue.plugin.commit",
+    "portal.posture.plugin.commit",
+]
 MIDDLEWARE = [
     "portal.requests.request_id_middleware",
     "portal.health.probe_middleware",

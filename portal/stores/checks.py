@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
-from portal.manifests.estate import Estate
-from portal.manifests.fields import Ref
-from portal.manifests.grants import (
+from portal.documents.fields import Ref
+from portal.documents.platform import TenantSpec
+from portal.documents.problems import Problem
+from portal.mappings.models import Delivery
+from portal.mappings.steps import Step
+from portal.policy.estate import Estate
+from portal.policy.grants import (
     any_matches,
     credential_secrets,
     grants_in,
     identity_in,
     namespace_patterns,
 )
-from portal.manifests.platform import TenantSpec
-from portal.manifests.problems import Problem
-from portal.manifests.store_cautions import Identities, Use, store_of, uses_of
-from portal.mappings.models import Delivery
-from portal.mappings.steps import Step
+from portal.policy.identities import Identities, Use, store_of, uses_of
 from portal.stores.models import ManagedStore
 from portal.tenants.models import Tenant
 from portal.texts import some_of

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from django.db.models import Q
 
+from portal.documents.fields import Ref
+from portal.documents.platform.backend import MANAGED_STORE_PREFIX
 from portal.fleet.wakeups import request_pass
-from portal.manifests.fields import Ref
-from portal.manifests.platform.backend import MANAGED_STORE_PREFIX
 from portal.mappings.models import Delivery
 
 

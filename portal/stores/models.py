@@ -2,8 +2,8 @@ import uuid
 
 from django.db import models
 
+from portal.documents.fields import Ref
 from portal.fleet.models import Backend, Cluster
-from portal.manifests.fields import Ref
 from portal.mappings.states import Cause
 from portal.tenants.models import Tenant
 

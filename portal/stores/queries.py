@@ -7,13 +7,14 @@ from uuid import UUID
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from portal.actors import Actor
+from portal.documents.canonical import Json
 from portal.fleet.models import Backend, Cluster, Environment, OperatorProfile
-from portal.manifests.backend_policies import Policy, Scope, policy_for
-from portal.manifests.canonical import Json
-from portal.manifests.estate import Estate
-from portal.manifests.grants import any_matches, namespace_patterns
-from portal.manifests.store_cautions import Identities, store_of, uses_of
 from portal.mappings.models import Delivery
+from portal.policy.backend_policies import Scope, policy_for
+from portal.policy.estate import Estate
+from portal.policy.grants import any_matches, namespace_patterns
+from portal.policy.identities import Identities, store_of, uses_of
+from portal.providers.base import Policy
 from portal.refusals import Forbidden, NotFound
 from portal.stores.models import ManagedStore
 from portal.tenants.access import tenant_named

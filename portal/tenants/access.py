@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from portal.accounts.holdings import HoldingQuerySet
 from portal.accounts.models import GroupMembership, InstallationRole, User
 from portal.actors import PLATFORM_ADMIN, TENANT_ROLES, Actor, roles_from
-from portal.manifests.screening import storable
+from portal.documents.screening import storable
 from portal.refusals import NotFound
 from portal.tenants.models import Membership, Tenant
 

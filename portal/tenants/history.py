@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from portal.documents.platform import TenantSpec
 from portal.fleet.models import Backend, Environment
-from portal.manifests.platform import TenantSpec
 from portal.records import Authority, replace_dated, update_rows
 from portal.tenants.models import KeyGrant, NamespaceGrant, Tenant
 from portal.tenants.roles import store_members

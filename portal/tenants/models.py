@@ -4,9 +4,9 @@ from django.db import models
 
 from portal.accounts.holdings import HeldRole
 from portal.accounts.models import User
+from portal.documents.fields import Ref
+from portal.documents.platform import TenantDocument
 from portal.fleet.models import Backend, Environment
-from portal.manifests.fields import Ref
-from portal.manifests.platform import TenantDocument
 from portal.records import Dated, Record
 
 

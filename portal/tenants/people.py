@@ -19,8 +19,8 @@ from portal.accounts.safeguards import (
 )
 from portal.actors import Actor
 from portal.audit import log
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
 from portal.refusals import Conflict, Forbidden, Refusal
 from portal.tenants.access import actor_for
 from portal.tenants.roles import end_access, restore_access, store_provider_groups

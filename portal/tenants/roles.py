@@ -20,8 +20,8 @@ from portal.accounts.models import (
     User,
 )
 from portal.accounts.safeguards import keeping_an_admin
-from portal.manifests.canonical import Json
-from portal.manifests.platform.members import InstallationMember, LocalGroup, Member
+from portal.documents.canonical import Json
+from portal.documents.platform.members import InstallationMember, LocalGroup, Member
 from portal.records import Authority, replace_dated
 from portal.tenants.models import GroupRole, Membership, ServiceAccount, Tenant
 

@@ -12,9 +12,9 @@ from portal.accounts.models import Token, User
 from portal.accounts.safeguards import flag_widening, refuse_if_two_person
 from portal.actors import Actor
 from portal.audit import log
-from portal.manifests.canonical import Json
-from portal.manifests.fields import DNS_LABEL, Ref
-from portal.manifests.screening import storable
+from portal.documents.canonical import Json
+from portal.documents.fields import DNS_LABEL, Ref
+from portal.documents.screening import storable
 from portal.records import Authority, replace_dated
 from portal.refusals import Conflict, Malformed, NotFound
 from portal.tenants.access import tenant_named, with_current_roles

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from portal.actors import Actor
 from portal.audit import log
-from portal.changes.queries import RECORDS_FOR
-from portal.manifests.canonical import Json
-from portal.manifests.diffs import to_yaml_stream
-from portal.manifests.fields import Ref
-from portal.manifests.loading import EMPTY_LIST
+from portal.documents.canonical import Json
+from portal.documents.diffs import to_yaml_stream
+from portal.documents.fields import Ref
+from portal.documents.kinds import PLATFORM_KINDS
+from portal.documents.loading import EMPTY_LIST
 from portal.mappings.queries import mappings_for
 from portal.refusals import Forbidden
 from portal.tenants.access import tenant_named
@@ -35,10 +35,9 @@ def export_documents(actor: Actor, *, tenant: str = "", platform: bool = False) 
             raise Forbidden("The platform's documents are for platform admins and auditors.")
         export = Export(is_for_apply=True)
         if platform or (actor.reads_everything and not tenant):
-            for kind, records_for in RECORDS_FOR.items():
-                if kind != "Mapping":
-                    records = records_for(actor).filter(removed_at=None)
-                    export.documents += records.values_list("document", flat=True)
+            for kind in PLATFORM_KINDS:
+                records = kind.records_for(actor).filter(removed_at=None)
+                export.documents += records.values_list("document", flat=True)
             export.notes.append("Credentials are left out. Applying this keeps the stored ones.")
         has_platform = bool(export.notes)
         if tenant or not platform:

@@ -3,13 +3,13 @@
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.estates import stored_estate
-from portal.manifests.convert.batch import Conversion, Files, convert
-from portal.manifests.convert.target import Target
-from portal.manifests.estate import Estate
-from portal.manifests.fields import Ref
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.mapping_policy import mapping_problems
-from portal.manifests.problems import Problem, did_you_mean
+from portal.convert.batch import Conversion, Files, convert
+from portal.convert.target import Target
+from portal.documents.fields import Ref
+from portal.documents.mapping import MappingDocument
+from portal.documents.problems import Problem, did_you_mean
+from portal.policy.estate import Estate
+from portal.policy.mappings import mapping_problems
 from portal.refusals import Invalid
 from portal.tenants.access import tenant_named
 from portal.transfer.live_objects import LiveObjects

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from portal.actors import Actor
+from portal.documents.mapping import MappingDocument
+from portal.documents.problems import Problem
 from portal.inventory.queries import secrets_for
-from portal.manifests.estate import Estate
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.problems import Problem
+from portal.policy.estate import Estate
 from portal.texts import some_of
 
 

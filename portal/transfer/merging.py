@@ -6,14 +6,14 @@ from itertools import chain, count
 
 from django.db.models.fields.json import KT
 
-from portal.manifests.estate import Estate
-from portal.manifests.keys import Place
-from portal.manifests.mapping import MAX_DESTINATIONS, Destination, MappingDocument
-from portal.manifests.mapping_policy import places_to_check
-from portal.manifests.problems import Problem
-from portal.manifests.rendering import render_spec
-from portal.manifests.specs import essence
+from portal.documents.mapping import MAX_DESTINATIONS, Destination, MappingDocument
+from portal.documents.places import Place
+from portal.documents.problems import Problem
+from portal.documents.rendering import render_spec
+from portal.documents.specs import essence
 from portal.mappings.models import Mapping
+from portal.policy.estate import Estate
+from portal.policy.mappings import places_to_check
 from portal.records import batches
 from portal.transfer.variables import with_variable
 

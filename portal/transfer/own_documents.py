@@ -10,16 +10,17 @@ from pydantic import BaseModel, SecretStr
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.estates import stored_estate
-from portal.manifests.convert.batch import Files, is_own_document
-from portal.manifests.convert.reading import documents_in
-from portal.manifests.diffs import to_yaml_stream
-from portal.manifests.documents import Document, parse_document
-from portal.manifests.fields import API_VERSION
-from portal.manifests.loading import Expansion, decoded, is_empty_list
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.pasted import pasted_credentials
-from portal.manifests.problems import InvalidDocuments, Problem
+from portal.convert.batch import Files, is_own_document
+from portal.convert.reading import documents_in
+from portal.documents.diffs import to_yaml_stream
+from portal.documents.fields import API_VERSION
+from portal.documents.kinds import Document
+from portal.documents.loading import Expansion, decoded, is_empty_list
+from portal.documents.mapping import MappingDocument
+from portal.documents.parsing import parse_document
+from portal.documents.problems import InvalidDocuments, Problem
 from portal.mappings.queries import mappings_for
+from portal.policy.pasted import pasted_credentials
 from portal.texts import counted
 from portal.transfer.live_objects import LiveObjects
 

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.estates import stored_estate
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
+from portal.documents.fields import DNS_LABEL, Ref
+from portal.documents.mapping import MappingDocument
+from portal.documents.places import Place
+from portal.documents.rendering import render_spec
+from portal.documents.screening import storable
 from portal.fleet.queries import clusters_for, environments_for
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
-from portal.manifests.estate import Estate
-from portal.manifests.fields import DNS_LABEL, Ref
-from portal.manifests.grants import keys_at
-from portal.manifests.keys import Place
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.rendering import render_spec
-from portal.manifests.revocations import revoked_among
-from portal.manifests.screening import storable
-from portal.manifests.stores import TenantStore
 from portal.mappings.models import Delivery
 from portal.mappings.queries import mappings_for
+from portal.policy.estate import Estate
+from portal.policy.grants import keys_at
+from portal.policy.revocations import revoked_among
+from portal.policy.tenant_stores import TenantStore
 from portal.refusals import Invalid, Malformed, NotFound
 from portal.tenants.access import tenant_named
 from portal.transfer.exporting import Export

@@ -1,7 +1,7 @@
 """One spec for two environments, whose keys differ only in the environment's name."""
 
-from portal.manifests.mapping import MappingSpec
-from portal.manifests.specs import entries_of
+from portal.documents.mapping import MappingSpec
+from portal.documents.specs import entries_of
 
 _VARIABLE = "${environment}"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 from django.contrib import messages
 from django.core import signing
@@ -12,22 +11,15 @@ from django.shortcuts import redirect, render
 from portal.actors import Actor
 from portal.changes import proposing
 from portal.changes.deciding import PLAN_CHANGED, one_transaction
-from portal.changes.edits import KEEP, REMOVE, Proposal
+from portal.changes.edits import REMOVE, Proposal
 from portal.changes.models import Change
+from portal.changes.secret_choices import HOLD, Submit, choices_for, is_of_platform
 from portal.changes.versions import Difference
-from portal.manifests.canonical import Json, digest_of
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json, digest_of
+from portal.documents.problems import Problem
 from portal.refusals import Conflict, Invalid, Malformed, Refusal
 from portal.tenants.access import with_current_roles
 from portal.web.requests import PageRequest, form_status
-
-HOLD = ""
-
-
-class Submit(Protocol):
-    def __call__(
-        self, *, secret: str, reason: str = "", ticket: str = "", dry_run: bool = False
-    ) -> Change: ...
 
 
 def submitter(actor: Actor, build: Callable[[str], Proposal]) -> Submit:
@@ -70,7 +62,9 @@ class Confirmation:
     @property
     def is_consequential(self) -> bool:
         """A mapping's editor has watched its preview, so only its removals need a second look."""
-        return bool(self.choices or (_is_platform(self.change) and self.change.plan["deliveries"]))
+        return bool(
+            self.choices or (is_of_platform(self.change) and self.change.plan["deliveries"])
+        )
 
     def was_given(self, request: PageRequest) -> bool:
         pressed = request.method == "POST" and request.POST.get("action") == "save"
@@ -89,7 +83,7 @@ def _confirmed(request: PageRequest) -> str:
 def plan(request: PageRequest, submit: Submit) -> Confirmation:
     """Make a dry run with the choice in the request, or else with the safest one."""
     widest = submit(secret=REMOVE, dry_run=True)
-    choices = _choices(widest, submit)
+    choices = choices_for(widest, submit)
     secret = request.POST.get("secret", HOLD)
     if secret not in choices:
         secret = choices[0] if choices else HOLD
@@ -100,23 +94,6 @@ def plan(request: PageRequest, submit: Submit) -> Confirmation:
 def plan_without_choice(request: PageRequest, submit: Submit) -> Confirmation:
     """For an act that settles by itself what happens to the Secrets."""
     return Confirmation(submit(secret=HOLD, dry_run=True), [], HOLD, _confirmed(request))
-
-
-def _is_platform(change: Change) -> bool:
-    return not any(document["kind"] == "Mapping" for document in change.documents)
-
-
-def _choices(widest: Change, submit: Submit) -> list[str]:
-    if any(warning["code"] == "renames-secret" for warning in widest.warnings):
-        try:
-            submit(secret=KEEP, dry_run=True)
-        except Invalid:
-            return [REMOVE]
-    ends = any(entry["action"] == "end" for entry in widest.plan["deliveries"])
-    if not ends and not any(ref["kind"] == "HeldObject" for ref in widest.removals):
-        return []
-    is_side_effect = _is_platform(widest) and not widest.removals
-    return [HOLD, KEEP, REMOVE] if is_side_effect else [KEEP, REMOVE]
 
 
 def carry_out(

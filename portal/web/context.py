@@ -9,10 +9,10 @@ from django.urls import reverse
 from portal.actors import Actor
 from portal.audit.queries import may_read_log
 from portal.changes.queries import break_glass_to_review, changes_to_edit, changes_to_review
+from portal.documents.fields import Ref
 from portal.fleet.models import Installation
 from portal.fleet.queries import clusters_for
 from portal.jobs.heartbeats import live_workers
-from portal.manifests.fields import Ref
 from portal.tenants.access import tenants_for
 from portal.web.requests import identify
 

@@ -4,9 +4,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from portal.changes.edits import REMOVE
-from portal.manifests.canonical import Json
-from portal.manifests.grants import FIND_SUFFIX
-from portal.manifests.requirements import Requirement
+from portal.documents.canonical import Json
+from portal.documents.places import FIND_SUFFIX
+from portal.policy.requirements import Requirement
 from portal.texts import counted
 
 

@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.template.loader import render_to_string
 
 from portal.audit import log
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.refusals import Forbidden, Refusal
 from portal.web.requests import PageRequest, identify
 

@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
-from portal.manifests.screening import credential_in_new, storable
+from portal.documents.screening import credential_in_new, storable
 from portal.web.requests import PageRequest, form_page
 
 _PARAMETER = "form"

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from django.urls import reverse
 
 from portal.actors import Actor
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.texts import noun
 
 

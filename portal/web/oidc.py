@@ -23,7 +23,7 @@ from jwt import PyJWTError
 
 from portal.accounts.claims import Claims
 from portal.accounts.id_tokens import verified_claims
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.refusals import Forbidden, Refusal
 from portal.web.requests import public_url
 

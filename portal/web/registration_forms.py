@@ -6,12 +6,12 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from portal.manifests import kubeconfig
-from portal.manifests.canonical import Json
-from portal.manifests.cluster_roles import NAME, OPERATOR_NAMESPACE
-from portal.manifests.fields import API_VERSION
-from portal.manifests.problems import InvalidDocuments, Problem
-from portal.manifests.registration import Registration
+from portal.documents import kubeconfig
+from portal.documents.canonical import Json
+from portal.documents.fields import API_VERSION
+from portal.documents.problems import InvalidDocuments, Problem
+from portal.operators.cluster_roles import NAME, OPERATOR_NAMESPACE
+from portal.operators.registration import Registration
 from portal.web.editor.controls import LABELS, WORDS
 
 # Never sent back. With htmx, the browser keeps the input itself from one answer to the next.

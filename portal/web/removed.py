@@ -8,10 +8,10 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from portal.actors import Actor
-from portal.changes.edits import MODELS
 from portal.changes.models import Revision
-from portal.manifests.fields import Ref
-from portal.manifests.screening import storable
+from portal.documents.fields import Ref
+from portal.documents.kinds import KINDS
+from portal.documents.screening import storable
 from portal.mappings.queries import deliveries_for
 from portal.refusals import NotFound
 from portal.tenants.models import KeyGrant, NamespaceGrant
@@ -41,7 +41,7 @@ def or_removed(kind: str) -> Callable[[View], View]:
 def removed_page(request: PageRequest, ref: Ref) -> HttpResponse:
     """Also for a document that is still there, but no longer granted to the reader's tenants."""
     actor = request.actor
-    record = MODELS[ref.kind].objects.filter(name=storable(ref.name)).first()
+    record = KINDS[ref.kind].model.objects.filter(name=storable(ref.name)).first()
     if record is None or not (actor.reads_everything or _was_used_by(actor, record)):
         raise NotFound(noun(ref.kind))
     revisions = Revision.objects.filter(record_id=record.id, document__isnull=True)

@@ -8,9 +8,9 @@ from django.db.models.functions import Cast
 
 from portal.actors import Actor
 from portal.catalogue import spellings
+from portal.documents.places import FIND_SUFFIX
 from portal.fleet.models import Cluster
 from portal.fleet.queries import clusters_for, environments_for
-from portal.manifests.grants import FIND_SUFFIX
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.queries import as_shown, deliveries_for, exposures_for, mappings_for
 from portal.mappings.states import Cause, State

@@ -12,7 +12,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.encoding import escape_uri_path
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.web.requests import PageRequest
 
 _COOKIE = "shown_once"

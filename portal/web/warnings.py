@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from portal.changes.notes import is_note
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,9 @@ import boto3
 from botocore import exceptions
 from botocore.config import Config
 
-from portal.manifests.platform import Route
-from portal.manifests.platform.catalogue import Login
-from portal.manifests.platform.services import AwsConnection
+from portal.documents.platform import Route
+from portal.documents.platform.catalogue import Login
+from portal.providers.aws.connection import AwsConnection
 from syncapp.backends import http
 from syncapp.backends.provider import (
     RETRIES,

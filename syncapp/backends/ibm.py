@@ -13,9 +13,9 @@ from ibm_cloud_sdk_core.authenticators import IAMAuthenticator
 from ibm_secrets_manager_sdk.secrets_manager_v2 import SecretsManagerV2, SecretsPager
 from requests.adapters import HTTPAdapter
 
-from portal.manifests.canonical import Json
-from portal.manifests.platform import Route
-from portal.manifests.platform.catalogue import Login
+from portal.documents.canonical import Json
+from portal.documents.platform import Route
+from portal.documents.platform.catalogue import Login
 from syncapp.backends import http
 from syncapp.backends.provider import TIMEOUT_SECONDS, BackendError, Details, Listed, Session
 

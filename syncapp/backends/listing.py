@@ -17,19 +17,12 @@ from portal.catalogue.refreshing import CATALOGUE
 from portal.changes.committing import describe_pending_again
 from portal.fleet import credentials
 from portal.fleet.models import Backend
-from portal.manifests.platform import Provider
+from portal.providers import PROVIDERS
 from portal.records import batches
 from syncapp.backends.provider import BackendError, Connect, Details, Listed, Session, is_key
 from syncapp.backends.recording import Recorder, as_listed, details_of
 from syncapp.logs import log_without_text
 
-# Imported on first use: an SDK costs a worker tens of megabytes.
-MODULES: dict[Provider, str] = {
-    "vault": "syncapp.backends.vault",
-    "aws-secrets-manager": "syncapp.backends.aws",
-    "aws-parameter-store": "syncapp.backends.aws",
-    "ibm-secrets-manager": "syncapp.backends.ibm",
-}
 MAX_KEYS = 500_000
 _BATCH = 500
 _FIRST_BACKOFF, _LONGEST_BACKOFF = timedelta(seconds=30), timedelta(minutes=30)
@@ -80,7 +73,9 @@ def _connect(listing: Listing) -> AbstractContextManager[Session]:
         if (stored := credentials.reveal(listing.backend.credential)) is None:
             raise BackendError("credential-unreadable")
         credential = listing.settings.credential_in(stored, source.login_name) or ""
-    connect: Connect = import_module(MODULES[source.route.provider]).connect
+    # Imported on first use: an SDK costs a worker tens of megabytes.
+    module = import_module(f"syncapp.backends.{PROVIDERS[source.route.provider].block}")
+    connect: Connect = module.connect
     return connect(source.route, source.login, credential)
 
 

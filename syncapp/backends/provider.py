@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 
-from portal.manifests.keys import RULES
-from portal.manifests.platform import Provider, Route
-from portal.manifests.platform.catalogue import Login
+from portal.documents.platform import Route
+from portal.documents.platform.catalogue import Login
+from portal.providers import PROVIDERS
+from portal.providers.base import ProviderName
 
 TIMEOUT_SECONDS = 20
 RETRIES = 3
@@ -55,6 +56,6 @@ class Session:
 Connect = Callable[[Route, Login, str], AbstractContextManager[Session]]
 
 
-def is_key(provider: Provider, name: str) -> bool:
+def is_key(provider: ProviderName, name: str) -> bool:
     """A backend may hold names that no mapping can spell. The catalogue leaves those out."""
-    return len(name) <= _LONGEST_KEY and bool(re.fullmatch(RULES[provider].key, name))
+    return len(name) <= _LONGEST_KEY and bool(re.fullmatch(PROVIDERS[provider].key_pattern, name))

@@ -13,10 +13,10 @@ from portal.audit import log
 from portal.catalogue.listings import Listing
 from portal.catalogue.models import Entry
 from portal.catalogue.refreshing import note_rotation
-from portal.manifests.grants import FIND_SUFFIX
-from portal.manifests.revocations import identity, reaches
-from portal.manifests.screening import storable
+from portal.documents.places import FIND_SUFFIX
+from portal.documents.screening import storable
 from portal.mappings.models import Exposure
+from portal.providers import PROVIDERS
 from portal.records import update_rows
 from syncapp.backends.provider import Details, Listed
 
@@ -49,15 +49,15 @@ class Recorder:
             valid_to=None,
         )
         keys = exposures.values_list("key").annotate(since=Min("valid_from")).order_by("-since")
-        return {identity(self._provider, key): since for key, since in keys}
+        return {PROVIDERS[self._provider].identity(key): since for key, since in keys}
 
     @cached_property
     def _finds(self) -> list[str]:
         return [key for key in self._mapped if key.endswith(FIND_SUFFIX)]
 
     def _mapped_since(self, key: str, remote_id: str) -> datetime | None:
-        finds = (find for find in self._finds if reaches(self._provider, find, key))
-        names = (identity(self._provider, key), remote_id, *finds)
+        finds = (find for find in self._finds if PROVIDERS[self._provider].reaches(find, key))
+        names = (PROVIDERS[self._provider].identity(key), remote_id, *finds)
         return min(filter(None, map(self._mapped.get, names)), default=None)
 
     def is_mapped(self, key: str, remote_id: str) -> bool:

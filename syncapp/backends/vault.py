@@ -15,8 +15,9 @@ from django.conf import settings
 from hvac import exceptions
 from requests.adapters import HTTPAdapter
 
-from portal.manifests.platform import Route, VaultConnection
-from portal.manifests.platform.catalogue import Login
+from portal.documents.platform import Route
+from portal.documents.platform.catalogue import Login
+from portal.providers.vault.connection import VaultConnection
 from syncapp.backends import http
 from syncapp.backends.provider import (
     TIMEOUT_SECONDS,

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from http import HTTPStatus
 
+from portal.documents.problems import InvalidDocuments, Problem
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import Cluster, Installation
 from portal.inventory.adopting import conclude, mark_refused
@@ -12,14 +13,13 @@ from portal.inventory.candidates import Candidate, Reading, candidate_for, refus
 from portal.inventory.findings import Assessor
 from portal.inventory.models import Adoption, AdoptionItem, UnmanagedSecret, UnmanagedStore
 from portal.inventory.stores import StoreIndex
-from portal.manifests.problems import InvalidDocuments, Problem
 from portal.records import batches, update_rows
 from syncapp.inventory.looking import Look
 from syncapp.inventory.reducing import reduce_secret
 from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import CONNECTIONS, ClusterError, Reply
 from syncapp.kube.external_secrets import ExternalSecrets
-from syncapp.kube.seen import read_object
+from syncapp.kube.observed import read_object
 
 
 def draft(adoption_id: str) -> None:

@@ -5,19 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
+from portal.documents.rendering import INSTALLATION_LABEL
+from portal.documents.screening import credential_in_new, storable
 from portal.fleet.models import Cluster
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
-from portal.manifests.rendering import INSTALLATION_LABEL
-from portal.manifests.screening import credential_in_new, storable
-from portal.mappings.models import Delivery
+from portal.mappings.records import DeliveryRecord
+from syncapp.engine.external_secrets.diagnosis import diagnose
 from syncapp.inventory.reducing import reduce_secret, reduce_store
 from syncapp.kube.client import ClusterError, Item, KubeClient, NotServed, scoped_paths
-from syncapp.kube.events import read_clues
+from syncapp.kube.events import read_events
 from syncapp.kube.external_secrets import served_version
-from syncapp.kube.seen import Seen, read_object
-from syncapp.reconcile.diagnosis import diagnose
+from syncapp.kube.observed import ObservedObject, read_object
 
 KINDS = ("ExternalSecret", "SecretStore", "ClusterSecretStore")
 _LONGEST_DETAIL = 1000
@@ -48,7 +48,7 @@ class Look:
     async def secrets(self, details: dict[str, str]) -> list[UnmanagedSecret]:
         """`details` are those of the last look, by UID, which outlast the Events behind them."""
 
-        def reduce(raw: Json) -> tuple[UnmanagedSecret, Seen, Json]:
+        def reduce(raw: Json) -> tuple[UnmanagedSecret, ObservedObject, Json]:
             return reduce_secret(raw, self.cluster), read_object(raw), raw.get("spec") or {}
 
         found = await self._list("ExternalSecret", reduce)
@@ -56,13 +56,17 @@ class Look:
             s for _, s, _ in found if s.status.ready is False or s.deletion_policy != "Retain"
         ]
         scope = sorted({seen.namespace for seen in unclear}) if self.namespaces else []
-        clues = await read_clues(self.kube, scope, {s.uid for s in unclear}) if unclear else {}
+        events = await read_events(self.kube, scope, {s.uid for s in unclear}) if unclear else {}
         writers = Counter((row.namespace, row.secret_name) for row, _, _ in found)
         for row, seen, spec in found:
-            as_wanted = Delivery(
-                spec=spec, secret_name=row.secret_name, detail=details.get(row.uid, "")
+            as_wanted = DeliveryRecord(
+                namespace=row.namespace,
+                name=row.name,
+                spec=spec,
+                secret_name=row.secret_name,
+                detail=details.get(row.uid, ""),
             )
-            about = None if clues is None else clues.get(seen.uid, ())
+            about = None if events is None else events.get(seen.uid, ())
             row.state, row.cause, detail = diagnose(as_wanted, seen, about, self.kube.server_time)
             # It names a key, and anybody who may write in the namespace has chosen that text.
             row.detail = "" if credential_in_new(detail) else storable(detail[:_LONGEST_DETAIL])

@@ -1,25 +1,22 @@
 """An unmanaged object, reduced to references. Templates, labels and `auth` go no further."""
 
-import re
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
+from portal.convert import stores as store_facts
+from portal.convert.drafts import fields, items
+from portal.documents.canonical import Json, canonical_json
+from portal.documents.rendering import INSTALLATION_LABEL
+from portal.documents.screening import credential_in_new, storable
 from portal.fleet.models import Cluster
 from portal.inventory.candidates import OTHER_PORTAL
 from portal.inventory.models import UnmanagedSecret, UnmanagedStore
-from portal.inventory.stores import plain_url
-from portal.manifests.canonical import Json, canonical_json
-from portal.manifests.convert import stores as store_facts
-from portal.manifests.convert.drafts import fields, items
-from portal.manifests.rendering import INSTALLATION_LABEL
-from portal.manifests.screening import credential_in_new, storable
+from portal.providers import PROVIDERS
+from portal.providers.importing import NOT_SHOWN
 from syncapp.kube.handover import former_keeper
 from syncapp.kube.stores import read_store
 
-NOT_SHOWN = "(not shown)"
 _MOST_REFERENCES = 600
 _LONGEST_TEXT = 512
-_ACCOUNT = re.compile(r"arn:[-a-z]+:iam::([0-9]{12}):")
 
 
 def _screened(value: object, limit: int = _LONGEST_TEXT) -> str:
@@ -88,16 +85,17 @@ def reduce_store(raw: Json, cluster: Cluster) -> UnmanagedStore:
     spec = fields(raw.get("spec"))
     name, settings = next(iter(fields(spec.get("provider")).items()), ("", {}))
     facts, report = store_facts.read_store(raw)[1], read_store(raw)[1]
+    rules, settings = PROVIDERS[facts.provider].imports, fields(settings)
     is_shared = raw["kind"] == "ClusterSecretStore"
     traits = {
         "open-to-all": report["openToAll"] or (is_shared and _has_open_condition(spec)),
-        "operator-identity": _uses_operator_identity(name, fields(settings)),
+        "operator-identity": rules.uses_operator_identity(settings, fields(settings.get("auth"))),
         "inline-values": name == "fake",
     }
     return UnmanagedStore(
         **_identity(raw, cluster),
         provider=_screened(name, 64) if facts.provider == "other" else facts.provider,
-        address=_address(name, fields(settings), facts),
+        address={part: _screened(value) for part, value in rules.store_address(settings).items()},
         health=report["health"],
         traits=[code for code, applies in traits.items() if applies],
     )
@@ -112,40 +110,3 @@ def _has_open_condition(spec: Json) -> bool:
         or {"", ".*", "^.*$", ".+", "^.+$"} & set(items(condition.get("namespaceRegexes")))
         for condition in map(fields, items(spec.get("conditions")))
     )
-
-
-def _uses_operator_identity(provider: str, settings: Json) -> bool:
-    auth = fields(settings.get("auth"))
-    if provider == "vault" and "kubernetes" in auth:
-        return not fields(auth["kubernetes"]).keys() & {"serviceAccountRef", "secretRef"}
-    is_ambient = provider in ("aws", "gcpsm") and not auth
-    return is_ambient or "containerAuth" in auth or settings.get("authType") == "ManagedIdentity"
-
-
-def _address(provider: str, settings: Json, facts: store_facts.StoreFacts) -> Json:
-    address: Json = {}
-    if provider == "vault":
-        address = {
-            "server": _server(settings.get("server")),
-            "namespace": str(settings.get("namespace") or "").strip("/"),
-            "mount": NOT_SHOWN if facts.refusal else facts.mount,
-            "version": facts.kv_version,
-        }
-    elif provider == "aws":
-        account = _ACCOUNT.match(str(settings.get("role")))
-        address = {name: settings.get(name) for name in ("region", "prefix")}
-        address["account"] = account and account[1]
-    elif provider == "ibm":
-        address = {"server": _server(settings.get("serviceUrl"))}
-    return {name: _screened(value) for name, value in address.items()}
-
-
-def _server(url: object) -> str:
-    """Leave out a password or a query that somebody has put in the address."""
-    try:
-        parts = urlsplit(str(url or ""))
-    except ValueError:
-        return NOT_SHOWN
-    if not parts.netloc:
-        return NOT_SHOWN
-    return plain_url(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")

@@ -5,10 +5,10 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from portal.documents.lifetimes import is_certificate
+from portal.documents.platform.cluster import Eks
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
-from portal.manifests.lifetimes import is_certificate
-from portal.manifests.platform.cluster import Eks
 from syncapp.kube.client import ClusterError, KubeClient
 
 OWN_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

@@ -17,7 +17,7 @@ from kubernetes.aio.client.api_client import ApiClient
 from kubernetes.aio.client.configuration import Configuration
 from kubernetes.aio.client.rest import RESTResponse
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.kube.certificates import present_certificate
 
 Item = TypeVar("Item")

@@ -8,12 +8,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from portal.compat import moved_names
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.mappings.states import Cause
 from syncapp.kube.client import KubeClient, scoped_paths
 from syncapp.kube.failure_texts import classify_message
-from syncapp.kube.seen import parse_number, parse_time
+from syncapp.kube.observed import parse_number, parse_time
 
 _NORMAL_REASONS = {"MissingProviderSecret": Cause.KEY_MISSING, "Created": Cause.NONE}
 _SKIPPED_KEY = re.compile(r"\(key=(\S+)\)$")
@@ -21,7 +20,7 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
-class Clue:
+class ClassifiedEvent:
     """What one Event says about one ExternalSecret."""
 
     uid: str
@@ -37,7 +36,7 @@ class Clue:
     skipped_key: str = field(default="", repr=False)
 
 
-def read_event(raw: Json) -> Clue | None:
+def read_event(raw: Json) -> ClassifiedEvent | None:
     is_failure = raw.get("type") == "Warning"
     reason, message = raw.get("reason"), raw.get("message") or ""
     if not is_failure and reason not in _NORMAL_REASONS:
@@ -51,7 +50,7 @@ def read_event(raw: Json) -> Clue | None:
         or raw.get("eventTime")
         or metadata.get("creationTimestamp")
     )
-    return Clue(
+    return ClassifiedEvent(
         uid=subject.get("uid", ""),
         is_failure=is_failure,
         cause=cause,
@@ -65,26 +64,23 @@ def read_event(raw: Json) -> Clue | None:
     )
 
 
-def by_object(clues: Iterable[Clue | None]) -> dict[str, list[Clue]]:
-    """Group clues by the object's UID, newest first."""
-    grouped: dict[str, list[Clue]] = {}
-    for clue in sorted(filter(None, clues), key=lambda c: (c.time, c.order), reverse=True):
-        grouped.setdefault(clue.uid, []).append(clue)
+def by_object(clues: Iterable[ClassifiedEvent | None]) -> dict[str, list[ClassifiedEvent]]:
+    """Group them by the object's UID, newest first."""
+    grouped: dict[str, list[ClassifiedEvent]] = {}
+    for event in sorted(filter(None, clues), key=lambda c: (c.time, c.order), reverse=True):
+        grouped.setdefault(event.uid, []).append(event)
     return grouped
 
 
-async def read_clues(
+async def read_events(
     kube: KubeClient, namespaces: list[str], uids: Collection[str]
-) -> dict[str, list[Clue]] | None:
-    """Return the clues about these objects, or None if the Events cannot be read."""
+) -> dict[str, list[ClassifiedEvent]] | None:
+    """Return the Events about these objects, or None if the Events cannot be read."""
 
-    def read_if_wanted(raw: Json) -> Clue | None:
+    def read_if_wanted(raw: Json) -> ClassifiedEvent | None:
         return read_event(raw) if raw.get("involvedObject", {}).get("uid") in uids else None
 
     paths = scoped_paths("/api/v1", "events", namespaces)
     selector = "involvedObject.kind=ExternalSecret"
-    clues = await kube.list_if_allowed(paths, read_if_wanted, fieldSelector=selector)
-    return None if clues is None else by_object(clues)
-
-
-__getattr__ = moved_names(__name__)
+    found = await kube.list_if_allowed(paths, read_if_wanted, fieldSelector=selector)
+    return None if found is None else by_object(found)

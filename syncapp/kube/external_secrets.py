@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
 from operator import attrgetter
 
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
 from portal.mappings.states import Cause
 from syncapp.kube.client import ClusterError, KubeClient, Reply, scoped_paths
 from syncapp.kube.handover import claim_patch, release_patch
-from syncapp.kube.seen import FIELD_MANAGER, Seen, read_object
+from syncapp.kube.observed import FIELD_MANAGER, ObservedObject, read_object
 from syncapp.kube.writes import ONLY_IF_ABSENT, Outdated, WriteRefused, accepted
 
 VERSIONS = ("v1", "v1beta1")
@@ -36,9 +36,9 @@ class ExternalSecrets:
     def _path(self, namespace: str, name: str) -> str:
         return f"{self.prefix}/namespaces/{namespace}/externalsecrets/{name}"
 
-    async def list_all(self, namespaces: list[str]) -> tuple[list[Seen], list[str]]:
+    async def list_all(self, namespaces: list[str]) -> tuple[list[ObservedObject], list[str]]:
         """Return the objects, and those of the namespaces that the token may not list."""
-        objects: list[Seen] = []
+        objects: list[ObservedObject] = []
         forbidden: list[str] = []
         paths = scoped_paths(self.prefix, "externalsecrets", namespaces)
         for index, path in enumerate(paths):
@@ -54,20 +54,22 @@ class ExternalSecrets:
     async def get(self, namespace: str, name: str) -> Reply:
         return await self._kube.request("GET", self._path(namespace, name))
 
-    async def apply(self, manifest: Json, over: Seen | None) -> Seen:
+    async def apply(self, manifest: Json, over: ObservedObject | None) -> ObservedObject:
         path = self._path(manifest["metadata"]["namespace"], manifest["metadata"]["name"])
         return await self._patch_over(
             over, path, manifest, "application/apply-patch+yaml", force="true"
         )
 
-    async def claim(self, seen: Seen) -> Seen:
+    async def claim(self, seen: ObservedObject) -> ObservedObject:
         """Prepare somebody else's object for its first apply."""
         return await self._hand_over(seen, claim_patch)
 
-    async def release(self, seen: Seen) -> None:
+    async def release(self, seen: ObservedObject) -> None:
         await self._hand_over(seen, release_patch)
 
-    async def _hand_over(self, seen: Seen, patch_for: Callable[[Json], Json]) -> Seen:
+    async def _hand_over(
+        self, seen: ObservedObject, patch_for: Callable[[Json], Json]
+    ) -> ObservedObject:
         # These patches replace managedFields, which a list does not keep whole.
         path = self._path(seen.namespace, seen.name)
         raw = accepted(await self._kube.request("GET", path))
@@ -76,8 +78,8 @@ class ExternalSecrets:
         return await self._patch_over(fresh, path, patch_for(raw), "application/merge-patch+json")
 
     async def _patch_over(
-        self, seen: Seen | None, path: str, body: Json, content_type: str, **query: str
-    ) -> Seen:
+        self, seen: ObservedObject | None, path: str, body: Json, content_type: str, **query: str
+    ) -> ObservedObject:
         """Write only over the object that was seen, or if none was, only where there is none."""
 
         def at(version: str) -> Json:
@@ -93,7 +95,9 @@ class ExternalSecrets:
                 raise
         return await self._patch(path, at(fresh.resource_version), content_type, **query)
 
-    async def remove_fields(self, seen: Seen, fields: Iterable[Sequence[str | int]]) -> Seen:
+    async def remove_fields(
+        self, seen: ObservedObject, fields: Iterable[Sequence[str | int]]
+    ) -> ObservedObject:
         """An apply leaves fields that someone else added, so they need a patch of their own."""
         # ESO is writing status by now, so the resourceVersion has moved; these two have not.
         operations: list[Json] = [
@@ -112,7 +116,7 @@ class ExternalSecrets:
                 Cause.WRITE_FAILED, "An added field could not be removed."
             ) from refusal
 
-    async def delete(self, seen: Seen, *, keep_secret: bool) -> None:
+    async def delete(self, seen: ObservedObject, *, keep_secret: bool) -> None:
         path = self._path(seen.namespace, seen.name)
         if keep_secret and seen.deletion_policy != "Retain":
             # Under another policy ESO's own clean-up deletes the Secret, orphaned or not.
@@ -124,14 +128,16 @@ class ExternalSecrets:
         }
         accepted(await self._kube.request("DELETE", path, body=options))
 
-    async def _patch(self, path: str, body: object, content_type: str, **query: str) -> Seen:
+    async def _patch(
+        self, path: str, body: object, content_type: str, **query: str
+    ) -> ObservedObject:
         query["fieldManager"] = FIELD_MANAGER
         return read_object(
             accepted(await self._kube.request("PATCH", path, query, body, content_type))
         )
 
 
-def _is_same(seen: Seen, fresh: Seen) -> bool:
+def _is_same(seen: ObservedObject, fresh: ObservedObject) -> bool:
     decided_on = attrgetter(
         "uid", "generation", "marks", "tracked_by", "deleting_since", "fingerprint"
     )

@@ -1,12 +1,13 @@
 """Names the cause of a failure from the text of ESO's Event, which can quote a secret value.
 
-The texts are those of ESO, the API server, and the SDKs of Vault, AWS, IBM, GCP and Azure. Each
+The texts are those of ESO, the API server, and those that each provider lists. Each
 gives its own words before any name or value, so the phrase that comes first decides.
 """
 
 import re
 
 from portal.mappings.states import Cause
+from portal.providers import PROVIDERS
 
 _LONGEST = 4000
 # The second form is that of ESO 0.9.
@@ -19,19 +20,14 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _INVALID_SECRET = r'(?:[\w .-]+: )?Secret "[^"]*" is invalid: \[?'
 _REWRITE = r"error applying rewrite to keys: (?:failed rewrite operation\[\d+\]: )?"
 _STATUS = r"(?:Code: |StatusCode=|RESPONSE |status code:? )"
-_AWS_CODE = r"(?:^|api error |RequestID: \S* )"
 
 # These have a name in the middle, so they are matched at the start of the text as it is.
 _OPENINGS = (
     (Cause.PROPERTY_MISSING, r"(?:(?:label|annotation) with )?key .* does not exist in secret"),
-    (Cause.PROPERTY_MISSING, r"property .* does not exist in key|tag .* does not exist$"),
     (Cause.TARGET_IMMUTABLE, _INVALID_SECRET + r"(?:type|data|immutable): [^,]*field is immutable"),
     (Cause.SECRET_KEY_INVALID, _INVALID_SECRET + rf"data\[.*?\]: [^:]*: {_QUOTED}: a valid config"),
     (Cause.SECRET_INVALID, _INVALID_SECRET),
-    (Cause.REFERENCE_INVALID, r"unknown secret type|unknown Azure Keyvault object Type"),
-    (Cause.REFERENCE_INVALID, r"invalid property .*: metadata property should start"),
-    # Azure answers 403 for a disabled secret, and says why only inside quotes.
-    (Cause.KEY_DISABLED, r'(?:keyvault\.|GET https:).*"code": ?"(?:Secret|Key)Disabled"'),
+    *((Cause(c), opening) for p in PROVIDERS.values() for c, opening in p.failure_openings),
 )
 
 # These are looked for once quoted text, paths and addresses are gone. None is a lone word that a
@@ -55,19 +51,15 @@ _PHRASES = (
     (Cause.NAMESPACE_MISSING, r'secrets "" is forbidden: unable to create new content'),
     (Cause.SECRET_FORBIDDEN, r'^(?:unable to update secret \S+ )?secrets (?:"" )?is forbidden'),
     (Cause.SECRET_FORBIDDEN, r'admission webhook "" denied|failed calling webhook'),
-    # ESO's providers.
-    (Cause.PROPERTY_MISSING, r"cannot find secret data for key"),
-    (Cause.KEY_MISSING, r"secret does not exist|secret not found|failed to find a secret for"),
+    # What several of ESO's providers say.
+    (Cause.KEY_MISSING, r"secret does not exist|secret not found"),
     (Cause.VALUE_UNDECODABLE, r"unable to unmarshal secret|(?:error|failed to) unmarshall"),
     (Cause.VALUE_UNDECODABLE, r"^invalid character '|json: cannot unmarshal|end of JSON input"),
     (Cause.VALUE_UNDECODABLE, r"invalid secret received|unable to extract the fetched secret"),
-    (Cause.REFERENCE_INVALID, r"property required for|no property provided|group name is missing"),
     (Cause.REFERENCE_INVALID, r"unexpected find operator|cannot get use dataFrom|^not implemented"),
-    (Cause.REFERENCE_INVALID, r"operations with kv version v1"),
-    (Cause.STORE_MISCONFIGURED, r"failed to find data field|isn't a valid kv v2 path"),
     (Cause.STORE_MISCONFIGURED, r"cannot (?:get|read|request) Kubernetes (?:secret|service)"),
     (Cause.STORE_MISCONFIGURED, r'serviceaccounts? "" not found|no valid auth|in store config'),
-    (Cause.STORE_MISCONFIGURED, r"no EC2 IMDS role found|missing environment variables"),
+    (Cause.STORE_MISCONFIGURED, r"missing environment variables"),
     # HTTP, as the SDKs of Vault, AWS and Azure print it. IBM's may give only the status's name.
     (Cause.THROTTLED, _STATUS + r"429|too many requests|rate exceeded|rate limit exceeded"),
     (Cause.ACCESS_DENIED, _STATUS + r"40[13]|(?:^|40[13] )(?:Forbidden|Unauthorized)\b"),
@@ -75,20 +67,7 @@ _PHRASES = (
     (Cause.KEY_MISSING, r"^Not Found|(?:StatusCode=|RESPONSE )404"),
     (Cause.BACKEND_UNREACHABLE, _STATUS + r"5\d\d|^(?:Service Unavailable|Bad Gateway)"),
     (Cause.BACKEND_UNREACHABLE, r"^(?:Internal Server Error|Gateway Timeout)"),
-    # AWS answers 400 to nearly everything, and then gives a code.
-    (Cause.THROTTLED, _AWS_CODE + r"(?:Throttling|TooManyRequests|RequestLimitExceeded)"),
-    (Cause.ACCESS_DENIED, _AWS_CODE + r"(?:AccessDenied|UnrecognizedClient|ExpiredToken)"),
-    (Cause.ACCESS_DENIED, _AWS_CODE + r"(?:InvalidSignature|InvalidIdentityToken|Decryption)"),
-    (Cause.KEY_MISSING, _AWS_CODE + r"(?:ResourceNotFound|Parameter(?:Version)?NotFound)"),
-    (Cause.KEY_DISABLED, r"marked (?:for deletion|deleted)"),
-    (Cause.REFERENCE_INVALID, _AWS_CODE + r"ValidationException"),
-    # GCP's gRPC statuses.
-    (Cause.THROTTLED, r"code = ResourceExhausted"),
-    (Cause.ACCESS_DENIED, r"code = (?:PermissionDenied|Unauthenticated)"),
-    (Cause.KEY_MISSING, r"code = NotFound"),
-    (Cause.KEY_DISABLED, r"is in (?:DISABLED|DESTROYED) state"),
-    (Cause.REFERENCE_INVALID, r"code = InvalidArgument"),
-    (Cause.BACKEND_UNREACHABLE, r"code = (?:Unavailable|DeadlineExceeded|Internal)"),
+    *((Cause(c), phrase) for p in PROVIDERS.values() for c, phrase in p.failure_phrases),
     # Go's network errors.
     (Cause.BACKEND_UNREACHABLE, r"(?:dial|read|write) tcp|no such host|deadline exceeded"),
     (Cause.BACKEND_UNREACHABLE, r'connection (?:refused|reset)|TLS handshake|"": (?:EOF|tls:)'),

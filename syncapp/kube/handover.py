@@ -1,9 +1,9 @@
 """Patches that move an ExternalSecret between the portal and others, and leave it in place."""
 
-from portal.manifests import rendering
-from portal.manifests.canonical import Json
-from portal.manifests.convert.secret_metadata import is_tracking
-from syncapp.kube.seen import FIELD_MANAGER, OWNER_MARKS, tracker_of
+from portal.convert.secret_metadata import is_tracking
+from portal.documents import rendering
+from portal.documents.canonical import Json
+from syncapp.kube.observed import FIELD_MANAGER, OWNER_MARKS, tracker_of
 
 _SECTIONS = ("labels", "annotations")
 # Argo CD's default mark before 3.0. Charts set it too, so it counts only if Argo CD wrote it.

@@ -1,6 +1,6 @@
 """Who has written what in an object, by the entries of its `managedFields`."""
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 
 
 def managers_of(metadata: Json) -> list[Json]:

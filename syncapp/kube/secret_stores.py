@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
-from portal.manifests.platform.backend import MANAGED_STORE_PREFIX
-from portal.manifests.rendering import DIGEST_ANNOTATION
-from portal.manifests.specs import entries_of
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
+from portal.documents.platform.backend import MANAGED_STORE_PREFIX
+from portal.documents.rendering import DIGEST_ANNOTATION
+from portal.documents.specs import entries_of
 from portal.mappings.states import Cause
 from syncapp.kube.client import KubeClient, scoped_paths
 from syncapp.kube.managed_fields import annotations_of, managers_of, name_of
-from syncapp.kube.seen import FIELD_MANAGER, parse_time, tracker_of
+from syncapp.kube.observed import FIELD_MANAGER, parse_time, tracker_of
 from syncapp.kube.stores import StoreName, read_store
 from syncapp.kube.writes import ONLY_IF_ABSENT, WriteRefused, accepted
 
@@ -20,7 +20,7 @@ _WRITING = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
 
 
 @dataclass(slots=True)
-class SeenStore:
+class ObservedStore:
     name: StoreName
     report: Json
     uid: str
@@ -37,7 +37,7 @@ class SeenStore:
     spec: Json = field(repr=False)  # Empty unless it has a name that the portal gives.
 
 
-def read_seen_store(raw: Json) -> SeenStore:
+def read_observed_store(raw: Json) -> ObservedStore:
     metadata, (name, report) = raw["metadata"], read_store(raw)
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
     others = [m for m in managers_of(metadata) if m.get("manager") != FIELD_MANAGER]
@@ -46,7 +46,7 @@ def read_seen_store(raw: Json) -> SeenStore:
     # The one default that a CRD adds to what the portal writes.
     if (aws := spec.get("provider", {}).get("aws", {})).get("sessionTagsPolicy") == "None":
         del aws["sessionTagsPolicy"]
-    return SeenStore(
+    return ObservedStore(
         name=name,
         report=report,
         uid=metadata["uid"],
@@ -83,10 +83,10 @@ class SecretStores:
     def _path(self, namespace: str, name: str) -> str:
         return f"{self._prefix}/namespaces/{namespace}/secretstores/{name}"
 
-    async def list_all(self, namespaces: list[str]) -> dict[StoreName, SeenStore] | None:
+    async def list_all(self, namespaces: list[str]) -> dict[StoreName, ObservedStore] | None:
         """Return None if the server will not give them."""
         paths = scoped_paths(self._prefix, "secretstores", namespaces)
-        found = await self._kube.list_if_allowed(paths, read_seen_store)
+        found = await self._kube.list_if_allowed(paths, read_observed_store)
         return None if found is None else {seen.name: seen for seen in found}
 
     async def is_in_use(self, name: StoreName) -> bool:
@@ -97,7 +97,7 @@ class SecretStores:
             raise WriteRefused(Cause.WRITE_FAILED, "Its ExternalSecrets could not be listed.")
         return any(name.name in names for names in named)
 
-    async def write(self, manifest: Json, over: SeenStore | None) -> SeenStore:
+    async def write(self, manifest: Json, over: ObservedStore | None) -> ObservedStore:
         """Create it, or replace the whole spec of what was seen: an apply leaves added fields."""
         metadata = manifest["metadata"]
         path = self._path(metadata["namespace"], metadata["name"])
@@ -113,11 +113,11 @@ class SecretStores:
         patch = [{"op": "add", "path": at, "value": value} for at, value in fields.items()]
         return await self._patch(path, patch, "application/json-patch+json")
 
-    async def _patch(self, path: str, body: object, content_type: str) -> SeenStore:
+    async def _patch(self, path: str, body: object, content_type: str) -> ObservedStore:
         reply = await self._kube.request("PATCH", path, _WRITING, body, content_type)
-        return read_seen_store(accepted(reply))
+        return read_observed_store(accepted(reply))
 
-    async def delete(self, seen: SeenStore) -> None:
+    async def delete(self, seen: ObservedStore) -> None:
         options = {"preconditions": {"uid": seen.uid, "resourceVersion": seen.resource_version}}
         path = self._path(seen.name.namespace, seen.name.name)
         accepted(await self._kube.request("DELETE", path, body=options))

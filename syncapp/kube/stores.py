@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from portal.manifests.canonical import Json
-from portal.manifests.platform.backend import CLUSTER_STORE
+from portal.documents.canonical import Json
+from portal.documents.platform.backend import CLUSTER_STORE
 from syncapp.kube.client import KubeClient, scoped_paths
 
 

@@ -3,7 +3,7 @@
 import re
 from http import HTTPStatus
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.mappings.states import Cause
 from portal.texts import some_of
 from syncapp.kube.client import Reply

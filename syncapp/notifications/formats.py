@@ -3,7 +3,7 @@
 from html import escape
 
 from portal.cli.serve import portal_address
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.notifications.models import Message
 
 _LONGEST_VALUE = 500

@@ -13,8 +13,8 @@ from http import HTTPStatus
 import aiohttp
 from yarl import URL
 
+from portal.documents.canonical import canonical_json
 from portal.fleet.credentials import reveal
-from portal.manifests.canonical import canonical_json
 from portal.notifications.addresses import Network, objection_to
 from portal.notifications.channels import KEY_PREFIX
 from portal.notifications.models import Channel, Message

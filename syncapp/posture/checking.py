@@ -6,14 +6,14 @@ from datetime import timedelta
 from portal import clock
 from portal.actors import WORKER
 from portal.audit import log
+from portal.documents.canonical import Json
+from portal.documents.lifetimes import Lifetime, lifetime_of
+from portal.documents.platform import ClusterSpec
 from portal.fleet.models import Cluster
 from portal.fleet.profiles import spec_with_profile_namespaces
 from portal.fleet.wakeups import request_pass
-from portal.manifests.canonical import Json
-from portal.manifests.cluster_roles import NAME
-from portal.manifests.lifetimes import Lifetime, lifetime_of
-from portal.manifests.platform import ClusterSpec
 from portal.mappings.models import Delivery
+from portal.operators.cluster_roles import NAME
 from portal.posture.encryption import lacks_required_encryption
 from portal.posture.facts import Facts, Permission
 from portal.posture.models import CHECK_INTERVAL, Posture

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from portal.manifests.canonical import Json
-from portal.manifests.instances import DEFAULT_CLASS, Instance
-from portal.manifests.screening import storable
+from portal.documents.canonical import Json
+from portal.documents.screening import storable
+from portal.operators.instances import DEFAULT_CLASS, Instance
 from portal.posture.advisories import release_of
 from portal.posture.facts import Facts
 from syncapp.kube.client import KubeClient, scoped_paths

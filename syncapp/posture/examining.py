@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from http import HTTPStatus
 
-from portal.manifests.admission import policy_digest
-from portal.manifests.api_groups import ADMISSION_GROUP, ESO_GROUP, KES_GROUP, OPENSHIFT_GROUP
-from portal.manifests.canonical import Json
-from portal.manifests.cluster_roles import NAME
-from portal.manifests.platform import ClusterSpec
-from portal.manifests.screening import storable
+from portal.documents.api_groups import ADMISSION_GROUP, ESO_GROUP, KES_GROUP, OPENSHIFT_GROUP
+from portal.documents.canonical import Json
+from portal.documents.platform import ClusterSpec
+from portal.documents.screening import storable
+from portal.operators.admission import policy_digest
+from portal.operators.cluster_roles import NAME
 from portal.posture.facts import Encryption, Facts, InstalledPolicy
 from syncapp.kube.client import KubeClient
 from syncapp.kube.external_secrets import VERSIONS

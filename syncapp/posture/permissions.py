@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 
-from portal.manifests.api_groups import ESO_GROUP, RBAC_GROUP
-from portal.manifests.cluster_roles import DELIVERING
+from portal.documents.api_groups import ESO_GROUP, RBAC_GROUP
+from portal.operators.cluster_roles import DELIVERING
 from portal.posture.facts import Permission
 from portal.records import batches
 from syncapp.kube.client import KubeClient

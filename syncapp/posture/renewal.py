@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from portal.actors import WORKER
 from portal.audit import log
+from portal.documents.lifetimes import Lifetime, lifetime_of
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
-from portal.manifests.lifetimes import Lifetime, lifetime_of
 from syncapp.kube.addresses import Address
 from syncapp.kube.client import ClusterError
 

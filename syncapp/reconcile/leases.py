@@ -1,6 +1,5 @@
 """Which clusters are due, and which worker has each. A lease expires if its worker dies."""
 
-import random
 import uuid
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,6 +11,7 @@ from django.db.models.functions import Greatest, Least
 
 from portal import clock
 from portal.fleet.models import ClusterStatus
+from syncapp.engine import decisions
 from syncapp.kube.client import ClusterError
 
 DURATION = timedelta(seconds=15)
@@ -22,9 +22,7 @@ class LeaseLost(Exception):
 
 
 def backoff(failures: int) -> timedelta:
-    """Return 1, 2, 4 ... seconds, up to two intervals, less a random part."""
-    longest = min(2.0 ** min(failures - 1, 16), 2 * settings.SYNC_INTERVAL)
-    return timedelta(seconds=longest * random.uniform(0.6, 1))  # noqa: S311
+    return decisions.backoff(failures, settings.SYNC_INTERVAL)
 
 
 @dataclass(frozen=True)
@@ -89,16 +87,16 @@ def claim(cluster_id: uuid.UUID, only_if: Q | None = None) -> Lease | None:
     return lease if won else None
 
 
-def _is_due() -> Q:
-    now = clock.now()
+def _is_due(overdue: timedelta = timedelta()) -> Q:
+    now = clock.now() - overdue
     has_rested = Q(backoff_until__lte=now) | Q(failures=0)
     on_schedule = Q(due_at__lte=now, lease_expires_at__lte=now) & has_rested
     return on_schedule | clock.lease_is_ahead(DURATION)
 
 
-def due_clusters() -> dict[uuid.UUID, int]:
+def due_clusters(overdue: timedelta = timedelta(), **only: object) -> dict[uuid.UUID, int]:
     """Return how many open deliveries each has, the longest overdue first."""
-    due = _in_service().filter(_is_due()).order_by("due_at")
+    due = _in_service().filter(_is_due(overdue), **only).order_by("due_at")
     counted = due.annotate(deliveries=Sum("cluster__tallies__count", default=0))
     return dict(counted.values_list("pk", "deliveries"))
 
@@ -111,7 +109,7 @@ def claim_due() -> list[Lease]:
     return [lease for cluster_id in due_clusters() if (lease := claim_if_due(cluster_id))]
 
 
-def next_due() -> datetime | None:
+def next_due(**only: object) -> datetime | None:
     soonest = Min(Greatest("due_at", "backoff_until", "lease_expires_at"))
-    time: datetime | None = _in_service().aggregate(time=soonest)["time"]
+    time: datetime | None = _in_service().filter(**only).aggregate(time=soonest)["time"]
     return time

@@ -15,26 +15,22 @@ from django.db import DatabaseError
 
 from portal import clock
 from portal.mappings.states import Cause, State
+from syncapp.engine.decisions import Decision
+from syncapp.engine.external_secrets import outcomes
+from syncapp.engine.external_secrets.deciding import decide
+from syncapp.engine.external_secrets.writing import ExternalSecretWriter
+from syncapp.engine.observing import Observation, observe
 from syncapp.kube.addresses import Address
 from syncapp.kube.client import ClusterError, KubeClient
-from syncapp.kube.events import read_clues
 from syncapp.kube.external_secrets import ExternalSecrets, served_version
 from syncapp.kube.stores import StoreName, read_stores
 from syncapp.logs import log_without_text
-from syncapp.reconcile import leases, outcomes, recording
-from syncapp.reconcile.deciding import decide
-from syncapp.reconcile.decisions import Decision
+from syncapp.reconcile import leases, recording
 from syncapp.reconcile.leases import Lease, LeaseLost
-from syncapp.reconcile.loading import (
-    ClusterEdited,
-    Observation,
-    Work,
-    load_address,
-    load_work,
-)
+from syncapp.reconcile.loading import ClusterEdited, Work, load_address, load_work
 from syncapp.reconcile.stores.upkeep import StoreUpkeep
-from syncapp.reconcile.writing import Writer
 
+DEADLINE = timedelta(minutes=10)
 _SOONEST_FOLLOW_UP = 0.3
 _UNSETTLED = (State.PENDING, State.APPLIED, State.REMOVING, State.FAILED)
 
@@ -54,7 +50,10 @@ async def _reconcile_and_release(lease: Lease, on_answer: Callable[[], None]) ->
     give_back: Callable[[], None] = lease.release
     try:
         with suppress(ClusterEdited, LeaseLost):
-            give_back = partial(lease.release, *await _reconcile(lease, on_answer))
+            async with asyncio.timeout(DEADLINE.total_seconds()):
+                give_back = partial(lease.release, *await _reconcile(lease, on_answer))
+    except TimeoutError:
+        give_back = partial(lease.fail, ClusterError("timeout"))
     except ClusterError as error:
         give_back = partial(lease.fail, error)
     except Exception as error:
@@ -78,38 +77,22 @@ async def _reconcile(lease: Lease, on_answer: Callable[[], None]) -> tuple[int, 
         started = time.monotonic()
         version = await served_version(kube)
         on_answer()
-        observation = await _observe(kube, version, address.namespaces)
+        observation = await observe(kube, version, address.namespaces)
         work, stores, decisions = await _decide(kube, lease, address, observation)
-        situation = work.situation
+        snapshot = work.snapshot
         cost = time.monotonic() - started
 
         await stores.act()
-        api = ExternalSecrets(kube, situation.api_version)
-        writer = Writer(api, situation)
+        api = ExternalSecrets(kube, snapshot.api_version)
+        writer = ExternalSecretWriter(api, snapshot, clock.now)
         record = sync_to_async(partial(recording.record, lease, work))
         await writer.run([decision for decision in decisions if decision.action], record)
-        if not situation.paused:
-            await writer.delete_held(work.held_objects)
+        if not snapshot.paused:
+            doomed = {h.uid: h.removal.keeps_secret for h in work.held_objects if h.removal}
+            await writer.delete_strays(doomed)
         if writer.left_work or stores.left_work:
             return work.requests, timedelta(seconds=max(_SOONEST_FOLLOW_UP, cost))
     return work.requests, _next_pass(work, cost, stores.due_times())
-
-
-async def _observe(kube: KubeClient, version: str, namespaces: list[str]) -> Observation:
-    identity = await kube.identity()
-    cluster_time = kube.server_time
-    if not version:
-        return Observation(version, identity, cluster_time)
-    objects, forbidden = await ExternalSecrets(kube, version).list_all(namespaces)
-    to_explain = {
-        seen.uid
-        for seen in objects
-        if seen.installation
-        and (seen.status.ready is False or seen.deletion_policy != "Retain" or seen.immutable)
-    }
-    readable = [name for name in namespaces if name not in forbidden]
-    clues = await read_clues(kube, readable, to_explain) if to_explain else {}
-    return Observation(version, identity, cluster_time, objects, forbidden, clues, readable)
 
 
 async def _decide(
@@ -121,8 +104,8 @@ async def _decide(
         stores = StoreUpkeep(kube, lease, work)
         await stores.look(observation.readable)
         work = await _with_store_health(kube, lease, work, observation, stores)
-        decisions = stores.hold_back([decide(d, work.situation) for d in work.situation.deliveries])
-        found = [outcomes.of_decision(decision, work.situation) for decision in decisions]
+        decisions = stores.hold_back([decide(d, work.snapshot) for d in work.snapshot.deliveries])
+        found = [outcomes.of_decision(decision, work.snapshot) for decision in decisions]
         # Drift is on the record before its repair wipes out the evidence.
         if not await sync_to_async(recording.record_observation)(lease, work, found):
             break
@@ -132,15 +115,15 @@ async def _decide(
 async def _with_store_health(
     kube: KubeClient, lease: Lease, work: Work, observation: Observation, stores: StoreUpkeep
 ) -> Work:
-    situation = work.situation
-    if not situation.api_version:
+    snapshot = work.snapshot
+    if not snapshot.api_version:
         return work
-    used = {StoreName.used_by(d.spec, d.namespace) for d in situation.deliveries}
-    prefix = ExternalSecrets(kube, situation.api_version).prefix
+    used = {StoreName.used_by(d.spec, d.namespace) for d in snapshot.deliveries}
+    prefix = ExternalSecrets(kube, snapshot.api_version).prefix
     report = await read_stores(kube, prefix, observation.readable, used, stores.reports)
     await sync_to_async(lease.row.update)(stores=report)
     health = {StoreName(s["kind"], s["namespace"], s["name"]): s["health"] for s in report}
-    return replace(work, situation=replace(situation, stores=health))
+    return replace(work, snapshot=replace(snapshot, stores=health))
 
 
 def _next_pass(work: Work, cost: float, also_due: Iterable[datetime] = ()) -> timedelta:
@@ -148,7 +131,7 @@ def _next_pass(work: Work, cost: float, also_due: Iterable[datetime] = ()) -> ti
     now = clock.now()
     awaited = (since for since in _awaiting_since(work) if not clock.is_ahead(since))
     waits = [(now - since).total_seconds() / 2 for since in awaited]
-    retries = (d.retry_at for d in work.situation.deliveries if d.retry_at)
+    retries = (d.retry_at for d in work.snapshot.deliveries if d.retry_at)
     waits += ((retry_at - now).total_seconds() for retry_at in (*retries, *also_due))
     interval = settings.SYNC_INTERVAL * random.uniform(0.9, 1)  # noqa: S311
     follow_up = max(min(waits, default=interval), _SOONEST_FOLLOW_UP, 2 * cost)
@@ -156,7 +139,7 @@ def _next_pass(work: Work, cost: float, also_due: Iterable[datetime] = ()) -> ti
 
 
 def _awaiting_since(work: Work) -> Iterator[datetime]:
-    for delivery in work.situation.deliveries:
+    for delivery in work.snapshot.deliveries:
         if (
             delivery.state in _UNSETTLED
             and not delivery.retry_at

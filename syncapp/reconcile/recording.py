@@ -6,17 +6,18 @@ from uuid import UUID
 from portal import clock
 from portal.actors import WORKER
 from portal.audit import log
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
 from portal.inventory.models import UnmanagedSecret
 from portal.inventory.wakeups import request_survey
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
 from portal.mappings import contents, ledger
 from portal.mappings.models import Delivery, HeldObject
 from portal.mappings.operations import release_if_drained, where
+from portal.mappings.records import DeliveryRecord
 from portal.records import batches, update_rows
+from syncapp.engine.external_secrets.outcomes import FACT_FIELDS, VERDICT_FIELDS, Outcome
 from syncapp.reconcile.leases import Lease
 from syncapp.reconcile.loading import Work
-from syncapp.reconcile.outcomes import FACT_FIELDS, VERDICT_FIELDS, Outcome
 
 
 def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
@@ -27,7 +28,7 @@ def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) ->
         _record_held_objects(work)
         now = clock.now()
         lease.row.update(
-            observed_at=now, known_since=now, error="", api_version=work.situation.api_version
+            observed_at=now, known_since=now, error="", api_version=work.snapshot.api_version
         )
         release_if_drained(work.cluster)
     return is_superseded
@@ -54,8 +55,8 @@ def _store(work: Work, outcomes: list[Outcome]) -> None:
     current = [o for o in outcomes if rows[o.delivery.id][0] == o.delivery.version]
     overtaken = [o for o in outcomes if rows[o.delivery.id][0] != o.delivery.version]
     _update_contents(current)
-    update_rows([o.delivery for o in current], FACT_FIELDS + VERDICT_FIELDS)
-    update_rows([o.delivery for o in overtaken], FACT_FIELDS)
+    update_rows([o.delivery for o in current], FACT_FIELDS + VERDICT_FIELDS, Delivery)
+    update_rows([o.delivery for o in overtaken], FACT_FIELDS, Delivery)
 
     ledger.note_transitions([o.delivery for o in current if o.state_moved])
     told = [*current, *(o for o in overtaken if not o.delivery.ended_at)]
@@ -82,7 +83,7 @@ def _update_inventory(cluster_id: UUID, outcomes: list[Outcome]) -> None:
 
 def _entries(work: Work, outcome: Outcome, mapping: str) -> Iterator[log.Entry]:
     delivery = outcome.delivery
-    subject = Ref("Mapping", mapping, work.situation.tenant_names[delivery.tenant_id])
+    subject = Ref("Mapping", mapping, work.snapshot.tenant_names[delivery.tenant_id])
     if delivery.id in work.of_former_tenants:
         subject = Ref("Mapping", subject.path)  # It stays out of the present tenant's log.
     for action, detail in outcome.events:
@@ -91,7 +92,7 @@ def _entries(work: Work, outcome: Outcome, mapping: str) -> Iterator[log.Entry]:
         yield log.Entry(action, subject, detail=detail, change_id=change_id)
 
 
-def _change_behind(delivery: Delivery, action: str, detail: Json) -> UUID | None:
+def _change_behind(delivery: DeliveryRecord, action: str, detail: Json) -> UUID | None:
     if delivery.removal_id:
         return delivery.change_id if action in ("delivery.remove", "delivery.release") else None
     if action == "delivery.adopt":
@@ -101,7 +102,7 @@ def _change_behind(delivery: Delivery, action: str, detail: Json) -> UUID | None
 
 
 def _record_held_objects(work: Work) -> None:
-    situation, cluster = work.situation, work.cluster
+    snapshot, cluster = work.snapshot, work.cluster
     known = {held.uid for held in work.held_objects}
     found = [
         HeldObject(
@@ -113,13 +114,13 @@ def _record_held_objects(work: Work) -> None:
             creation_policy=seen.creation_policy,
             revision=seen.revision,
         )
-        for seen in situation.strays.values()
+        for seen in snapshot.strays.values()
         if seen.uid not in known
     ]
     gone = [
         held
         for held in work.held_objects
-        if held.uid not in situation.strays and not situation.blind_spot(held.namespace)
+        if held.uid not in snapshot.strays and not snapshot.blind_spot(held.namespace)
     ]
     HeldObject.objects.bulk_create(found, batch_size=500)
     for ids in batches(held.id for held in gone):

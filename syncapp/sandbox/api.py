@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
 
 FIELD_MANAGER = "sandbox-admin"
 TIMEOUT_SECONDS = 30

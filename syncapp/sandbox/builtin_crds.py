@@ -7,8 +7,8 @@ is typed, so that an unknown field is refused; a store's provider and every stat
 from dataclasses import dataclass
 from typing import Any
 
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
-from portal.manifests.cluster_roles import Roles
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
+from portal.operators.cluster_roles import Roles
 from portal.processes import Child, Children, wait_until
 from syncapp.sandbox import crds, kubeconfig, operators, portal_identity
 from syncapp.sandbox.api import AdminApi, ApiError, path_of, resource_path, served_eso_version

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox import builtin_crds
 from syncapp.sandbox.errors import SandboxError
 

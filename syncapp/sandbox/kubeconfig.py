@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox.api import AdminApi, trusting
 from syncapp.sandbox.errors import SandboxError
 from syncapp.sandbox.host import write_private

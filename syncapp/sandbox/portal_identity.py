@@ -1,7 +1,7 @@
 """The portal's account in a sandbox cluster, under the roles that registration prints."""
 
-from portal.manifests.canonical import Json
-from portal.manifests.cluster_roles import Roles
+from portal.documents.canonical import Json
+from portal.operators.cluster_roles import Roles
 
 NAME = "secret-portal-sandbox"
 NAMESPACE = "secret-portal-sandbox"

@@ -10,10 +10,10 @@ from portal.catalogue.policies import policy_of
 from portal.changes import proposing, reviewing
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
-from portal.manifests.canonical import Json
-from portal.manifests.documents import parse_documents
-from portal.manifests.fields import API_VERSION
-from portal.manifests.platform import BackendSpec
+from portal.documents.canonical import Json
+from portal.documents.fields import API_VERSION
+from portal.documents.parsing import parse_documents
+from portal.documents.platform import BackendSpec
 from portal.stores.queries import prerequisites_for, scopes_of
 from portal.tenants.access import actor_for
 from portal.tenants.models import Tenant

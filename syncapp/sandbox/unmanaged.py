@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox import Cluster, Vault
 
 _ARGO = {"argocd.argoproj.io/tracking-id": "shop:external-secrets.io/ExternalSecret:payments/mail"}

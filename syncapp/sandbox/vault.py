@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import urllib3
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.processes import Children, free_port, wait_until
 from syncapp.sandbox.api import TIMEOUT_SECONDS
 from syncapp.sandbox.certificates import new_serving_certificate

@@ -1,8 +1,8 @@
 """Vault's Kubernetes log-in, set up as a platform team would."""
 
-from portal.manifests.api_groups import RBAC_GROUP
-from portal.manifests.backend_policies import Scope
-from portal.manifests.backend_policies.vault import acl_policy, login_role, role_paths
+from portal.documents.api_groups import RBAC_GROUP
+from portal.policy.backend_policies import Scope
+from portal.providers.vault.policies import acl_policy, login_role, role_paths
 from syncapp.sandbox import portal_identity
 from syncapp.sandbox.api import path_of
 from syncapp.sandbox.cluster import Cluster

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from portal.accounts import tokens
 from portal.accounts.models import Token
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.refusals import Malformed
 from portal.tenants import service_accounts
 from portal.tenants.models import Membership

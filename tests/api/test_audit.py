@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from portal.audit.chain import first_break
-from portal.manifests.canonical import canonical_json
+from portal.documents.canonical import canonical_json
 from tests.api.client import Caller, problem
 from tests.support.documents import mapping
 

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from portal.manifests.loading import MAX_BYTES
+from portal.documents.loading import MAX_BYTES
 from portal.processes import Children
 from tests.support.documents import environment
 from tests.support.processes import Installation

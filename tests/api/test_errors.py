@@ -8,7 +8,7 @@ from portal.accounts.models import Token
 from portal.audit import log
 from portal.changes import proposing
 from portal.changes.models import Change
-from portal.manifests.loading import MAX_BYTES
+from portal.documents.loading import MAX_BYTES
 from tests.api.client import Caller, problem
 from tests.support.documents import mapping
 

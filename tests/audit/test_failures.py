@@ -5,7 +5,7 @@ from django.db.models import F
 from portal.actors import Actor
 from portal.audit import log
 from portal.audit.models import AuditEvent, FailureCount
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 
 
 def fail(address, action="session.sign-in", name=""):

@@ -9,7 +9,7 @@ from portal.audit import log
 from portal.audit.chain import GENESIS, first_break, link
 from portal.audit.models import AuditEvent, ChainHead
 from portal.audit.queries import read_events
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.refusals import Conflict, Forbidden, Malformed
 
 SYSTEM = Actor.system("tests")

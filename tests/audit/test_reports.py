@@ -10,11 +10,11 @@ from portal.audit import log
 from portal.audit.chain import first_break
 from portal.changes import break_glass, reviewing
 from portal.cli.commands import audit as command
+from portal.documents.canonical import canonical_json
 from portal.evidence.exporting import export_report
 from portal.evidence.reports import REPORTS
 from portal.fleet.models import Cluster
 from portal.inventory.models import UnmanagedSecret
-from portal.manifests.canonical import canonical_json
 from portal.mappings.models import Delivery
 from portal.mappings.operations import where
 from tests.api.client import Caller, problem

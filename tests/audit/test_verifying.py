@@ -9,6 +9,7 @@ import re
 import pytest
 
 from portal.audit.chain import GENESIS, link
+from portal.documents.canonical import canonical_json
 from portal.evidence.ocsf import OcsfLines
 from portal.evidence.proof import reading
 from portal.evidence.proof.errors import NotIntact
@@ -16,7 +17,6 @@ from portal.evidence.proof.keys import SigningKey
 from portal.evidence.proof.records import Prover
 from portal.evidence.proof.writing import Csv, SignedFile
 from portal.evidence.reports.events import REPORT, EventLines
-from portal.manifests.canonical import canonical_json
 from tests.audit.support import table, verify
 
 KEY, OTHER_KEY = SigningKey(bytes(32)), SigningKey(b"1" * 32)

@@ -8,10 +8,10 @@ import pytest
 from portal.accounts import users
 from portal.actors import WORKER
 from portal.audit import log
+from portal.catalogue.revoking import restore_key, revoke_key
 from portal.changes import break_glass, revising
 from portal.changes.deciding import expire_overdue
-from portal.changes.revoking import restore_key, revoke_key
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings.operations import abandon_cluster
 from portal.tenants import people
 from tests.audit.support import export, rows

@@ -37,6 +37,7 @@ for name, roles in CAST.items():
 User.objects.update(password=make_password({PASSWORD!r}))
 print(json.dumps({then}))
 """
+    installation.copy_migrated_database()
     return json.loads(installation.python(code))
 
 

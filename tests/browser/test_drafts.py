@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from portal.manifests.screening import credential_in_new
+from portal.documents.screening import credential_in_new
 from portal.processes import Children
 from tests.browser.browsing import add_cast, follow, press, serious_violations, sign_in
 from tests.support import documents

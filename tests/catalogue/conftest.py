@@ -3,7 +3,7 @@ import secrets
 import pytest
 
 from portal.catalogue.policies import policy_of
-from portal.manifests.documents import parse_document
+from portal.documents.parsing import parse_document
 from tests.support import documents
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from portal.catalogue.revoking import revoke_key
 from portal.catalogue.uses import key_named
-from portal.changes.revoking import revoke_key
 from portal.mappings.models import Delivery
 from syncapp.backends import ibm as provider
 from tests.catalogue.servers import Ibm, serving

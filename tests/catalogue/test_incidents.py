@@ -6,10 +6,10 @@ import pytest
 
 from portal.accounts import users
 from portal.catalogue.refreshing import REFRESH_JOB, refresh_key
+from portal.catalogue.revoking import restore_key, revoke_key
 from portal.catalogue.uses import key_named
-from portal.changes.revoking import restore_key, revoke_key
+from portal.documents.fields import Ref
 from portal.fleet.models import Backend
-from portal.manifests.fields import Ref
 from portal.mappings.models import Delivery
 from portal.refusals import Invalid, Refusal
 from tests.api.client import Caller

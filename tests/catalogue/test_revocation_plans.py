@@ -1,6 +1,6 @@
 """What a revocation says it will do, and what it tells the teams."""
 
-from portal.changes.revoking import restore_key, revoke_key
+from portal.catalogue.revoking import restore_key, revoke_key
 from tests.api.client import Caller
 from tests.catalogue.support import warned
 from tests.inventory.rows import reference, unmanaged, unmanaged_store

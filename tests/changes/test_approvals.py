@@ -5,8 +5,8 @@ import pytest
 from portal.changes import proposing, queries, reviewing
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
-from portal.manifests.documents import read_documents
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
+from portal.documents.parsing import read_documents
 from portal.tenants.access import actor_for
 from tests.changes.support import deliveries, in_region, members, refusal_of, warnings
 from tests.support.documents import backend, cluster, environment, mapping, tenant

@@ -8,9 +8,9 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from django.apps import apps
 
 from portal.changes import proposing
+from portal.documents.fields import Ref
 from portal.fleet import credentials
 from portal.fleet.models import Cluster, Credential
-from portal.manifests.fields import Ref
 from tests.changes.support import refusal_of
 from tests.support.documents import cluster, mapping
 

@@ -4,7 +4,7 @@ import pytest
 
 from portal.changes import proposing
 from portal.changes.queries import change_for, changes_for, revisions_for
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from tests.changes.support import refusal_of
 from tests.support import documents
 from tests.web.pages import visit

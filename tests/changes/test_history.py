@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from portal.changes.models import Revision
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings.models import Exposure
 from portal.tenants.models import KeyGrant, Membership, NamespaceGrant
 from tests.changes.support import members

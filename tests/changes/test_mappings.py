@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from portal.changes import proposing, queries
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings.models import Delivery, Removal
 from tests.changes.support import deliveries, in_region, refusal_of, warnings
 from tests.support.documents import backend, mapping, tenant

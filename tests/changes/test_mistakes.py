@@ -19,7 +19,7 @@ def mistaken(**options):
 @contextmanager
 def before_the_rule():
     with (
-        mock.patch("portal.manifests.mapping_policy.mistakes_in", return_value=[]),
+        mock.patch("portal.policy.mappings.mistakes_in", return_value=[]),
         mock.patch("portal.changes.mistakes.mistakes_in", return_value=[]),
     ):
         yield

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings.models import Delivery, Mapping, Removal
 from portal.mappings.queries import deliveries_for
 from tests.changes.support import deliveries, in_region, refusal_of

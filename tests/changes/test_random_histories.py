@@ -12,7 +12,7 @@ import pytest
 from portal.changes import break_glass, reviewing, revising
 from portal.changes.models import Change, Revision
 from portal.changes.standing import Standing
-from portal.manifests.requirements import Requirement
+from portal.policy.requirements import Requirement
 from portal.refusals import Refusal
 from portal.tenants import people
 from tests.support import documents

@@ -8,7 +8,7 @@ from portal.audit.queries import read_events
 from portal.changes import proposing, queries
 from portal.changes.edits import Proposal
 from portal.changes.models import Change, Revision
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings.models import Delivery, Mapping
 from tests.changes.support import deliveries, members, refusal_of
 from tests.support.documents import environment, mapping, tenant

@@ -10,7 +10,7 @@ from portal.changes import reviewing, revising
 from portal.changes.models import Change
 from portal.changes.queries import changes_awaiting
 from portal.changes.standing import Standing
-from portal.manifests.requirements import Requirement
+from portal.policy.requirements import Requirement
 from portal.tenants import people, service_accounts
 from tests.api.client import Caller, problem
 from tests.changes.support import refusal_of, warnings

@@ -5,7 +5,7 @@ from importlib import import_module
 from django.apps import apps
 
 from portal.changes.models import Change, Revision
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.tenants.models import Tenant
 from portal.tenants.scoping import own_history
 from tests.support import documents

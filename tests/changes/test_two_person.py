@@ -3,11 +3,11 @@ import pytest
 from portal.accounts import users
 from portal.changes import reviewing
 from portal.changes.queries import changes_awaiting
+from portal.documents.fields import Ref
+from portal.documents.parsing import parse_document
 from portal.fleet import credentials
 from portal.fleet.models import Cluster, Credential
-from portal.manifests.documents import parse_document
-from portal.manifests.fields import Ref
-from portal.manifests.widening import widenings
+from portal.policy.widening import widenings
 from tests.changes.support import deliveries, in_region, members, refusal_of, warnings
 from tests.support.documents import (
     administration,

@@ -9,8 +9,8 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from portal.fleet.models import Cluster, Installation
-from portal.manifests.cluster_roles import Roles
 from portal.mappings.models import Delivery
+from portal.operators.cluster_roles import Roles
 from syncapp.reconcile import leases
 from syncapp.reconcile.passes import run_pass
 from tests.support import documents

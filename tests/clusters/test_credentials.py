@@ -14,11 +14,11 @@ from moto.server import ThreadedMotoServer
 
 from portal.audit.models import AuditEvent
 from portal.changes.models import Change
+from portal.documents.lifetimes import lifetime_of
+from portal.documents.platform.cluster import Eks
 from portal.fleet import credentials
 from portal.fleet.models import Cluster, Credential
-from portal.manifests.cluster_roles import Roles
-from portal.manifests.lifetimes import lifetime_of
-from portal.manifests.platform.cluster import Eks
+from portal.operators.cluster_roles import Roles
 from portal.posture.models import Posture
 from portal.refusals import Invalid, Malformed
 from syncapp.kube import addresses, eks

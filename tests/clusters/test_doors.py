@@ -6,9 +6,9 @@ from django.contrib.sessions.models import Session
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from portal.audit.models import AuditEvent
+from portal.documents.platform.cluster import OWN_CLUSTER
 from portal.fleet import credentials
 from portal.fleet.models import Cluster
-from portal.manifests.platform.cluster import OWN_CLUSTER
 from tests.api.client import Caller, problem
 from tests.clusters.support import client_certificate, encoded, kubeconfig, observe_posture
 from tests.support import documents

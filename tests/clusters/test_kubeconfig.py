@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from portal.cli.main import main
-from portal.manifests.documents import read_documents
-from portal.manifests.kubeconfig import MAX_BYTES, Kubeconfig
-from portal.manifests.problems import InvalidDocuments
-from portal.manifests.registration import CREDENTIAL_KINDS, Registration
+from portal.documents.kubeconfig import MAX_BYTES, Kubeconfig
+from portal.documents.parsing import read_documents
+from portal.documents.problems import InvalidDocuments
+from portal.operators.registration import CREDENTIAL_KINDS, Registration
 from tests.clusters.support import client_certificate, encoded, kubeconfig
 
 DEV = {"server": "https://127.0.0.1:1/dev", "token": "uploaded-dev"}

@@ -1,7 +1,7 @@
 """No tenant's pattern matches a namespace that a cluster names as its operator's."""
 
+from portal.documents.fields import Ref
 from portal.fleet.profiles import reserved_namespaces
-from portal.manifests.fields import Ref
 from tests.changes.support import deliveries, refusal_of, warnings
 from tests.operators.support import profile
 from tests.support import documents

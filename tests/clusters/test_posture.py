@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from portal.fleet.models import Cluster
 from portal.jobs.models import Job
-from portal.manifests.instances import Instance
 from portal.mappings.models import Delivery
+from portal.operators.instances import Instance
 from portal.posture.models import Posture
 from portal.processes import wait_until
 from syncapp.posture.metrics import encryption_in

@@ -1,7 +1,7 @@
 import yaml
 
-from portal.manifests.convert.batch import convert
-from portal.manifests.convert.target import Target
+from portal.convert.batch import convert
+from portal.convert.target import Target
 
 
 def external_secret(name="db", namespace="payments", *, version="v1", metadata=None, **spec):

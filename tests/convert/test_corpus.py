@@ -10,12 +10,12 @@ from collections import Counter
 import pytest
 import yaml
 
-from portal.manifests.convert.batch import convert
-from portal.manifests.convert.target import Target
-from portal.manifests.keys import Place
-from portal.manifests.platform import Route
-from portal.manifests.rendering import render_spec
-from portal.manifests.specs import essence
+from portal.convert.batch import convert
+from portal.convert.target import Target
+from portal.documents.places import Place
+from portal.documents.platform import Route
+from portal.documents.rendering import render_spec
+from portal.documents.specs import essence
 from tests.support.documents import shared_file
 
 TARGET = Target("payments", "backend", "dev", namespace="payments")

@@ -2,8 +2,8 @@ import copy
 
 import pytest
 
-from portal.manifests.convert.eso import draft_eso
-from portal.manifests.convert.target import Target
+from portal.convert.eso import draft_eso
+from portal.convert.target import Target
 from tests.convert.support import (
     converted,
     entry,

@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from portal.manifests.documents import read_documents
+from portal.documents.parsing import read_documents
 from tests.convert.support import converted, entry, everything_said, external_secret, spec_of
 from tests.convert.test_kes import kes
 from tests.support.processes import COMMAND

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from portal.manifests.convert.kes_templates import from_lodash
-from portal.manifests.problems import Violation
-from portal.manifests.templates import TemplateChecker
+from portal.convert.kes_templates import from_lodash
+from portal.documents.problems import Violation
+from portal.policy.templates import TemplateChecker
 from tests.convert.support import converted, everything_said, external_secret, reasons, spec_of
 
 

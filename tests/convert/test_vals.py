@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from portal.manifests.convert.vals_refs import parse_reference
-from portal.manifests.problems import Violation
+from portal.convert.vals_refs import parse_reference
+from portal.documents.problems import Violation
 from tests.convert.support import converted, everything_said, reasons, spec_of
 
 

@@ -3,8 +3,8 @@
 import pytest
 from django.utils import timezone
 
+from portal.documents.fields import Ref
 from portal.inventory.adopting import request_adoption
-from portal.manifests.fields import Ref
 from tests.api.client import Caller
 from tests.inventory.rows import unmanaged, unmanaged_store
 from tests.support import documents

@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from portal.jobs.models import Job
 from portal.jobs.queue import request_job
-from syncapp.jobs import claims
-from syncapp.jobs.duty import Duty
-from syncapp.jobs.runner import run_job
+from syncapp.tasks import claims
+from syncapp.tasks.job_kind import JobKind
+from syncapp.tasks.running_jobs import run_job
 
 pytestmark = pytest.mark.django_db
 
@@ -39,7 +39,7 @@ def test_a_request_during_a_run_causes_another():
 
 
 def test_recurring_subjects_get_one_job_each_and_no_more_run_than_there_is_room_for():
-    duty = Duty("work", lambda _: timedelta(hours=1), lambda: ["a", "b", "c"])
+    duty = JobKind("work", lambda _: timedelta(hours=1), lambda: ["a", "b", "c"])
     for expected in (2, 1, 0):
         claims.add_missing(duty)
         taken = take(room=2)
@@ -53,7 +53,7 @@ def test_a_failure_is_tried_again_later_and_its_text_is_not_logged(caplog):
         raise ValueError(subject.upper())
 
     request_job("work", "quoted")
-    run_job(Duty("work", fail), take()[0])
+    run_job(JobKind("work", fail), take()[0])
 
     job = Job.objects.get(kind="work")
     assert (job.failures, job.lease) == (1, None)

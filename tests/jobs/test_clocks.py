@@ -20,9 +20,9 @@ from portal.jobs.queue import request_job
 from portal.mappings.queries import deliveries_for
 from portal.operations.doctor import examine
 from portal.posture.models import Posture
-from syncapp.jobs import claims
 from syncapp.kube.client import ClusterError
 from syncapp.reconcile import leases
+from syncapp.tasks import claims
 from tests.support.documents import mapping
 from tests.support.fixtures_portal import SYSTEM
 from tests.web.scene import observe

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from portal.catalogue.uses import key_named
 from portal.changes import break_glass
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings import contents
 from portal.mappings.attesting import attest_gone
 from portal.mappings.models import Delivery, Exposure, KeyReference, SecretContent

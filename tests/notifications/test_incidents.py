@@ -4,8 +4,8 @@ import pytest
 from django.utils import timezone
 
 from portal.audit import log
-from portal.changes.revoking import revoke_key
-from portal.manifests.fields import Ref
+from portal.catalogue.revoking import revoke_key
+from portal.documents.fields import Ref
 from portal.notifications import outbox, preferences
 from portal.notifications.models import Message
 from portal.refusals import Conflict

@@ -1,7 +1,7 @@
 """Operator profiles for tests."""
 
-from portal.manifests.documents import parse_document
-from portal.manifests.operators.installation import InstallKit
+from portal.documents.parsing import parse_document
+from portal.operators.installation import InstallKit
 from tests.support.documents import document
 
 DIGEST = "sha256:" + "ab" * 32

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from portal.accounts.tokens import create_token
+from portal.documents.loading import load
+from portal.documents.parsing import parse_document
 from portal.fleet.models import OperatorProfile
-from portal.manifests.documents import parse_document
-from portal.manifests.loading import load
 from portal.web.editor.controls import Control
 from portal.web.editor.drafts import Draft
 from portal.web.editor.profile_form import profile_sections

@@ -2,7 +2,7 @@
 
 import pytest
 
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.posture import queries
 from portal.refusals import Refusal
 from tests.clusters.support import observe_posture

@@ -6,8 +6,8 @@ import jsonschema
 import pytest
 import yaml
 
-from portal.manifests.documents import parse_document
-from portal.manifests.problems import InvalidDocuments
+from portal.documents.parsing import parse_document
+from portal.documents.problems import InvalidDocuments
 from tests.operators.support import DIGEST, EVERYTHING, THE_REST, installation, profile
 from tests.support.documents import shared_file
 

@@ -11,10 +11,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from portal.fleet.models import Cluster, Installation
-from portal.manifests.cluster_roles import Roles
 from portal.mappings import operations
 from portal.mappings.models import Delivery, Exposure
 from portal.mappings.queries import deliveries_for
+from portal.operators.cluster_roles import Roles
 from portal.processes import wait_until
 from syncapp.reconcile import leases
 from syncapp.reconcile.passes import run_pass

@@ -6,15 +6,15 @@ import pytest
 from django.utils import timezone
 
 from portal.catalogue.refreshing import REFRESH_JOB, refresh_key
+from portal.catalogue.revoking import revoke_key
 from portal.catalogue.uses import key_named
-from portal.changes.revoking import revoke_key
+from portal.documents.fields import Ref
 from portal.inventory.releasing import release
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Exposure
 from portal.mappings.queries import troubles_for
 from portal.processes import wait_until
-from syncapp.reconcile import diagnosis
+from syncapp.engine.external_secrets import diagnosis
 from syncapp.sandbox.api import resource_path
 from tests.catalogue.support import warned
 from tests.support import documents

@@ -4,10 +4,10 @@ from django.core import serializers
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from portal.documents.fields import Ref
 from portal.inventory import queries
 from portal.inventory.findings import Assessor
 from portal.inventory.models import Survey, UnmanagedSecret, UnmanagedStore
-from portal.manifests.fields import Ref
 from portal.processes import wait_until
 from tests.inventory.live import ARGO, adopt, plant, plant_synced, present, reasons, survey
 from tests.reconcile.scopes import in_both_scopes

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
+from portal.documents.fields import Ref
 from portal.fleet.models import Credential, Installation
-from portal.manifests.fields import Ref
 from portal.mappings.models import Delivery, HeldObject
 from tests.support.proxy import answer
 

@@ -2,8 +2,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from portal.documents.fields import Ref
 from portal.fleet.models import Installation
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Delivery
 from portal.tenants.models import Tenant

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import pytest
 
 from portal.catalogue.refreshing import REFRESH_JOB, refresh_key
+from portal.catalogue.revoking import restore_key, revoke_key
 from portal.catalogue.uses import key_named
-from portal.changes.revoking import restore_key, revoke_key
+from portal.documents.fields import Ref
 from portal.inventory.releasing import release
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Delivery
 from portal.refusals import Refusal

@@ -6,13 +6,13 @@ from datetime import timedelta
 import pytest
 
 from portal.mappings.models import Delivery
+from syncapp.engine.external_secrets.caveats import with_secret
+from syncapp.engine.external_secrets.diagnosis import diagnose
+from syncapp.engine.external_secrets.outcomes import Outcome
 from syncapp.kube.events import by_object, read_event
 from syncapp.kube.failure_texts import classify_message
-from syncapp.kube.seen import metadata_hashes, parse_time, read_object
+from syncapp.kube.observed import metadata_hashes, parse_time, read_object
 from syncapp.kube.stores import read_store
-from syncapp.reconcile.caveats import with_secret
-from syncapp.reconcile.diagnosis import diagnose
-from syncapp.reconcile.outcomes import Outcome
 from tests.support.documents import shared_file
 
 # One word for each step: a state, or the cause that explains it; - where there is no object.

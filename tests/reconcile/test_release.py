@@ -1,13 +1,13 @@
 from datetime import timedelta
 
+from portal.documents.fields import Ref
 from portal.inventory.findings import Assessor
 from portal.inventory.releasing import release
 from portal.inventory.wakeups import SURVEY_JOB
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Exposure, HeldObject
 from portal.processes import wait_until
-from syncapp.reconcile.stores import deciding
+from syncapp.engine.stores import deciding
 from syncapp.sandbox.api import resource_path
 from tests.inventory.live import ARGO, adopt, as_workloads_see, plant, present, survey, warnings
 from tests.reconcile.scopes import in_both_scopes

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
+from portal.documents.fields import Ref
 from portal.fleet.models import Credential
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Exposure, HeldObject
 from portal.mappings.queries import deliveries_for
@@ -98,7 +98,9 @@ def test_the_operators_finalizer_is_never_stripped(bare_site, monkeypatch):
     bare_site.portal.commit_removal()
     assert [write.method for write in bare_site.writes_in_passes(3)] == ["DELETE"]
 
-    monkeypatch.setattr("syncapp.reconcile.removing.OPERATOR_PATIENCE", timedelta(seconds=-5))
+    monkeypatch.setattr(
+        "syncapp.engine.external_secrets.removing.OPERATOR_PATIENCE", timedelta(seconds=-5)
+    )
 
     assert bare_site.writes_in_passes() == []
     assert bare_site.state() == ("removing", "no-operator")

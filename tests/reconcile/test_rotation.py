@@ -1,8 +1,8 @@
 """A rotation and a revocation, from a real Vault to a Secret in a real cluster."""
 
 from portal.catalogue.policies import policies_for
+from portal.catalogue.revoking import revoke_key
 from portal.catalogue.uses import key_named
-from portal.changes.revoking import revoke_key
 from tests.catalogue.support import visit
 from tests.support import documents
 

@@ -205,7 +205,9 @@ def test_silence_from_the_operator_is_reported(bare_site, monkeypatch):
     bare_site.commit()
     bare_site.settle("applied")
 
-    monkeypatch.setattr("syncapp.reconcile.diagnosis.OPERATOR_PATIENCE", timedelta(seconds=-5))
+    monkeypatch.setattr(
+        "syncapp.engine.external_secrets.diagnosis.OPERATOR_PATIENCE", timedelta(seconds=-5)
+    )
 
     bare_site.settle("applied", "no-operator")
     assert bare_site.delivery().transitions.count() == 3

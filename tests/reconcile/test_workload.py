@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from portal.fleet.models import Cluster, ClusterStatus
 from syncapp.reconcile import leases
-from syncapp.reconcile.workload import FEW_DELIVERIES, MOST_DELIVERIES, PATIENCE, Workload
+from syncapp.tasks.workload import FEW_DELIVERIES, MOST_DELIVERIES, PATIENCE, Workload
 from tests.support import documents
 
 HALF = MOST_DELIVERIES // 2

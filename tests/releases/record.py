@@ -1,4 +1,4 @@
-"""Keeps a release's data folder and API schema: `python -m tests.releases.record VERSION`."""
+"""Keeps a release's data, API schema and names: `python -m tests.releases.record VERSION`."""
 
 import gzip
 import json
@@ -17,6 +17,11 @@ import json
 from portal.api.views.schema import openapi_document
 print(json.dumps(openapi_document(), sort_keys=True))
 """
+NAMES = """
+import json
+from tests.releases.python_names import public_names
+print(json.dumps(public_names("."), sort_keys=True))
+"""
 
 
 def record(folder):
@@ -29,8 +34,9 @@ def record(folder):
             for name in ("auditor", "payments-approver")
         }
         (installation.data / "tokens.json").write_text(json.dumps(tokens))
-        schema = installation.python(SCHEMA).encode()
-        (folder / "openapi.json.gz").write_bytes(gzip.compress(schema, mtime=0))
+        for name, code in (("openapi", SCHEMA), ("names", NAMES)):
+            printed = installation.python(code).encode()
+            (folder / f"{name}.json.gz").write_bytes(gzip.compress(printed, mtime=0))
         with closing(sqlite3.connect(installation.data / "portal.sqlite3")) as database:
             database.execute("VACUUM")
         with tarfile.open(folder / "data.tar.xz", "w:xz") as archive:

@@ -11,6 +11,7 @@ import pytest
 
 from portal.api.views.schema import openapi_document
 from portal.processes import Children
+from tests.releases import python_names
 from tests.support.processes import ApiClient, Installation
 
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/data.tar.xz"))
@@ -141,3 +142,22 @@ def test_the_comparison_notices_a_lost_field_and_a_new_demand():
     breaks = "\n".join(Comparison(today, changed).breaks())
     assert "post /api/v1/apply/: 200.digest is gone" in breaks
     assert "now requires {'description'}" in breaks
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    "file", Path(__file__).parent.glob("*/names.json.gz"), ids=lambda f: f.parent.name
+)
+def test_its_python_names_are_still_there(file):
+    assert list(python_names.breaks(json.loads(gzip.decompress(file.read_bytes())))) == []
+
+
+def test_the_check_of_names_notices_a_lost_name_and_a_new_demand():
+    released = {
+        "portal.texts:absent": None,
+        "portal.documents.fields:Ref.absent": None,
+        "portal.texts:counted": [["count", "POSITIONAL_OR_KEYWORD", True]],
+        "portal.texts:noun": [["name", "POSITIONAL_OR_KEYWORD", True]],
+    }
+    faulty = {fault.split()[0] for fault in python_names.breaks(released)}
+    assert faulty == set(released)

@@ -9,9 +9,9 @@ from portal.accounts import tokens, users
 from portal.actors import WORKER
 from portal.audit import log
 from portal.changes import break_glass, reviewing
+from portal.documents.fields import Ref
 from portal.evidence import packs
 from portal.evidence.pack_building import build_pack
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.models import Delivery
 from portal.notifications import channels, following, outbox

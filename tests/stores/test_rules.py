@@ -2,9 +2,9 @@
 
 import pytest
 
-from portal.manifests.documents import parse_document
-from portal.manifests.keys import Place
-from portal.manifests.stores import TenantStore
+from portal.documents.parsing import parse_document
+from portal.documents.places import Place
+from portal.policy.tenant_stores import TenantStore
 from portal.refusals import Refusal
 from tests.stores.support import (
     AWS,

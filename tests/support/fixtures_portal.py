@@ -10,9 +10,10 @@ from portal.actors import TENANT_ROLES, Actor
 from portal.audit.models import AuditEvent
 from portal.changes import proposing, reviewing
 from portal.changes.edits import Proposal
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.tenants.access import actor_for
 from tests.support import documents
+from tests.support.seeding import seed
 
 SYSTEM = Actor.system("tests")
 TENANTS = ("payments", "search")
@@ -61,33 +62,45 @@ class Portal:
         ]
 
 
-@pytest.fixture
-def empty_portal(db):
-    """The cast exists, and nothing else does."""
+def _add_cast():
     for name, roles in CAST.items():
         users.add_user(SYSTEM, name, roles)
-    return Portal()
 
 
-@pytest.fixture
-def portal_without_clusters(empty_portal):
-    empty_portal.apply(
+def _add_platform():
+    Portal().apply(
         "admin",
         documents.environment("dev"),
         documents.environment("prod", approvals=1),
         documents.backend(),
         *map(documents.tenant, TENANTS),
     )
+
+
+def _add_clusters():
+    Portal().apply(
+        "admin",
+        documents.cluster("dev-1"),
+        documents.cluster("prod-eu-1", "prod", {"region": "eu"}),
+        documents.cluster("prod-us-1", "prod", {"region": "us"}),
+    )
+
+
+@pytest.fixture
+def empty_portal(db):
+    """The cast exists, and nothing else does."""
+    seed(_add_cast)
+    return Portal()
+
+
+@pytest.fixture
+def portal_without_clusters(empty_portal):
+    seed(_add_platform)
     return empty_portal
 
 
 @pytest.fixture
 def portal(portal_without_clusters):
     """Also has the clusters dev-1, prod-eu-1 and prod-us-1, which no worker ever visits."""
-    portal_without_clusters.apply(
-        "admin",
-        documents.cluster("dev-1"),
-        documents.cluster("prod-eu-1", "prod", {"region": "eu"}),
-        documents.cluster("prod-us-1", "prod", {"region": "us"}),
-    )
+    seed(_add_clusters)
     return portal_without_clusters

@@ -1,16 +1,16 @@
 """Runs background jobs in the test's own thread and transaction."""
 
-from syncapp.duties import DUTIES
-from syncapp.jobs import claims
+from syncapp.tasks import claims
+from syncapp.tasks.jobs import JOB_KINDS
 
 
 def run_due_jobs(*kinds):
     """Run once each job of these kinds that is due, and return their subjects."""
-    duties = {duty.kind: duty for duty in DUTIES if duty.kind in kinds}
-    assert set(duties) == set(kinds)
-    for duty in duties.values():
-        claims.add_missing(duty)
+    job_kinds = {job_kind.kind: job_kind for job_kind in JOB_KINDS if job_kind.kind in kinds}
+    assert set(job_kinds) == set(kinds)
+    for job_kind in job_kinds.values():
+        claims.add_missing(job_kind)
     due = claims.claim_due(dict.fromkeys(kinds, 1000))
     for claim in due:
-        claim.finish(duties[claim.job.kind].run(claim.job.subject))
+        claim.finish(job_kinds[claim.job.kind].run(claim.job.subject))
     return [claim.job.subject for claim in due]

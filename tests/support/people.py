@@ -11,7 +11,7 @@ from django.utils import timezone
 from portal.accounts.claims import Claims
 from portal.actors import Actor
 from portal.audit import log
-from portal.manifests.platform.members import InstallationMember, LocalGroup
+from portal.documents.platform.members import InstallationMember, LocalGroup
 from portal.records import Authority
 from portal.tenants import people
 from portal.tenants.roles import store_administration

@@ -1,20 +1,42 @@
 """The product as users run it: `secret-portal serve` in a process of its own."""
 
+import atexit
 import json
 import os
+import shutil
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
+import tempfile
+import uuid
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import urllib3
 
 from portal.cli import running
+from portal.keyfiles import new_key, write_whole
 from portal.processes import Children, free_port, wait_until
 
 PYTHON = [sys.executable, "-m"]
 COMMAND = [*PYTHON, "portal.cli"]
+_KEYS = (("PORTAL_SECRET_KEY", "session.key", 48), ("PORTAL_ENCRYPTION_KEY", "encryption.key", 32))
+
+
+@cache
+def _migrated_database():
+    folder = tempfile.mkdtemp(prefix="portal-migrated-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    installation = Installation(folder)
+    installation.python(
+        "from django.db import connection\n"
+        "from portal.operations.models import KeyCheck\n"
+        "KeyCheck.objects.all().delete()\n"
+        "connection.close()"
+    )
+    return installation.data / "portal.sqlite3"
 
 
 class ApiClient:
@@ -98,8 +120,21 @@ class Installation:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    def copy_migrated_database(self):
+        """Spare a new embedded installation its migrations. Its id and keys are its own."""
+        if self.data.exists() or self.env.get("DATABASE_URL"):
+            return
+        self.data.mkdir(mode=0o700, parents=True)
+        for variable, name, size in _KEYS:
+            if variable not in self.env:
+                write_whole(self.data / name, f"{new_key(size)}\n")
+        copy = shutil.copy(_migrated_database(), self.data)
+        with closing(sqlite3.connect(copy)) as database, database:
+            database.execute("UPDATE fleet_installation SET id = ?", [uuid.uuid4().hex])
+
     def add_users(self, roles_by_name):
         """Return an API client for each. One process adds them all, which is quicker."""
+        self.copy_migrated_database()
         tokens = self.python(
             "from portal.accounts import tokens, users\n"
             "from portal.cli.accounts import COMMAND_LINE\n"

@@ -19,7 +19,7 @@ from tests.support.servers import postgres_server
 # Every row as Django reads it, less what a backup or a restore adds.
 FINGERPRINT = """
 from django.apps import apps
-from portal.manifests.canonical import digest_of
+from portal.documents.canonical import digest_of
 from portal.operations.tables import stored_models
 import json
 for model in stored_models(apps):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from django.utils.text import slugify
 
-from portal.manifests.documents import read_documents
+from portal.documents.parsing import read_documents
 from syncapp.sandbox.programs import find_program
 from tests.support.processes import ApiClient, Installation
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from portal.audit.chain import first_break
-from portal.manifests.canonical import canonical_json
+from portal.documents.canonical import canonical_json
 from portal.processes import wait_until
 from syncapp.sandbox import AdminApi, ApiError
 from tests.support import documents

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from portal.manifests.loading import load
+from portal.documents.loading import load
 from portal.mappings.models import Delivery
 from tests.api.client import Caller, problem
 from tests.support import documents

@@ -3,10 +3,10 @@ import base64
 import pytest
 
 from portal.changes import reviewing
-from portal.manifests.documents import parse_document
-from portal.manifests.pasted import pasted_credentials
-from portal.manifests.problems import Violation
-from portal.manifests.screening import screened_as_new
+from portal.documents.parsing import parse_document
+from portal.documents.problems import Violation
+from portal.documents.screening import screened_as_new
+from portal.policy.pasted import pasted_credentials
 from portal.refusals import Refusal
 from tests.support.documents import mapping
 

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from portal.accounts import tokens, users
 from portal.changes import reviewing
+from portal.documents.fields import Ref
 from portal.fleet.models import ClusterStatus
-from portal.manifests.fields import Ref
 from portal.mappings import ledger, operations
 from portal.mappings.models import Delivery
 from tests.api.observations import held_object, observe_cluster

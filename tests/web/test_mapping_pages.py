@@ -6,7 +6,7 @@ from html import unescape
 import pytest
 from django.utils import timezone
 
-from portal.changes.revoking import revoke_key
+from portal.catalogue.revoking import revoke_key
 from portal.mappings.models import Delivery
 from portal.mappings.states import EXPLANATIONS
 from tests.api.client import Caller

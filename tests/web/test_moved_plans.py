@@ -8,8 +8,8 @@ import pytest
 
 from portal.changes import revising
 from portal.changes.models import Change
-from portal.manifests.diffs import to_yaml
-from portal.manifests.fields import Ref
+from portal.documents.diffs import to_yaml
+from portal.documents.fields import Ref
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.operations import set_paused
 from portal.web import confirming

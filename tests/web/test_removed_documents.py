@@ -2,7 +2,7 @@
 
 import pytest
 
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings import operations
 from tests.support import documents
 from tests.web.pages import client_of, visit

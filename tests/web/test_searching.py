@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from portal.changes import revoking
+from portal.catalogue import revoking
 from tests.support.documents import backend, mapping, tenant
 from tests.web.pages import visit
 

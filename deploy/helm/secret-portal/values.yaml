@@ -51,6 +51,9 @@ worker:
     inCluster: false
   # Mounts a token for this audience alone, for a catalogue's Kubernetes log-in to Vault.
   vaultAudience: ""
+  # Queues that get workers of their own: clusters, backends or notifications. Each takes
+  # `replicas`, `resources` and the keys of `pods`, as in {clusters: {replicas: 4}}.
+  dedicated: {}
 
 scheduler:
   resources:

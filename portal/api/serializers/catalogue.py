@@ -117,6 +117,6 @@ class BackendKeySerializer(Answer):
 
 class PortalPolicySerializer(Answer):
     environments = Texts()
-    format = serializers.CharField(help_text="vault-hcl, iam-json or ibm-roles")
+    format = serializers.CharField(help_text="Such as vault-hcl or iam-json")
     advice = serializers.CharField()
     text = serializers.CharField()

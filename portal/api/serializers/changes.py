@@ -4,7 +4,7 @@ from rest_framework import serializers
 from portal.api.serializers.base import Answer, FindingSerializer, OptionalText, Texts
 from portal.changes.models import Approval, Change, Revision
 from portal.changes.standing import Standing
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 
 
 class PlannedDocumentSerializer(Answer):

@@ -5,7 +5,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from portal.api.serializers.base import Answer, OptionalText, Texts
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.mappings.models import Delivery, Fate
 from portal.mappings.operations import RefreshOutcome, can_overwrite
 from portal.mappings.queries import rendered_manifest, shown_detail

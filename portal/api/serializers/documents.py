@@ -9,10 +9,10 @@ from portal.api.serializers.base import Answer, FindingSerializer, OptionalText
 from portal.api.serializers.deliveries import DeliverySerializer
 from portal.api.serializers.gaps import GapSerializer
 from portal.changes.mistakes import mistakes_of
+from portal.documents.canonical import Json
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import Cluster
 from portal.fleet.queries import visible_document
-from portal.manifests.canonical import Json
 from portal.mappings.models import Mapping
 from portal.records import Record
 

@@ -6,10 +6,10 @@ from rest_framework import serializers
 from portal.api.serializers.base import Answer, FindingSerializer, OptionalText
 from portal.api.serializers.changes import ChangeSerializer
 from portal.api.serializers.deliveries import ExplanationSerializer
+from portal.documents.canonical import Json
 from portal.inventory.adoption_plans import planned_change
 from portal.inventory.findings import FINDINGS
 from portal.inventory.models import Adoption, AdoptionItem
-from portal.manifests.canonical import Json
 from portal.mappings.states import EXPLANATIONS
 from portal.refusals import Conflict
 

@@ -1,8 +1,8 @@
 from rest_framework import serializers
 
 from portal.api.serializers.base import Answer, FindingSerializer, Texts
-from portal.manifests.canonical import Json
-from portal.manifests.convert.batch import Conversion
+from portal.convert.batch import Conversion
+from portal.documents.canonical import Json
 
 
 class ReplacementSerializer(Answer):

@@ -2,6 +2,7 @@ from django.urls import URLPattern, path
 
 from portal.api.urls.prefixes import CLUSTER, DELIVERY, MAPPINGS, TENANT
 from portal.api.views import deliveries, documents, operations, schema
+from portal.documents.kinds import PLATFORM_KINDS
 
 
 def _document_routes(kind: str, collection: str) -> list[URLPattern]:
@@ -41,15 +42,10 @@ def _pause_routes(kind: str, target: str) -> list[URLPattern]:
 
 
 urlpatterns = [
-    *_platform_routes("Administration", "administration/"),
-    *_platform_routes("Environment", "environments/"),
-    *_platform_routes("OperatorProfile", "operator-profiles/"),
-    *_platform_routes("Backend", "backends/"),
-    *_platform_routes("Cluster", "clusters/"),
+    *(r for kind in PLATFORM_KINDS for r in _platform_routes(kind.name, f"{kind.collection}/")),
     *_pause_routes("Cluster", CLUSTER),
     path(f"{CLUSTER}refresh/", operations.RefreshCluster.as_view(), name="cluster-refresh"),
     path(f"{CLUSTER}abandon/", operations.Abandon.as_view(), name="cluster-abandon"),
-    *_platform_routes("Tenant", "tenants/"),
     *_pause_routes("Tenant", TENANT),
     path("mappings/", documents.MappingList.as_view(), name="mapping-list"),
     path(MAPPINGS, documents.TenantMappingList.as_view(), name="tenant-mappings"),

@@ -16,11 +16,10 @@ from portal.api.serializers.catalogue import (
 )
 from portal.api.serializers.changes import ChangeSerializer
 from portal.api.serializers.deliveries import RefreshOutcomeSerializer
-from portal.catalogue import browsing, listings, refreshing
+from portal.catalogue import browsing, listings, refreshing, revoking
 from portal.catalogue.policies import Policy, policies_for
 from portal.catalogue.progress import Use
 from portal.catalogue.uses import Key, key_named
-from portal.changes import revoking
 from portal.changes.edits import KEEP, REMOVE
 from portal.changes.models import Change
 from portal.mappings.operations import RefreshOutcome

@@ -20,7 +20,7 @@ from portal.api.serializers.deliveries import (
 )
 from portal.api.views.documents import ProposingEndpoint
 from portal.changes.models import Change
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings import attesting, queries
 from portal.mappings.models import Exposure, HeldObject
 from portal.records import DatedQuerySet

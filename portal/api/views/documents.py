@@ -18,10 +18,11 @@ from portal.api.serializers.documents import SERIALIZERS, DocumentSerializer, Ma
 from portal.changes import proposing
 from portal.changes.edits import Proposal
 from portal.changes.models import Change, Revision
-from portal.changes.queries import RECORDS_FOR, record_for, revision_of, revisions_for
-from portal.manifests.documents import Document, read_documents
-from portal.manifests.fields import Ref
-from portal.manifests.problems import Problem
+from portal.changes.queries import record_for, revision_of, revisions_for
+from portal.documents.fields import Ref
+from portal.documents.kinds import KINDS, Document
+from portal.documents.parsing import read_documents
+from portal.documents.problems import Problem
 from portal.mappings.models import Mapping
 from portal.mappings.queries import deliveries_for, mappings_for
 from portal.refusals import Malformed
@@ -87,7 +88,8 @@ class DocumentList(KindEndpoint):
     @Operation(query=OffsetQuery)
     def get(self) -> QuerySet[Any]:
         """List the documents of this kind, by name."""
-        return RECORDS_FOR[self.kind](self.actor)
+        records: QuerySet[Any] = KINDS[self.kind].records_for(self.actor)
+        return records
 
 
 class MappingList(Endpoint):

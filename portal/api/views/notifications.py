@@ -13,7 +13,7 @@ from portal.api.serializers.notifications import (
     PreferencesSerializer,
     SigningKeySerializer,
 )
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.notifications import channels, networks, outbox, preferences, queries
 from portal.notifications.models import Channel, Message
 from portal.notifications.topics import MUTABLE, TOPICS

@@ -6,8 +6,8 @@ from portal.api.endpoints import Endpoint, Operation
 from portal.api.inputs import ReasonBody
 from portal.api.serializers.deliveries import DeliverySerializer, RefreshOutcomeSerializer
 from portal.api.serializers.documents import InstallationSerializer, PauseStateSerializer
+from portal.documents.fields import Ref
 from portal.fleet.models import Installation
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.mappings.operations import RefreshOutcome
 from portal.mappings.queries import delivery_for

@@ -3,8 +3,8 @@
 from portal.api.endpoints import Endpoint, Operation
 from portal.api.serializers.operators import OperatorInstallationSerializer
 from portal.changes.queries import record_for
-from portal.manifests.fields import Ref
-from portal.manifests.operators.installation import InstallKit
+from portal.documents.fields import Ref
+from portal.operators.installation import InstallKit
 
 
 class ProfileInstallation(Endpoint):

@@ -16,13 +16,13 @@ from portal.api.serializers.posture import KubernetesListSerializer, PostureSeri
 from portal.changes import proposing
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
+from portal.documents.canonical import Json
+from portal.documents.fields import API_VERSION
+from portal.documents.kubeconfig import Kubeconfig
+from portal.documents.parsing import parse_document
+from portal.documents.problems import InvalidDocuments
 from portal.fleet.models import Cluster
-from portal.manifests.canonical import Json
-from portal.manifests.documents import parse_document
-from portal.manifests.fields import API_VERSION
-from portal.manifests.kubeconfig import Kubeconfig
-from portal.manifests.problems import InvalidDocuments
-from portal.manifests.registration import CREDENTIAL_KINDS, Registration
+from portal.operators.registration import CREDENTIAL_KINDS, Registration
 from portal.posture import queries
 from portal.posture.operations import request_check
 from portal.posture.queries import Report

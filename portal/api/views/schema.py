@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from portal.api.endpoints import Endpoint, Operation
 from portal.api.inputs import Choice, Input
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 
 
 class SchemaQuery(Input):

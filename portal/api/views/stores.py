@@ -10,7 +10,7 @@ from portal.api.serializers.stores import (
     StorePrerequisiteSerializer,
     TenantPolicySerializer,
 )
-from portal.manifests.backend_policies import Policy
+from portal.providers.base import Policy
 from portal.stores import operations, queries
 from portal.stores.models import ManagedStore
 

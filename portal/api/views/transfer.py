@@ -5,8 +5,8 @@ from portal.api.endpoints import Endpoint, Operation
 from portal.api.inputs import Choice, Flag, Input, Text
 from portal.api.schema import OperationSchema
 from portal.api.serializers.transfer import ConversionSerializer, ExportSerializer
-from portal.manifests.convert.batch import Conversion
-from portal.manifests.convert.target import Target
+from portal.convert.batch import Conversion
+from portal.convert.target import Target
 from portal.transfer.exporting import Export, export_documents
 from portal.transfer.importing import convert_for
 from portal.transfer.plain_manifests import export_manifests

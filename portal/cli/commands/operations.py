@@ -17,6 +17,12 @@ def add_to(commands: Commands) -> None:
     run.add_argument("process", choices=["web", "worker", "scheduler"])
     run.add_argument("--bind", default="127.0.0.1:8000", help="for web (127.0.0.1:8000)")
     run.add_argument("--processes", type=_count, default=2, help="for web, of 8 threads each (2)")
+    run.add_argument(
+        "--queues", help="for a worker: some of clusters,backends,notifications,default"
+    )
+    run.add_argument(
+        "--concurrency", type=_count, help="for a worker, its most tasks at once (512)"
+    )
     runs(run, "portal.cli.running:run")
 
     doctor = commands.add_parser("doctor", help="check database, broker, workers, keys and clock")

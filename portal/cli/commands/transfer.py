@@ -2,11 +2,15 @@ import argparse
 
 from portal.cli.commands import Commands, runs
 
-PROVIDERS = (
-    *("vault", "aws-secrets-manager", "aws-parameter-store", "ibm-secrets-manager"),
-    *("gcp-secret-manager", "azure-key-vault", "other"),
-)
 _CONNECTION = "PORTAL_URL and PORTAL_TOKEN name the portal and the caller."
+
+
+def _provider(name: str) -> str:
+    from portal.providers import PROVIDERS  # Late, or every command would load the schemas.
+
+    if name not in PROVIDERS:
+        raise argparse.ArgumentTypeError(f"invalid choice: use one of {', '.join(PROVIDERS)}")
+    return name
 
 
 def add_to(commands: Commands) -> None:
@@ -35,7 +39,9 @@ def _add_convert(commands: Commands) -> None:
     parser.add_argument("--environment", required=True, help="where they are delivered")
     parser.add_argument("--namespace", help="for objects that name none")
     parser.add_argument("--cluster", help="only this cluster of the environment")
-    parser.add_argument("--provider", choices=PROVIDERS, metavar="P", help=", ".join(PROVIDERS))
+    parser.add_argument(
+        "--provider", type=_provider, metavar="P", help="as in a Backend, such as vault"
+    )
     parser.add_argument("--mount", help="the backend's Vault mount, which is cut off the keys")
     parser.add_argument("--kv-version", choices=["v1", "v2"], help="of that mount (v2)")
     parser.add_argument("--store", help="which of the input's stores the backend stands for")

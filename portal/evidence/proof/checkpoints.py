@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Self, get_type_hints
 
+from portal.documents.canonical import Json, canonical_json
 from portal.evidence.proof.keys import SigningKey, is_signed
-from portal.manifests.canonical import Json, canonical_json
 
 ACTION = "audit.checkpoint"
 

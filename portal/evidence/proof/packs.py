@@ -27,7 +27,7 @@ def text_digest(stream: IO[bytes]) -> str:
     """SHA-256 of a text with plain line ends and no BOM, which is how the portal writes it."""
     digest, text = hashlib.sha256(), as_text(stream)
     while part := text.read(2**16):
-        digest.update(part.encode(errors="surrogatepass"))
+        digest.update(part.encode())
     return digest.hexdigest()
 
 

@@ -1,6 +1,5 @@
 """Splits an export into records, however it was saved: any line ends, with or without a BOM."""
 
-import codecs
 import csv
 import io
 import json
@@ -9,8 +8,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
+from portal.documents.canonical import Json, canonical_json
 from portal.evidence.proof.errors import NotIntact
-from portal.manifests.canonical import Json, canonical_json
 
 MAX_RECORD = 32 * 2**20
 PROOF_FIELD = ',"proof":"'
@@ -24,11 +23,9 @@ class Record(NamedTuple):
 
 
 def as_text(stream: IO[bytes]) -> io.TextIOWrapper:
-    # Windows PowerShell saves redirected output as UTF-16.
     buffered: Any = io.BufferedReader(stream)
-    if buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return io.TextIOWrapper(buffered, "utf-16", "replace")
-    return io.TextIOWrapper(buffered, "utf-8-sig", "surrogateescape")
+    # A byte that is no text must fail a proof, and not stop the reading.
+    return io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), "backslashreplace")
 
 
 class ExportReader:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import IO, NamedTuple
 
+from portal.documents.canonical import Json
 from portal.evidence.proof.checkpoints import Checkpoint
 from portal.evidence.proof.errors import NotIntact, Unusable
 from portal.evidence.proof.reading import PROOF_FIELD, ExportReader, Record
 from portal.evidence.proof.records import Proof, extended
 from portal.evidence.proof.walk import ChainWalk
-from portal.manifests.canonical import Json
 
 _RECORDS_PER_SIGNATURE = 500
 _HASH_FIELD = ',"hash":"'

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from portal.audit.chain import GENESIS, link
+from portal.documents.canonical import Json
 from portal.evidence.proof.checkpoints import ACTION, Checkpoint
-from portal.manifests.canonical import Json
 
 _TEXTS = (
     *("id", "time", "actor_id", "actor_name", "actor_type", "token_id", "source_address"),

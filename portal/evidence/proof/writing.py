@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
+from portal.documents.canonical import Json, canonical_json
+from portal.documents.screening import storable
 from portal.evidence.proof.keys import SigningKey
 from portal.evidence.proof.reading import PROOF_FIELD
 from portal.evidence.proof.records import Prover
-from portal.manifests.canonical import Json, canonical_json
-from portal.manifests.screening import storable
 
 MANIFEST_VERSION = 1
 _CHUNK = 2**16

@@ -10,10 +10,10 @@ from uuid import UUID
 from portal.accounts.holdings import earliest
 from portal.accounts.models import InstallationRole, Token
 from portal.actors import INSTALLATION_ROLES, TENANT_ROLES
+from portal.documents.canonical import Json
 from portal.evidence.periods import stamp
 from portal.evidence.reports.authorities import Granter, behind_rows
 from portal.evidence.reports.base import Report, Selection, in_batches
-from portal.manifests.canonical import Json
 from portal.tenants.models import GroupRole, Membership
 
 Held: TypeAlias = InstallationRole | Membership

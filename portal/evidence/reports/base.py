@@ -12,9 +12,9 @@ from django.db.models import F, Q
 
 from portal.actors import Actor
 from portal.audit.queries import require_log_reader
+from portal.documents.canonical import Json
 from portal.evidence.periods import Period
 from portal.evidence.reports.tenant_filter import chosen_tenants
-from portal.manifests.canonical import Json
 from portal.refusals import Malformed
 from portal.short_ids import ids_starting_with
 from portal.texts import accepted_text

@@ -9,10 +9,10 @@ from django.db.models import Count, Q
 from portal.audit.models import AuditEvent
 from portal.changes.models import Approval, Change
 from portal.changes.queries import HEAVY_FIELDS
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
 from portal.evidence.periods import stamp
 from portal.evidence.reports.base import Report, Selection, in_batches
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
 from portal.mappings.models import Delivery
 from portal.mappings.queries import as_shown
 from portal.mappings.states import State

@@ -10,11 +10,11 @@ from django.db.models.functions import Concat
 from portal.audit.models import AuditEvent
 from portal.audit.namesakes import of_former_tenants
 from portal.audit.queries import visible_events
+from portal.documents.canonical import Json
 from portal.evidence.live_chain import Stored
 from portal.evidence.periods import stamp
 from portal.evidence.proof.writing import JsonLines, Prove, proven_object
 from portal.evidence.reports.base import Report, Selection
-from portal.manifests.canonical import Json
 from portal.short_ids import ids_starting_with
 
 _NAMES = ("actor_name", "action", "object_kind", "object_name")

@@ -10,13 +10,13 @@ from django.db.models import Q
 from portal.audit.models import AuditEvent
 from portal.audit.namesakes import of_former_tenants
 from portal.changes.models import Change
+from portal.documents.canonical import Json
 from portal.evidence.periods import stamp
 from portal.evidence.reports.authorities import behind_changes
 from portal.evidence.reports.base import Report, Selection, in_batches
 from portal.inventory.findings import Assessor
 from portal.inventory.models import UnmanagedSecret, UnmanagedStore
 from portal.inventory.queries import secrets_for, stores_for
-from portal.manifests.canonical import Json
 from portal.mappings.models import Delivery
 from portal.mappings.queries import as_shown
 from portal.mappings.states import State

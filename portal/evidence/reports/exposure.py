@@ -12,13 +12,14 @@ from portal.catalogue import spellings
 from portal.catalogue.listings import environment_names
 from portal.catalogue.uses import Key, exposures_of
 from portal.changes.models import Revision
+from portal.documents.canonical import Json
 from portal.evidence.periods import Period, stamp
 from portal.evidence.reports.authorities import behind_changes, name_for
 from portal.evidence.reports.base import Report, Selection, in_batches
 from portal.fleet.models import Backend
-from portal.manifests.canonical import Json
 from portal.mappings.models import Exposure
 from portal.mappings.queries import may_fetch
+from portal.providers import PROVIDERS
 
 _PLACE = {
     "backend": "backend__name",
@@ -30,7 +31,7 @@ _PLACE = {
     "mapping": "delivery__mapping__name",
 }
 _FILTERS = ("backend", "cluster", "namespace", "secret")
-_WITH_SPELLINGS = ("aws-parameter-store", "azure-key-vault", "ibm-secrets-manager")
+_WITH_SPELLINGS = [name for name, provider in PROVIDERS.items() if provider.has_spellings]
 _MAPPING = "delivery__mapping_id"
 _HISTORY = ("valid_from", "valid_to", "authorised_by", "ended_by", "parts")
 _ENDING = ("gone_at", "fate", "attested_by")

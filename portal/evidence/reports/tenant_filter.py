@@ -1,7 +1,7 @@
 """Which tenants a report's `tenant` filter means."""
 
 from portal.actors import Actor
-from portal.manifests.problems import did_you_mean
+from portal.documents.problems import did_you_mean
 from portal.tenants.models import Tenant
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from django.db import migrations
 
-from portal.manifests.canonical import digest_of
+from portal.documents.canonical import digest_of
 
 REPLACING = ("Owner", "Orphan")
 IBM_WHOLE = re.compile("(?:.*/)?(?:arbitrary|iam_credentials|service_credentials)/[^/]*|[^/]*")

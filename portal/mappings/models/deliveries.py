@@ -1,5 +1,4 @@
 import uuid
-from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
 
@@ -7,18 +6,15 @@ from django.apps import apps
 from django.db import models
 from django.utils import timezone
 
+from portal.documents.fields import Ref
+from portal.documents.mapping import MappingDocument
 from portal.fleet.models import Backend, Cluster
-from portal.manifests.fields import Ref
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.rendering import Stamp
-from portal.manifests.specs import creation_policy
-from portal.mappings.pins import Pin
-from portal.mappings.states import Cause, State
+from portal.mappings.records import DeliveryRules
+from portal.mappings.states import State
 from portal.records import Record
 from portal.tenants.models import Tenant
 
 OPEN = models.Q(ended_at=None)
-_FROZEN = (Cause.TARGET_IMMUTABLE, Cause.SECRET_UNVERIFIED)
 
 
 class Mapping(Record):
@@ -57,14 +53,6 @@ class Removal(models.Model):
         return self.releases or self.secret != "remove"
 
 
-class Ownership(StrEnum):
-    """Whether a Secret is deleted with its ExternalSecret. ESO sets that only when it syncs."""
-
-    OWNED = "owned"
-    OWNED_IF_WRITTEN = "owned-if-written"
-    UNOWNED = "unowned"  # Or not known to be.
-
-
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
     def open(self) -> Self:
         return self.filter(OPEN)
@@ -73,7 +61,7 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         return self.filter(OPEN, removal=None)
 
 
-class Delivery(models.Model):
+class Delivery(DeliveryRules, models.Model):
     """One mapping in one namespace of one cluster."""
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="deliveries")
@@ -160,74 +148,8 @@ class Delivery(models.Model):
         return f"{self.namespace}/{self.name}"
 
     @property
-    def block(self) -> tuple[Cause, str] | None:
-        """Return the cause and detail for which committed documents forbid writing this."""
-        if not self.granted:
-            return Cause.GRANT_WITHDRAWN, ""
-        if not self.selected:
-            return Cause.HELD, "The cluster's labels no longer match the mapping's destination."
-        if self.contested:
-            return Cause.NAME_TAKEN, "Another mapping wants the same name in this namespace."
-        return None
-
-    def secrets_at_risk(self, *also_owned: str) -> list[str]:
-        """Return the Secrets that a write would make ESO delete, without anyone's say.
-
-        Under Owner, ESO deletes every other Secret that it once wrote for an ExternalSecret of
-        this name: a former target, or a copy that an earlier delivery kept.
-        """
-        if creation_policy(self.spec) != "Owner":
-            return []
-        return sorted({*self.owned_secrets, *also_owned} - {self.secret_name, *self.doomed_secrets})
-
-    @property
-    def pin(self) -> Pin | None:
-        return Pin(**self.adoption) if self.adoption else None
-
-    @property
-    def awaits_adoption(self) -> bool:
-        return bool(self.adoption) and self.adoption["uid"] != self.adopted_uid
-
-    @property
-    def is_frozen(self) -> bool:
-        """Its Secret exists, and ESO no longer writes to it."""
-        has_secret = self.state in (State.SYNCED, State.STALE) or self.cause in _FROZEN
-        return has_secret and bool(self.spec["target"].get("immutable"))
-
-    @property
-    def confirmed_owned(self) -> list[str]:
-        """The Secrets that are known to go with its object."""
-        return sorted(name for name, value in self.ownership.items() if value == Ownership.OWNED)
-
-    @property
-    def unowned_secrets(self) -> list[str]:
-        """Those that may outlive its object, whatever a removal chooses."""
-        return sorted(name for name, value in self.ownership.items() if value == Ownership.UNOWNED)
-
-    def can_delete(self, secret_name: str) -> bool:
-        """Tell whether removing it would take what it has put in this Secret."""
-        if self.ownership:
-            return secret_name not in self.unowned_secrets
-        return creation_policy(self.spec) == "Owner"
-
-    @property
     def exposures(self) -> Any:
         return apps.get_model("mappings", "Exposure").objects.filter(delivery=self)
-
-    @property
-    def refresh_outstanding(self) -> bool:
-        return self.refresh != self.confirmed_refresh
-
-    def stamp(self, installation: str, tenant: str) -> Stamp:
-        return Stamp(
-            installation=installation,
-            tenant=tenant,
-            mapping_id=str(self.mapping_id),
-            cluster_id=str(self.cluster_id),
-            revision=self.revision,
-            digest=self.digest,
-            refresh=self.refresh,
-        )
 
 
 class Transition(models.Model):

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from portal.documents.platform import ClusterSpec
 from portal.fleet.models import Cluster
-from portal.manifests.operators.known import Profiles
-from portal.manifests.platform import ClusterSpec
+from portal.operators.known import Profiles
 from portal.posture.facts import Facts
 from portal.posture.models import Posture
 

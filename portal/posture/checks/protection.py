@@ -1,6 +1,6 @@
 """Whether Secrets are encrypted in etcd, and whether the portal can be bypassed."""
 
-from portal.manifests.admission import admission_objects, policy_digest
+from portal.operators.admission import admission_objects, policy_digest
 from portal.posture import encryption
 from portal.posture.checks.answers import APPLY_ROLES, Answer, Evidence, unknown
 

@@ -1,57 +1,28 @@
 """The form of a backend."""
 
-from typing import get_args
-
 from portal.actors import Actor
-from portal.manifests.platform import Provider
+from portal.providers import PROVIDERS
 from portal.web.editor.catalogue_form import CATALOGUE
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice
 from portal.web.editor.controls import (
     CHOICE,
-    PROSE,
     WORDS,
     Control,
     Rows,
     Section,
 )
-from portal.web.editor.store_controls import managed_basics, managed_details, store_choice
-
-
-def _vault(prefix: str) -> list[Control]:
-    return [
-        Control(f"{prefix}.vault.server", "Vault server", example="https://vault.example"),
-        Control(f"{prefix}.vault.mount", "Mount", example="secret"),
-        Control(f"{prefix}.vault.version", "KV version", CHOICE, ["v1", "v2"], "Default (v2)"),
-    ]
-
-
-def _aws(prefix: str) -> list[Control]:
-    return [
-        Control(f"{prefix}.aws.account", "AWS account", blank="12 digits"),
-        Control(f"{prefix}.aws.region", "Region", example="eu-west-1"),
-    ]
-
-
-def _ibm(prefix: str) -> Control:
-    return Control(f"{prefix}.ibm.serviceUrl", "IBM service URL")
+from portal.web.editor.provider_controls import WITH_BLOCK, connection_section, controls_of
+from portal.web.editor.store_controls import managed_controls, store_choice
 
 
 def backend_sections(actor: Actor, name: Control) -> list[Section]:
-    provider = Control("spec.provider", "Provider", CHOICE, get_args(Provider))
+    provider = Control("spec.provider", "Provider", CHOICE, list(PROVIDERS))
     override = [
         environment_choice(actor, "name"),
         *store_choice("value", "The same"),
-        *managed_basics("value"),
-        *_vault("value"),
-        *_aws("value"),
-        _ibm("value"),
+        *managed_controls("value"),
+        *(c for p in WITH_BLOCK for c in controls_of(f"value.{p.block}", p.connection_fields)),
     ]
-    vault = [
-        *_vault("spec"),
-        Control("spec.vault.namespace", "Vault namespace"),
-        Control("spec.vault.caData", "CA certificate", PROSE, help="As PEM, for a private CA."),
-    ]
-    ibm = [_ibm("spec"), Control("spec.ibm.iamEndpoint", "IAM endpoint for the catalogue")]
     limits = [
         Control("spec.minRefreshInterval", "Shortest refresh interval", blank="10s"),
         Control(
@@ -72,18 +43,12 @@ def backend_sections(actor: Actor, name: Control) -> list[Section]:
         ),
         Section(
             "Managed store",
-            [*managed_basics("spec"), *managed_details("spec")],
+            managed_controls("spec"),
             help="Only for a managed store. A log-in mount may hold ${cluster}. The IAM role and "
             "issuers go into generated trust policies.",
             folded=True,
         ),
-        Section(
-            "Vault",
-            vault,
-            help="Vault needs a server and a mount. Leave this empty for any other provider.",
-        ),
-        Section("AWS", _aws("spec"), help="For a managed store or a catalogue.", folded=True),
-        Section("IBM Cloud", ibm, help="For a managed store or a catalogue.", folded=True),
+        *map(connection_section, WITH_BLOCK),
         CATALOGUE,
         Section("Limits", limits),
         Section(

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from django.utils.text import slugify
 
-from portal.manifests.canonical import Json
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json
+from portal.documents.problems import Problem
 from portal.web.editor.controls import LINE, Control, Rows, Section
 from portal.web.editor.drafts import Draft
 

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import get_args
 
-from portal.manifests.canonical import Json
-from portal.manifests.platform.catalogue import DEFAULT_REFRESHES_PER_MINUTE, Method
+from portal.documents.canonical import Json
+from portal.documents.platform.catalogue import DEFAULT_REFRESHES_PER_MINUTE, Method
 from portal.web.editor.controls import (
     CHOICE,
     SWITCH,
@@ -15,6 +15,7 @@ from portal.web.editor.controls import (
     put,
     value_at,
 )
+from portal.web.editor.provider_controls import WITH_BLOCK
 
 _METHOD = "spec.catalogue.login.method"
 
@@ -45,7 +46,7 @@ CATALOGUE = Section(
             CHOICE,
             get_args(Method),
             "No catalogue",
-            help="Vault: token, approle or kubernetes. AWS: ambient or assume-role. IBM: api-key.",
+            help=" ".join(f"{p.title}: {', '.join(p.login_methods)}." for p in WITH_BLOCK),
         ),
         _setting(
             "spec.catalogue.login.role",

@@ -1,7 +1,7 @@
 """The form of a cluster."""
 
 from portal.actors import Actor
-from portal.manifests.cluster_roles import OPERATOR_NAMESPACE
+from portal.operators.cluster_roles import OPERATOR_NAMESPACE
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice
 from portal.web.editor.controls import (
     CHOICE,

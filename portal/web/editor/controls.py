@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 
 
 class Misfit(ValueError):

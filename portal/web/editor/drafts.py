@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from portal.manifests.canonical import Json
-from portal.manifests.problems import InvalidDocuments, Problem
+from portal.documents.canonical import Json
+from portal.documents.problems import InvalidDocuments, Problem
 from portal.web.editor.controls import (
     LABELS,
     WRITE_ONLY,

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import get_args
 
 from portal.actors import Actor
+from portal.documents.canonical import Json
+from portal.documents.mapping import SecretType
+from portal.documents.places import WHOLE_STORE
+from portal.documents.platform import TenantSpec
 from portal.fleet.queries import clusters_for
-from portal.manifests.canonical import Json
-from portal.manifests.keys import WHOLE_STORE
-from portal.manifests.mapping import SecretType
-from portal.manifests.platform import TenantSpec
 from portal.web.editor.common_controls import DESCRIPTION
 from portal.web.editor.controls import (
     CHOICE,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.web.editor.controls import put, value_at
 
 _DOCKER_CONFIG = (

@@ -7,13 +7,13 @@ from portal.changes import proposing
 from portal.changes.edits import REMOVE, Proposal
 from portal.changes.models import Change
 from portal.changes.notes import is_note
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
+from portal.documents.mapping import MappingDocument
+from portal.documents.places import Place
+from portal.documents.rendering import render_spec
 from portal.fleet.queries import backends_for, clusters_for
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
-from portal.manifests.estate import Estate
-from portal.manifests.keys import Place
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.rendering import render_spec
+from portal.policy.estate import Estate
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,9 @@
 """The form of an operator profile."""
 
 from portal.actors import Actor
-from portal.manifests.cluster_roles import OPERATOR_NAMESPACE
-from portal.manifests.operators import releases
-from portal.manifests.operators.values import ESO_VERSION
+from portal.operators import releases
+from portal.operators.cluster_roles import OPERATOR_NAMESPACE
+from portal.operators.values import ESO_VERSION
 from portal.web.editor.common_controls import DESCRIPTION
 from portal.web.editor.controls import (
     CHOICE,

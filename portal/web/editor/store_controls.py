@@ -2,8 +2,11 @@
 
 from functools import partial
 
-from portal.manifests.canonical import Json
-from portal.web.editor.controls import CHOICE, LABELS, SWITCH, Condition, Control, put, value_at
+from portal.documents.canonical import Json
+from portal.providers import PROVIDERS
+from portal.providers.base import FormField
+from portal.web.editor.controls import CHOICE, SWITCH, Condition, Control, put, value_at
+from portal.web.editor.provider_controls import controls_of
 
 _KINDS = ("ClusterSecretStore", "SecretStore")
 
@@ -54,19 +57,7 @@ def store_choice(prefix: str, blank: str = "") -> list[Control]:
     ]
 
 
-def managed_basics(prefix: str) -> list[Control]:
-    control, managed = _managed(prefix), f"{prefix}.store.managed"
-    return [
-        control(f"{managed}.controllerClass", "Controller class", blank="Any operator"),
-        control(f"{managed}.authMount", "Vault log-in mount", blank="kubernetes"),
-    ]
-
-
-def managed_details(prefix: str) -> list[Control]:
-    control, managed = _managed(prefix), f"{prefix}.store.managed"
-    return [
-        control(f"{managed}.audience", "Vault token audience"),
-        control(f"{managed}.operatorRole", "Operator's IAM role", example="arn:aws:iam::..."),
-        control(f"{managed}.oidcIssuers", "OIDC issuers", LABELS, example="cluster=https://..."),
-        control(f"{managed}.iamEndpoint", "IBM IAM endpoint for clusters"),
-    ]
+def managed_controls(prefix: str) -> list[Control]:
+    fields = [FormField("controllerClass", "Controller class", blank="Any operator")]
+    fields += (field for provider in PROVIDERS.values() for field in provider.store_fields)
+    return controls_of(f"{prefix}.store.managed", fields, _managed(prefix))

@@ -2,25 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pkgutil import resolve_name
 
 from portal.actors import Actor
 from portal.changes import proposing
 from portal.changes.edits import REMOVE, Proposal
 from portal.changes.models import Change
 from portal.changes.queries import record_for
-from portal.manifests.canonical import Json
-from portal.manifests.documents import Document, parse_document
-from portal.manifests.fields import API_VERSION, Ref
-from portal.manifests.platform import TenantSpec
-from portal.manifests.platform.administration import ADMINISTRATION_NAME
-from portal.manifests.problems import InvalidDocuments, Problem
+from portal.changes.secret_choices import Submit
+from portal.documents.canonical import Json
+from portal.documents.fields import API_VERSION, Ref
+from portal.documents.kinds import KINDS, Document
+from portal.documents.parsing import parse_document
+from portal.documents.platform import TenantSpec
+from portal.documents.platform.administration import ADMINISTRATION_NAME
+from portal.documents.problems import InvalidDocuments, Problem
 from portal.refusals import NotFound
 from portal.tenants.access import tenant_named
 from portal.texts import noun
-from portal.web.confirming import Submit, submitter
+from portal.web.confirming import submitter
 from portal.web.editor.controls import Control, Misfit, Section
 from portal.web.editor.mapping_form import blank_mapping, mapping_sections
-from portal.web.editor.platform_forms import PLATFORM_SECTIONS
 from portal.web.links import list_url, named, url_of
 
 
@@ -46,7 +48,7 @@ class Subject:
     @property
     def has_yaml_tab(self) -> bool:
         # Text that does not parse would have to be shown again, with the credential in it.
-        return self.ref.kind not in ("Cluster", "Backend")
+        return not KINDS[self.ref.kind].has_credential
 
     @property
     def back(self) -> str:
@@ -115,7 +117,7 @@ def subject_for(actor: Actor, ref: Ref) -> Subject:
     else:
         if not (ref.kind == "Tenant" and actor.holds("owner", ref.name)):
             actor.require_platform_admin()
-        sections = PLATFORM_SECTIONS[ref.kind](actor, name)
+        sections = resolve_name(KINDS[ref.kind].form_path)(actor, name)
         if ref.kind == "Administration":
             blank["metadata"] = {"name": ADMINISTRATION_NAME}
     document, revision = (record.document, record.revision) if record else (blank, 0)

@@ -2,7 +2,8 @@
 
 from portal.actors import TENANT_ROLES, Actor
 from portal.fleet.queries import backends_for
-from portal.manifests.platform import Provider
+from portal.providers import PROVIDERS
+from portal.providers.base import ProviderName
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice, member_rows
 from portal.web.editor.controls import (
     CHOICE,
@@ -12,21 +13,15 @@ from portal.web.editor.controls import (
     Rows,
     Section,
 )
+from portal.web.editor.provider_controls import controls_of
 from portal.web.editor.rule_form import tenant_rules_section
 
 
-def _identity(providers: set[Provider]) -> list[Control]:
+def _identity(providers: set[ProviderName]) -> list[Control]:
     """Offer only what a provider of this installation takes."""
-    aws, ibm = {"aws-secrets-manager", "aws-parameter-store"}, {"ibm-secrets-manager"}
-    controls = [
-        ({"vault", *aws}, Control("identity.role", "Store's role", blank="If managed")),
-        ({"vault", *aws}, Control("identity.serviceAccount", "Service account")),
-        (aws, Control("identity.externalId", "External id")),
-        (ibm, Control("identity.apiKeySecret.name", "API key's Secret")),
-        (ibm, Control("identity.trustedProfile", "Or trusted profile")),
-        ({"vault", *aws, *ibm}, Control("controllerClass", "Controller class")),
-    ]
-    return [control for takers, control in controls if takers & providers]
+    fields = [f for name, p in PROVIDERS.items() if name in providers for f in p.identity_fields]
+    controls = controls_of("identity", fields)
+    return [*controls, Control("controllerClass", "Controller class")] if controls else []
 
 
 def tenant_sections(actor: Actor, name: Control) -> list[Section]:

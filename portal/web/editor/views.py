@@ -9,13 +9,13 @@ from django.shortcuts import render
 from portal.catalogue.fields import request_fields
 from portal.changes.models import Change
 from portal.changes.notes import is_note
-from portal.manifests.canonical import Json, digest_of
-from portal.manifests.diffs import to_yaml, unified_diff
-from portal.manifests.documents import Document
-from portal.manifests.fields import Ref
-from portal.manifests.loading import load
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.problems import InvalidDocuments, Problem
+from portal.documents.canonical import Json, digest_of
+from portal.documents.diffs import to_yaml, unified_diff
+from portal.documents.fields import Ref
+from portal.documents.kinds import Document
+from portal.documents.loading import load
+from portal.documents.mapping import MappingDocument
+from portal.documents.problems import InvalidDocuments, Problem
 from portal.refusals import Malformed, Refusal
 from portal.web import confirming
 from portal.web.editor.binding import bind, place_problems, place_warnings, suggestions

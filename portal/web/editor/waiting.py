@@ -12,11 +12,11 @@ from portal.changes import revising
 from portal.changes.edits import REMOVE
 from portal.changes.models import Change
 from portal.changes.queries import change_for
-from portal.manifests.documents import Document
-from portal.manifests.fields import Ref
+from portal.changes.secret_choices import Submit
+from portal.documents.fields import Ref
+from portal.documents.kinds import Document
 from portal.refusals import Conflict, NotFound
 from portal.tenants.access import tenant_named
-from portal.web.confirming import Submit
 from portal.web.editor.controls import Control
 from portal.web.editor.mapping_form import mapping_sections
 from portal.web.editor.subjects import Subject

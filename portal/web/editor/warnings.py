@@ -6,10 +6,10 @@ from portal.actors import Actor
 from portal.catalogue.warnings import mapping_key_warnings
 from portal.changes.edits import Proposal, Workspace
 from portal.changes.models import Change
-from portal.manifests.canonical import Json
-from portal.manifests.keys import Place
-from portal.manifests.mapping import MappingDocument
-from portal.manifests.problems import Problem
+from portal.documents.canonical import Json
+from portal.documents.mapping import MappingDocument
+from portal.documents.places import Place
+from portal.documents.problems import Problem
 from portal.mappings.queries import deliveries_for
 from portal.mappings.states import Cause, State
 from portal.tenants.access import tenant_named

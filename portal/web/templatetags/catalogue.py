@@ -6,7 +6,7 @@ from django.utils.safestring import SafeString
 from portal.actors import Actor
 from portal.catalogue.listings import listings_for
 from portal.catalogue.uses import revoked_keys_of
-from portal.manifests.sources import LISTABLE
+from portal.providers import PROVIDERS
 from portal.web.templatetags.pages import drawn_badge
 
 register = template.Library()
@@ -34,7 +34,7 @@ def progress(name: str, count: int | None = None) -> SafeString:
 
 @register.filter
 def is_listable(provider: str) -> bool:
-    return provider in LISTABLE
+    return bool(PROVIDERS[provider].login_methods)
 
 
 @register.filter

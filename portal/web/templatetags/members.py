@@ -5,8 +5,8 @@ from collections import defaultdict
 from django import template
 
 from portal import clock
-from portal.manifests.canonical import Json
-from portal.manifests.platform import Member
+from portal.documents.canonical import Json
+from portal.documents.platform import Member
 from portal.tenants.models import Tenant
 from portal.texts import some_of
 

@@ -9,9 +9,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from lucide.templatetags.lucide import lucide
 
-from portal.manifests.canonical import Json
-from portal.manifests.diffs import to_yaml
-from portal.manifests.fields import Ref
+from portal.documents.canonical import Json
+from portal.documents.diffs import to_yaml
+from portal.documents.fields import Ref
 from portal.mappings.operations import can_overwrite
 from portal.mappings.queries import shown_detail
 from portal.mappings.states import EXPLANATIONS

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from django.http import HttpResponse
 from django.urls import URLPattern, path
 
+from portal.documents.kinds import PLATFORM_KINDS
 from portal.web.editor import views as editor
 from portal.web.urls.prefixes import CLUSTER, DELIVERY, MAPPING, TENANT
 from portal.web.views import (
@@ -31,12 +32,12 @@ def _document_routes(kind: str, prefix: str) -> list[URLPattern]:
     ]
 
 
-def _platform_routes(kind: str, collection: str = "") -> list[URLPattern]:
+def _platform_routes(kind: str, collection: str) -> list[URLPattern]:
     word = kind.lower()
     return [
         # Not below the list's address, where it would hide a document named "new".
         path(f"new/{word}/", editor.create, {"kind": kind}, name=f"{word}-new"),
-        *_document_routes(kind, f"{collection or word + 's'}/<named:name>/"),
+        *_document_routes(kind, f"{collection}/<named:name>/"),
     ]
 
 
@@ -62,22 +63,17 @@ urlpatterns = [
     path("pause/", operations.pause, {"kind": "Installation"}, name="installation-pause"),
     path("administration/", administration.start, name="administrations"),
     path("administration/<named:name>/", administration.detail, name="administration"),
-    *_platform_routes("Administration", "administration"),
     path("environments/", fleet.environment_list, name="environments"),
     path("environments/<named:name>/", fleet.environment_detail, name="environment"),
-    *_platform_routes("Environment"),
     path("clusters/", fleet.cluster_list, name="clusters"),
     path(CLUSTER, fleet.cluster_detail, name="cluster"),
     path(f"{CLUSTER}refresh/", operations.refresh_cluster, name="cluster-refresh"),
     path(f"{CLUSTER}pause/", operations.pause, {"kind": "Cluster"}, name="cluster-pause"),
     path(f"{CLUSTER}abandon/", operations.abandon_cluster, name="cluster-abandon"),
-    *_platform_routes("Cluster"),
-    *_platform_routes("OperatorProfile", "operator-profiles"),
     path("backends/", fleet.backend_list, name="backends"),
     path("backends/<named:name>/", fleet.backend_detail, name="backend"),
-    *_platform_routes("Backend"),
     path("tenants/", tenants.tenant_list, name="tenants"),
     path(TENANT, tenants.tenant_detail, name="tenant"),
     path(f"{TENANT}pause/", operations.pause, {"kind": "Tenant"}, name="tenant-pause"),
-    *_platform_routes("Tenant"),
+    *(r for kind in PLATFORM_KINDS for r in _platform_routes(kind.name, kind.collection)),
 ]

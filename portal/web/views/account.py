@@ -13,7 +13,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from portal.accounts import passwords, second_factor, users
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.refusals import Refusal
 from portal.tenants import people
 from portal.web.requests import PageRequest, form_page, form_status

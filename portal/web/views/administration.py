@@ -5,8 +5,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from portal.changes.queries import record_for
+from portal.documents.fields import Ref
 from portal.fleet.queries import administrations_for
-from portal.manifests.fields import Ref
 from portal.refusals import Forbidden
 from portal.web.links import url_of
 from portal.web.requests import PageRequest

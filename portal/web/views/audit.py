@@ -10,9 +10,9 @@ from django.views.decorators.http import require_safe
 from portal.audit.models import AuditEvent
 from portal.audit.queries import read_events
 from portal.changes.queries import changes_for
+from portal.documents.diffs import unified_diff
 from portal.evidence.reports import REPORTS
 from portal.evidence.reports.events import newest_first
-from portal.manifests.diffs import unified_diff
 from portal.refusals import NotFound
 from portal.web.paging import PAGE_SIZE, Page, url_with
 from portal.web.reports import report_context

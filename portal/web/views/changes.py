@@ -24,7 +24,7 @@ from portal.changes.queries import (
 )
 from portal.changes.standing import Standing
 from portal.changes.versions import difference_since
-from portal.manifests.diffs import to_yaml_stream
+from portal.documents.diffs import to_yaml_stream
 from portal.mappings.queries import deliveries_for
 from portal.refusals import Conflict, Invalid, Malformed, Refusal
 from portal.web import confirming

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.notifications import channels, outbox, queries
 from portal.notifications.models import Channel
 from portal.notifications.recipients import can_mail

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from portal.changes.queries import changes_for
-from portal.manifests.screening import storable
+from portal.documents.screening import storable
 from portal.mappings import attesting
 from portal.mappings.queries import (
     deliveries_for,

@@ -9,10 +9,10 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from portal.documents.canonical import Json
 from portal.evidence import checkpointing, packs, responses
 from portal.evidence.exporting import export_report
 from portal.evidence.reports.base import Report, Selection
-from portal.manifests.canonical import Json
 from portal.refusals import Conflict, Malformed, Refusal
 from portal.web.paging import Page, page_of
 from portal.web.reports import ReportForm, report_context, section_context

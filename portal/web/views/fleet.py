@@ -8,12 +8,12 @@ from django.views.decorators.http import require_safe
 
 from portal.actors import Actor
 from portal.changes.queries import record_for
+from portal.documents.fields import Ref
 from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import Cluster, Environment
 from portal.fleet.queries import backends_for, clusters_for, environments_for, visible_document
-from portal.manifests.fields import Ref
-from portal.manifests.requirements import Requirement
 from portal.mappings.queries import held_objects_for, tallies_for
+from portal.policy.requirements import Requirement
 from portal.records import Record
 from portal.web.removed import or_removed
 from portal.web.requests import PageRequest
@@ -93,5 +93,7 @@ def backend_list(request: PageRequest) -> HttpResponse:
 def backend_detail(request: PageRequest, name: str) -> HttpResponse:
     backend = record_for(request.actor, Ref("Backend", name))
     context = _document_context(request.actor, backend)
+    if request.actor.reads_everything:
+        context["connection"] = backend.parsed.spec.connection
     context["minimum_interval"] = backend.parsed.spec.min_refresh_interval
     return render(request, "fleet/backend.html", context)

@@ -8,12 +8,12 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from portal.changes.edits import Proposal
+from portal.convert.batch import holds_only_references
+from portal.convert.target import Target
+from portal.documents.loading import MAX_BYTES, too_large
+from portal.documents.parsing import read_documents
+from portal.documents.problems import Problem
 from portal.fleet.queries import backends_for, environments_for
-from portal.manifests.convert.batch import holds_only_references
-from portal.manifests.convert.target import Target
-from portal.manifests.documents import read_documents
-from portal.manifests.loading import MAX_BYTES, too_large
-from portal.manifests.problems import Problem
 from portal.refusals import Invalid, Malformed
 from portal.transfer.importing import convert_for
 from portal.transfer.own_documents import CREDENTIAL_ADVICE, holds_credential, own_documents_in

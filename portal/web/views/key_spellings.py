@@ -8,10 +8,10 @@ from portal.actors import Actor
 from portal.catalogue import spellings
 from portal.catalogue.browsing import entries_for
 from portal.catalogue.listings import backend_named, listings_for
+from portal.documents.fields import Ref
+from portal.documents.places import FIND_SUFFIX
 from portal.fleet.models import Backend
 from portal.fleet.queries import environments_for
-from portal.manifests.fields import Ref
-from portal.manifests.grants import FIND_SUFFIX
 from portal.mappings.queries import exposures_for
 from portal.refusals import NotFound
 from portal.texts import accepted_text

@@ -9,9 +9,8 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.catalogue import refreshing
+from portal.catalogue import refreshing, revoking
 from portal.catalogue.uses import key_named
-from portal.changes import revoking
 from portal.changes.models import Change
 from portal.fleet.queries import environments_for
 from portal.inventory.queries import secrets_reading

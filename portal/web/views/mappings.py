@@ -1,7 +1,7 @@
 """The list of mappings, and one mapping's flow and manifest."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -14,8 +14,8 @@ from django.views.decorators.http import require_safe
 from portal.changes.gaps import Gap, GapFinder
 from portal.changes.mistakes import mistakes_of
 from portal.changes.queries import changes_waiting_on
-from portal.manifests.grants import FIND_SUFFIX
-from portal.manifests.mapping import MappingSpec
+from portal.documents.mapping import MappingSpec
+from portal.documents.places import FIND_SUFFIX
 from portal.mappings.models import Mapping
 from portal.mappings.queries import (
     deliveries_for,
@@ -38,7 +38,7 @@ _SEVERITY = Case(*(When(shown_state=s.value, then=rank) for rank, s in enumerate
 class Row:
     mapping: Mapping
     spread: Spread
-    gaps: list[Gap]
+    gaps: Sequence[Gap] = ()
 
     @property
     def keys(self) -> list[str]:

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings import operations
 from portal.mappings.operations import RefreshOutcome
 from portal.mappings.queries import deliveries_for

@@ -5,9 +5,9 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from portal.changes.queries import record_for
+from portal.documents.fields import Ref
 from portal.fleet.queries import profiles_for
-from portal.manifests.fields import Ref
-from portal.manifests.operators.installation import InstallKit
+from portal.operators.installation import InstallKit
 from portal.posture.operators import attachments_of, clusters_by_profile
 from portal.refusals import Forbidden, NotFound
 from portal.web.downloads import as_file

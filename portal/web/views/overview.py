@@ -8,12 +8,12 @@ from django.views.decorators.http import require_safe
 
 from portal.actors import Actor
 from portal.changes.queries import (
-    RECORDS_FOR,
     changes_for,
     changes_to_edit,
     changes_to_review,
     with_requests,
 )
+from portal.documents.kinds import KINDS
 from portal.mappings.queries import held_objects_for, tallies_for, troubles_for
 from portal.mappings.states import State
 from portal.web.links import new_route
@@ -64,7 +64,7 @@ def _checklist(actor: Actor) -> list[Step]:
     if not actor.is_platform_admin or tallies_for(actor).filter(state=State.SYNCED).exists():
         return []
     steps = [
-        Step(title, advice, new_route(kind), RECORDS_FOR[kind](actor).exists())
+        Step(title, advice, new_route(kind), KINDS[kind].records_for(actor).exists())
         for kind, (title, advice) in _FIRST_STEPS.items()
     ]
     advice = "A worker writes the ExternalSecret, and the operator writes the Secret."

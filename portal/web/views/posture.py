@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.manifests.diffs import to_yaml_stream
+from portal.documents.diffs import to_yaml_stream
 from portal.posture import queries
 from portal.posture.operations import request_check
 from portal.refusals import Conflict

@@ -6,9 +6,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from portal.changes.edits import Proposal
+from portal.documents.parsing import parse_document
 from portal.fleet.queries import environments_for
-from portal.manifests.documents import parse_document
-from portal.manifests.registration import FILE
+from portal.operators.registration import FILE
 from portal.refusals import Refusal
 from portal.web import confirming
 from portal.web.downloads import as_file

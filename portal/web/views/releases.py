@@ -6,8 +6,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from portal.changes.models import Change
+from portal.documents.screening import storable
 from portal.inventory.releasing import release
-from portal.manifests.screening import storable
 from portal.mappings.models import Delivery
 from portal.mappings.queries import mapping_named
 from portal.web.confirming import confirmation_page, plan_without_choice

@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from portal.changes.edits import Proposal
 from portal.changes.queries import record_for
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from portal.mappings.queries import delivery_for
 from portal.web.confirming import confirmation_page, submitter
 from portal.web.kept_forms import resumable

@@ -8,8 +8,8 @@ from django.views.decorators.http import require_safe
 
 from portal.changes import proposing
 from portal.changes.queries import record_for, revisions_for
-from portal.manifests.diffs import unified_diff
-from portal.manifests.fields import Ref
+from portal.documents.diffs import unified_diff
+from portal.documents.fields import Ref
 from portal.mappings.queries import mappings_for
 from portal.web.confirming import confirmation_page
 from portal.web.kept_forms import resumable

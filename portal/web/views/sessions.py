@@ -13,8 +13,8 @@ from portal.accounts import password_links, passwords, users
 from portal.accounts.limits import TooManyRequests
 from portal.accounts.models import User
 from portal.audit import log
-from portal.manifests.canonical import Json
-from portal.manifests.fields import Ref
+from portal.documents.canonical import Json
+from portal.documents.fields import Ref
 from portal.refusals import Forbidden, Refusal
 from portal.tenants.access import actor_for
 from portal.web import lifetimes

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_GET
 from portal.accounts import limits, users
 from portal.accounts.claims import WITHHELD_NOTICES
 from portal.accounts.models import User
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.refusals import Forbidden, Refusal
 from portal.tenants import people
 from portal.tenants.access import actor_for

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.manifests.diffs import to_yaml
+from portal.documents.diffs import to_yaml
 from portal.stores import operations, queries
 from portal.tenants.access import tenant_named
 from portal.web.filters import Filters, one_of

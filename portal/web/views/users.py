@@ -13,7 +13,7 @@ from portal.accounts.holdings import Origin
 from portal.accounts.models import User
 from portal.accounts.safeguards import require_another_admin
 from portal.actors import INSTALLATION_ROLES, PLATFORM_ADMIN, Actor
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from portal.refusals import Conflict, Malformed, Refusal
 from portal.tenants import people
 from portal.web.offers import why_not

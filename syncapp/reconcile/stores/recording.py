@@ -8,9 +8,10 @@ from portal.mappings.models import Delivery
 from portal.mappings.operations import release_if_drained, request_refresh
 from portal.records import batches, update_rows
 from portal.stores.models import ManagedStore
+from syncapp.engine.stores.outcomes import FIELDS, StoreOutcome
 from syncapp.reconcile.leases import Lease
 from syncapp.reconcile.loading import Work
-from syncapp.reconcile.stores.outcomes import FIELDS, StoreOutcome
+from syncapp.reconcile.stores.loading import COLUMNS
 
 
 def record(lease: Lease, work: Work, outcomes: Iterable[StoreOutcome]) -> None:
@@ -18,7 +19,7 @@ def record(lease: Lease, work: Work, outcomes: Iterable[StoreOutcome]) -> None:
         return
     with log.writing():
         lease.hold()
-        _store_rows(news)
+        _store_rows(work, news)
         entries = [entry for outcome in news for entry in outcome.events]
         for entry in entries:
             entry.detail["cluster"] = work.cluster.name
@@ -27,23 +28,30 @@ def record(lease: Lease, work: Work, outcomes: Iterable[StoreOutcome]) -> None:
         release_if_drained(work.cluster)
 
 
-def _store_rows(outcomes: list[StoreOutcome]) -> None:
-    kept = [outcome.case for outcome in outcomes if not outcome.is_forgotten]
-    update_rows([case.row for case in kept if case.is_stored], FIELDS)
-    ManagedStore.objects.bulk_create((c.row for c in kept if not c.is_stored), batch_size=500)
-    for case in kept:
-        case.is_stored = True
-    for ids in batches(outcome.case.row.id for outcome in outcomes if outcome.is_forgotten):
+def _store_rows(work: Work, outcomes: list[StoreOutcome]) -> None:
+    kept = [outcome.target for outcome in outcomes if not outcome.is_forgotten]
+    update_rows([target.row for target in kept if target.is_stored], FIELDS, ManagedStore)
+    new = (
+        ManagedStore(
+            cluster=work.cluster, **{n: getattr(c.row, n) for n in (*COLUMNS, "tenant_id")}
+        )
+        for c in kept
+        if not c.is_stored
+    )
+    ManagedStore.objects.bulk_create(new, batch_size=500)
+    for target in kept:
+        target.is_stored = True
+    for ids in batches(outcome.target.row.id for outcome in outcomes if outcome.is_forgotten):
         ManagedStore.objects.filter(id__in=ids).delete()
-    for ids in batches(outcome.case.row.id for outcome in outcomes if outcome.was_restored):
+    for ids in batches(outcome.target.row.id for outcome in outcomes if outcome.was_restored):
         ManagedStore.objects.filter(id__in=ids).update(overwrite="")
 
 
 def _refresh_dependants(work: Work, outcomes: list[StoreOutcome]) -> None:
     """ESO does not read again when a store changes, so a wrong identity would look healthy."""
-    changed = (o.case for o in outcomes if o.was_rewritten or o.was_restored)
+    changed = (o.target for o in outcomes if o.was_rewritten or o.was_restored)
     # One that has another store in the cluster still is about to be written anyway.
-    written = (d for case in changed for d in case.dependants if d.written_digest == d.digest)
+    written = (d for target in changed for d in target.dependants if d.written_digest == d.digest)
     for ids in batches(delivery.id for delivery in written):
         entry = log.Entry("cluster.refresh", work.cluster.ref, reason="A store was rewritten.")
         request_refresh(WORKER, entry, Delivery.objects.filter(id__in=ids))

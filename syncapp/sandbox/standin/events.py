@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from typing import Literal
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox.api import AdminApi, ApiError, path_of
 from syncapp.sandbox.standin.formats import timestamp
 

@@ -1,6 +1,6 @@
 """Decides when an ExternalSecret is synced, and handles its finalizer."""
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox.api import AdminApi, path_of, resource_path
 from syncapp.sandbox.standin import target
 from syncapp.sandbox.standin.events import COMPONENT, EventRecorder

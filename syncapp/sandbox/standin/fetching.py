@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox.standin.errors import KeyMissing, SyncError, Unsupported
 from syncapp.sandbox.standin.events import EventRecorder
 from syncapp.sandbox.standin.formats import compact_json

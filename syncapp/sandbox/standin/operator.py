@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox.api import AdminApi, resource_path
 from syncapp.sandbox.standin.external_secrets import ExternalSecrets
 from syncapp.sandbox.standin.runtime import Key, Watch, WorkQueue, work_forever

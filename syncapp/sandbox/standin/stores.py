@@ -3,8 +3,8 @@
 import base64
 import re
 
-from portal.manifests.api_groups import ESO_GROUP
-from portal.manifests.canonical import Json
+from portal.documents.api_groups import ESO_GROUP
+from portal.documents.canonical import Json
 from syncapp.sandbox.api import AdminApi, ApiError, path_of, resource_path
 from syncapp.sandbox.standin.errors import SyncError, Unsupported
 from syncapp.sandbox.standin.events import COMPONENT, EventRecorder

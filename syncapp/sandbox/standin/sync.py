@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 from urllib.parse import urlencode
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox.api import AdminApi, ApiError, ApiUnreachable, path_of, resource_path
 from syncapp.sandbox.standin import target
 from syncapp.sandbox.standin.errors import SyncError, Unsupported

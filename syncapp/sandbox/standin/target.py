@@ -4,7 +4,7 @@ import base64
 import copy
 from collections.abc import Mapping
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox.standin import templates
 from syncapp.sandbox.standin.errors import SyncError, Unsupported
 from syncapp.sandbox.standin.events import COMPONENT

@@ -5,7 +5,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import urllib3
 
-from portal.manifests.canonical import Json
+from portal.documents.canonical import Json
 from syncapp.sandbox.standin.errors import KeyMissing, SyncError, Unsupported
 
 _pool = urllib3.PoolManager(maxsize=2, retries=False, timeout=10)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from syncapp.reconcile.stores import deciding
+from syncapp.engine.stores import deciding
 from tests.stores.support import managed_vault, payments
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from portal.documents.fields import Ref
 from portal.fleet.models import Cluster
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.stores.models import ManagedStore
 from tests.reconcile.stores.support import (

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from portal.stores.models import ManagedStore
-from syncapp.reconcile.stores import deciding
+from syncapp.engine.stores import deciding
 from tests.reconcile.stores.support import (
     passes,
     store_events,

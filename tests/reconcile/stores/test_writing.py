@@ -7,11 +7,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from portal.documents.fields import Ref
 from portal.fleet.models import ClusterStatus
-from portal.manifests.fields import Ref
 from portal.mappings import operations
 from portal.stores.models import ManagedStore
-from syncapp.reconcile.stores import deciding
+from syncapp.engine.stores import deciding
 from syncapp.reconcile.stores.upkeep import StoreUpkeep
 from tests.reconcile.scopes import in_both_scopes
 from tests.reconcile.stores.support import (

@@ -3,7 +3,7 @@
 import json
 
 from portal.changes.queries import record_for
-from portal.manifests.fields import Ref
+from portal.documents.fields import Ref
 from tests.routes.table import (
     ADMIN,
     APPROVERS,

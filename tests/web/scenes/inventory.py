@@ -1,5 +1,5 @@
+from portal.documents.problems import Problem
 from portal.inventory.adopting import mark_refused, request_adoption
-from portal.manifests.problems import Problem
 from tests.inventory.drafts import drafted
 from tests.inventory.rows import reference, unmanaged, unmanaged_store
 

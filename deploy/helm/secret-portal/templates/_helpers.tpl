@@ -33,3 +33,13 @@ helm.sh/hook: pre-install,pre-upgrade
 helm.sh/hook-weight: {{ quote . }}
 helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
+
+{{/* The workers' components, each with its queues: one for each dedicated queue, and the rest. */}}
+{{- define "portal.workers" -}}
+{{- $rest := list "clusters" "backends" "notifications" "default" -}}
+{{- range $queue, $_ := .Values.worker.dedicated }}
+{{- $rest = without $rest $queue }}
+worker-{{ $queue }}: {{ $queue }}
+{{- end }}
+worker: {{ empty .Values.worker.dedicated | ternary "" (join "," $rest) | quote }}
+{{- end }}

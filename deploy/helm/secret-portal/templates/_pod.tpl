@@ -7,8 +7,10 @@ account, because the migration runs before the rest exists.
 {{- $ := first . -}}
 {{- $component := last . -}}
 {{- $own := deepCopy $.Values.pods -}}
-{{- range $key, $value := get $.Values $component }}{{ $_ := set $own $key $value }}{{ end -}}
-{{- $isWorker := eq $component "worker" -}}
+{{- $isWorker := hasPrefix "worker" $component -}}
+{{- $values := get $.Values (ternary "worker" $component $isWorker) -}}
+{{- $dedicated := get ($.Values.worker.dedicated | default dict) (trimPrefix "worker-" $component) | default dict -}}
+{{- range list $values $dedicated }}{{ range $key, $value := . }}{{ $_ := set $own $key $value }}{{ end }}{{ end -}}
 metadata:
   labels:
     {{- merge (include "portal.labels" . | fromYaml) $own.labels | toYaml | nindent 4 }}

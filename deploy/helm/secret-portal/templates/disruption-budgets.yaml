@@ -1,5 +1,5 @@
 {{- if .Values.disruptionBudget.enabled }}
-{{- range list "web" "worker" }}
+{{- range prepend (include "portal.workers" . | fromYaml | keys | sortAlpha) "web" }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

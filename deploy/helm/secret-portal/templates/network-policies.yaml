@@ -14,7 +14,9 @@
 {{- fail "monitoring.serviceMonitor needs networkPolicy.webFrom, to let Prometheus in" }}
 {{- end }}
 {{- $oidc := hasKey $.Values.settings "PORTAL_OIDC_ISSUER" | ternary .oidc list }}
-{{- range $component, $own := dict "web" $oidc "worker" .worker "scheduler" list "migration" list }}
+{{- $egress := dict "web" $oidc "scheduler" list "migration" list }}
+{{- range include "portal.workers" $ | fromYaml | keys }}{{ $_ := set $egress . $.Values.networkPolicy.worker }}{{ end }}
+{{- range $component, $own := $egress }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

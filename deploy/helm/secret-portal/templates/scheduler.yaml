@@ -4,7 +4,7 @@ kind: Deployment
 metadata:
   {{- include "portal.metadata" $scheduler | nindent 2 }}
 spec:
-  # It only wakes workers, which also look for themselves. So it needs no standby, and no probe.
+  # Without its tasks, workers take overdue work by themselves. So it needs no standby, and no probe.
   replicas: 1
   strategy: {type: Recreate}
   selector:

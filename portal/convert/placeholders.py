@@ -1,0 +1,62 @@
+"""Finds what another tool should have filled in before a manifest got here."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from portal.convert.drafts import Draft, shown
+from portal.documents.loading.unrendered import UNEXPANDED, UNRENDERED
+
+UNFILLED = "A <NAME> placeholder has not been filled in. Replace it with the real value."
+
+HELM_ACTION = re.compile(
+    r"\{\{[^{}]{0,200}?(?:(?<![\w.])\.(?:Values|Release|Chart|Capabilities)\b|\binclude \")"
+    r"|\{\{-? ?(?:`|\"(?=\{\{+[^\"{]))\{\{"
+)
+_ANGLED = re.compile(r"<[A-Za-z][-\w ]{0,100}>")
+_VARIABLE = re.compile(r"\$\{[A-Za-z_]")
+# Here such text can be meant: in a script, a description or a regexp's replacement.
+_FREE_TEXT = re.compile(r"spec\.target\.template\.(?:data|metadata\.annotations)\.")
+_REGEXP = re.compile(r"spec\.dataFrom\[\d+\]\.(?:rewrite|find\.name|find\.tags)")
+# The schema trims these, which would change what they pick.
+_TRIMMED = re.compile(r"\.(?:key|property|find\.path|find\.name\.regexp)$|\.find\.tags\.")
+
+
+def check_placeholders(draft: Draft, skip: tuple[str, ...] = ()) -> None:
+    names = {"name": draft.name} | {"namespace": " ".join(map(str, draft.namespaces))}
+    for path, text in (*strings(names, "metadata"), *strings(draft.spec, "spec")):
+        if path.startswith(skip):
+            continue
+        if HELM_ACTION.search(text):
+            draft.refuse(path, "unrendered-template", UNRENDERED)
+        elif _FREE_TEXT.match(path):
+            if _VARIABLE.search(text):
+                message = "This keeps a ${VAR} as text. If it is a placeholder, expand it first."
+                draft.note(path, "unexpanded-placeholder", message)
+        elif text != text.strip() and _TRIMMED.search(path):
+            draft.refuse(
+                path, "invalid-value", "A mapping cannot keep the space at an end of this."
+            )
+        elif not _REGEXP.match(path):
+            _check_name(draft, path, text)
+
+
+def _check_name(draft: Draft, path: str, text: str) -> None:
+    if "${" in text:
+        draft.refuse(path, "unexpanded-placeholder", UNEXPANDED)
+    elif "{{" in text and not path.startswith("spec.target.template.metadata"):
+        draft.refuse(path, "unrendered-template", UNRENDERED)
+    elif _ANGLED.search(text):
+        draft.refuse(path, "unexpanded-placeholder", UNFILLED)
+
+
+def strings(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    """Yield every text below a value, with its path."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from strings(item, f"{path}[{index}]")
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from strings(item, f"{path}.{shown(name)}" if path else shown(name))

@@ -1,0 +1,1 @@
+"""The documents: their schemas, loading and rendering. Plain Python, with no Django."""

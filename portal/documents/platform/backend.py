@@ -1,0 +1,151 @@
+"""A backend, and the store through which clusters reach it."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from portal.documents.canonical import Json, canonical_json
+from portal.documents.fields import Duration, Name, ObjectName, Schema
+from portal.documents.platform.base import Description, PlatformDocument
+from portal.documents.platform.catalogue import CatalogueSettings, RevokedKey
+from portal.documents.platform.managed import ManagedStore
+from portal.documents.problems import Violation
+from portal.providers.aws.connection import AwsConnection
+from portal.providers.base import Mount, ProviderName, ServiceConnection
+from portal.providers.ibm.connection import IbmConnection
+from portal.providers.vault.connection import VaultConnection
+
+CLUSTER_STORE = "ClusterSecretStore"
+MANAGED_STORE_PREFIX = "secret-portal-"
+
+
+def managed_store_name(backend: str) -> str:
+    return MANAGED_STORE_PREFIX + backend
+
+
+class StoreRef(Schema):
+    kind: Literal["SecretStore", "ClusterSecretStore"]
+    name: ObjectName
+
+
+class Store(Schema):
+    existing: StoreRef | None = None
+    managed: ManagedStore | None = None
+
+    @model_validator(mode="after")
+    def _is_one_of_them(self) -> Self:
+        if self.existing and self.managed:
+            raise Violation("invalid-value", "A store is existing or managed. Remove one of them.")
+        if not (self.existing or self.managed):
+            raise Violation(
+                "required", "Name a store under existing, or have one written with managed: {}."
+            )
+        return self
+
+
+class Connections(Schema):
+    """Each provider's block. What is said of a backend's address covers all that are here."""
+
+    vault: VaultConnection | None = None
+    aws: AwsConnection | None = None
+    ibm: IbmConnection | None = None
+
+    @property
+    def blocks(self) -> dict[str, ServiceConnection]:
+        return {name: block for name in Connections.model_fields if (block := getattr(self, name))}
+
+    @property
+    def connection(self) -> ServiceConnection | None:
+        return next(iter(self.blocks.values()), None)
+
+
+class BackendOverride(Connections):
+    store: Store | None = None
+
+
+class Route(Connections):
+    """How the clusters of one environment reach a backend."""
+
+    provider: ProviderName
+    store: StoreRef
+    managed: ManagedStore | None = None  # Set if the portal writes the store.
+
+    @property
+    def key_space(self) -> str:
+        """Equal for two routes on which one key names one secret."""
+        if connection := self.connection:
+            return connection.key_space(self.provider)
+        return f"{self.provider}/{self.store.kind}/{self.store.name}"
+
+    @cached_property
+    def kv_mount(self) -> Mount | None:
+        return self.connection.kv_mount if self.connection else None
+
+    def remote_key(self, key: str, *, reads_metadata: bool = False) -> str:
+        """Spell a key so that ESO can read it in only one way."""
+        # For metadata, ESO strips nothing: it puts MOUNT/metadata/ before whatever it is given.
+        if (mount := self.kv_mount) is None or reads_metadata:
+            return key
+        return f"{mount.path}/{'' if mount.version == 'v1' else 'data/'}{key}"
+
+
+class BackendSpec(Connections):
+    provider: ProviderName
+    store: Store
+    environments: dict[Name, BackendOverride] = Field(default={}, max_length=100)
+    catalogue: CatalogueSettings | None = None
+    revoked_keys: list[RevokedKey] = Field(default=[], max_length=1000)
+    min_refresh_interval: Duration = "10s"
+    protected_secrets: list[ObjectName] = Field(default=[], max_length=100)
+    description: Description = ""
+
+    _name: str = ""  # The document's, from which a managed store takes its own.
+
+    def _store_in(self, environment: str) -> Store:
+        override = self.environments.get(environment)
+        return (override and override.store) or self.store
+
+    def is_managed_in(self, environment: str) -> bool:
+        return self._store_in(environment).managed is not None
+
+    def route(self, environment: str) -> Route:
+        override = self.environments.get(environment)
+        store = self._store_in(environment)
+        blocks: Json = self.blocks | (override.blocks if override else {})
+        return Route(
+            **blocks,
+            provider=self.provider,
+            store=store.existing
+            or StoreRef(kind="SecretStore", name=managed_store_name(self._name or "store")),
+            managed=store.managed,
+        )
+
+
+class BackendDocument(PlatformDocument):
+    kind: Literal["Backend"]
+    spec: BackendSpec
+
+    @model_validator(mode="after")
+    def _name_the_spec(self) -> Self:
+        self.spec._name = self.metadata.name
+        return self
+
+    @property
+    def submitted_credential(self) -> str | None:
+        return self.spec.catalogue.submitted_credential if self.spec.catalogue else None
+
+    @property
+    def credential_audience(self) -> Json | None:
+        if not (self.spec.catalogue and self.spec.catalogue.needs_credential):
+            return None
+        routes = [self.spec.route(environment) for environment in ("", *self.spec.environments)]
+        return {
+            "log-in": self.spec.catalogue.login_audience,
+            "services": {
+                canonical_json(
+                    route.model_dump(mode="json", include={*Connections.model_fields})
+                ): True
+                for route in routes
+            },
+        }

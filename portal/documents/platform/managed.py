@@ -1,0 +1,90 @@
+"""A store that the portal writes: the backend's part of it, and each tenant's identity."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from portal.documents.fields import Name, ObjectName, Schema, Trimmed, Url, matching
+from portal.providers.aws.connection import IAM_ROLE_ARN
+
+_ENVIRONMENT = r"\$\{environment\}"
+_MOUNT_SEGMENT = rf"(?![-.])(?:[-A-Za-z0-9_.]|{_ENVIRONMENT}|\$\{{cluster\}})+"
+
+ControllerClass = Annotated[
+    Trimmed,
+    matching(
+        r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}",
+        "Give the operator's --controller-class: at most 63 letters, digits, '-', '_' and '.'.",
+    ),
+]
+_Role = Annotated[
+    Trimmed,
+    matching(
+        rf"(?!-)(?:[-A-Za-z0-9_+=,.@:/]|{_ENVIRONMENT})+",
+        "Give a role's name, or an IAM role's ARN. The only variable is ${environment}.",
+    ),
+]
+_Profile = Annotated[
+    Trimmed,
+    matching(
+        rf"(?!-)(?:[-A-Za-z0-9_. ]|{_ENVIRONMENT})+",
+        "Give the trusted profile's name. The only variable is ${environment}.",
+    ),
+]
+_ExternalId = Annotated[
+    Trimmed, matching(r"[-A-Za-z0-9_+=,.@:/]{2,}", "Use two or more letters, digits or -_+=,.@:/")
+]
+_AuthMount = Annotated[
+    Trimmed,
+    matching(
+        rf"(?!auth/){_MOUNT_SEGMENT}(?:/{_MOUNT_SEGMENT})*",
+        "Give the path below auth/, such as kubernetes or kubernetes-${cluster}.",
+    ),
+]
+_Audience = Annotated[
+    Trimmed, matching(r"[A-Za-z0-9][-A-Za-z0-9_.:/]*", "Give one audience, such as vault.")
+]
+_RoleArn = Annotated[
+    Trimmed, matching(IAM_ROLE_ARN, "Give an ARN, such as arn:aws:iam::111122223333:role/eso.")
+]
+_Issuer = Annotated[
+    Trimmed,
+    matching(
+        r"https://[-a-z0-9.]+(?:/[-A-Za-z0-9_.]+)*",
+        "Give the cluster's issuer, such as https://oidc.eks.eu-west-1.amazonaws.com/id/ID.",
+    ),
+]
+
+
+class ManagedStore(Schema):
+    controller_class: ControllerClass | None = None
+    # Vault's Kubernetes log-in.
+    auth_mount: _AuthMount | None = None
+    audience: _Audience | None = None
+    iam_endpoint: Url | None = None  # IBM's, as clusters reach it.
+    # Whom generated IAM trust policies name. No store holds these.
+    operator_role: _RoleArn | None = None
+    oidc_issuers: dict[Name, _Issuer] = Field(default={}, max_length=1000)
+
+
+class SecretKeyRef(Schema):
+    name: ObjectName
+    key: Annotated[
+        Trimmed, matching(r"[-._a-zA-Z0-9]{1,253}", "Use letters, digits, '-', '_' and '.'.")
+    ] = "apikey"
+
+
+class Identity(Schema):
+    """Who a tenant's stores are to the backend. It holds names, and never a credential."""
+
+    role: _Role | None = None
+    service_account: ObjectName | None = None
+    external_id: _ExternalId | None = None
+    trusted_profile: _Profile | None = None
+    api_key_secret: SecretKeyRef | None = None
+
+    def in_environment(self, environment: str) -> "Identity":
+        names = {"role": self.role, "trusted_profile": self.trusted_profile}
+        return self.model_copy(
+            update={k: v.replace("${environment}", environment) for k, v in names.items() if v}
+        )

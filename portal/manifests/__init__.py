@@ -1,1 +1,0 @@
-"""Documents, policy and rendering, in plain Python with no Django."""

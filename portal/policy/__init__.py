@@ -1,0 +1,1 @@
+"""What documents allow together: grants, templates, approval rules, and what widens them."""

@@ -1,0 +1,141 @@
+"""Policies with which a backend itself holds a tenant to its grants, with no variable left."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice, product
+
+from portal.documents.places import WHOLE_STORE, Place
+from portal.policy.estate import Estate
+from portal.policy.grants import (
+    grants_in,
+    namespace_matches,
+    namespace_patterns,
+    spares_system_namespaces,
+)
+from portal.policy.identities import Identities, Use, store_of
+from portal.policy.tenant_stores import TenantStore
+from portal.providers import PROVIDERS
+from portal.providers.base import Policy
+
+MAX_NAMES = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """The stores of one use that have an identity, and where they can be."""
+
+    policy: str
+    store: TenantStore
+    environment: str
+    clusters: list[str]
+    namespaces: list[str]  # Names, or prefixes with a trailing *.
+
+
+class Scope:
+    def __init__(
+        self,
+        estate: Estate,
+        identities: Identities,
+        use: Use,
+        namespaces_in_use: Mapping[str, Collection[str]],
+    ) -> None:
+        """`namespaces_in_use` are those of the tenant's deliveries, by environment."""
+        self.use, self.name = use, _policy_name(use)
+        self.route = estate.route(use.backend, use.environment)
+        self.provider = PROVIDERS[self.route.provider]
+        self.store = store_of(estate, use)
+        self._estate, self._identities, self._in_use = estate, identities, namespaces_in_use
+        self._tenant = estate.tenants[use.tenant]
+        self._grants = grants_in(self._tenant, use.backend, use.environment)
+        self._is_cut_short = False
+
+        # The empty prefix is the whole store.
+        self.prefixes = self._expanded(p for g in self._grants for p in g.prefixes)
+        self.keys = self._expanded(key for grant in self._grants for key in grant.keys)
+        self.find_prefixes = self._expanded(
+            prefix
+            for grant in self._grants
+            for prefix in grant.prefixes
+            if grant.allow_find and (self.route.managed or prefix == WHOLE_STORE)
+        )
+
+    def holders(self) -> list[Holder]:
+        """A role has one definition, which must serve all the tenant's uses of it."""
+        uses = (use for use in self._identities.sharing(self.use) if use.tenant == self.use.tenant)
+        return [
+            Holder(
+                _policy_name(use),
+                store,
+                use.environment,
+                self._clusters(use.environment),
+                self._namespaces(use.environment, keep_patterns=True),
+            )
+            for use in uses
+            if (store := store_of(self._estate, use))
+        ]
+
+    def notes(self) -> Iterator[str]:
+        granted = "".join(text for g in self._grants for text in (*g.prefixes, *g.keys))
+        for variable in ("cluster", "namespace"):
+            if f"${{{variable}}}" in granted:
+                yield (
+                    f"${{{variable}}} is written out for each {variable} known today, and each can "
+                    f"read the others' keys. Apply the policy again after adding a {variable}."
+                )
+        if self._is_cut_short:
+            yield f"Only the first {MAX_NAMES:,} names are listed. Grant fewer, shorter prefixes."
+        if self.route.managed is None:
+            yield (
+                "The store is an existing one. Give this policy to its identity only if no other "
+                "tenant uses that store."
+            )
+        yield from (message for _, message in self._identities.cautions(self.use))
+
+    def _clusters(self, environment: str) -> list[str]:
+        clusters = self._estate.clusters.items()
+        return sorted(name for name, c in clusters if c.spec.environment == environment)
+
+    def _namespaces(self, environment: str, *, keep_patterns: bool) -> list[str]:
+        found, reserved = set(), self._estate.reserved_namespaces
+        for pattern in namespace_patterns(self._tenant, environment):
+            spares_operators = not any(namespace_matches(pattern, name) for name in reserved)
+            can_stay = keep_patterns and spares_operators and spares_system_namespaces(pattern)
+            if not pattern.endswith("*") or can_stay:
+                found.add(pattern)
+            else:
+                used = self._in_use.get(environment, ())
+                found.update(name for name in used if namespace_matches(pattern, name, reserved))
+        return sorted(found)
+
+    def _expanded(self, granted: Iterable[str]) -> list[str]:
+        """A wildcard in a variable's place would reach further than the grant does."""
+        environment = self.use.environment
+        clusters = self._clusters(environment)
+        namespaces = self._namespaces(environment, keep_patterns=False)
+        names = (
+            "" if text == WHOLE_STORE else Place(environment, cluster, namespace).expand(text)
+            for text in dict.fromkeys(granted)
+            for cluster, namespace in product(
+                clusters if "${cluster}" in text else [""],
+                namespaces if "${namespace}" in text else [""],
+            )
+        )
+        found = list(islice(names, MAX_NAMES + 1))
+        self._is_cut_short |= len(found) > MAX_NAMES
+        return sorted(set(found[:MAX_NAMES]))
+
+
+def _policy_name(use: Use) -> str:
+    """None of the three names holds a dot, so no two uses share this."""
+    return f"{use.tenant}.{use.backend}.{use.environment}"
+
+
+def policy_for(scope: Scope) -> Policy:
+    use, provider = scope.use, scope.provider
+    policy = Policy(use.tenant, use.backend, use.environment, provider.name)
+    if not provider.identity_fields:
+        policy.notes.append(f"The portal generates no policy for {provider.name}.")
+        return policy
+    provider.write_policy(scope, policy)
+    policy.notes += scope.notes()
+    return policy

@@ -1,0 +1,98 @@
+"""The platform's documents taken together, and the places to which they send a mapping."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from portal.documents.kinds import Document
+from portal.documents.mapping import Destination, MappingDocument
+from portal.documents.places import Place
+from portal.documents.platform import (
+    AdministrationDocument,
+    AdministrationSpec,
+    BackendDocument,
+    BackendSpec,
+    ClusterDocument,
+    EnvironmentDocument,
+    EnvironmentSpec,
+    Route,
+    TenantDocument,
+    TenantSpec,
+)
+from portal.operators import known
+from portal.operators.profile import OperatorProfileDocument
+from portal.policy.grants import Reach
+
+
+@dataclass
+class Estate:
+    approvals: dict[str, int] = field(default_factory=dict)  # By environment.
+    clusters: dict[str, ClusterDocument] = field(default_factory=dict)
+    backends: dict[str, BackendSpec] = field(default_factory=dict)
+    tenants: dict[str, TenantSpec] = field(default_factory=dict)
+    environments: dict[str, EnvironmentSpec] = field(default_factory=dict)
+    profiles: dict[str, OperatorProfileDocument] = field(default_factory=dict)
+    administration: AdministrationSpec = field(default_factory=AdministrationSpec)
+    _routes: dict[tuple[str, str], Route] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, documents: Iterable[Document]) -> "Estate":
+        estate = cls()
+        for document in documents:
+            name = document.metadata.name
+            match document:
+                case AdministrationDocument():
+                    estate.administration = document.spec
+                case EnvironmentDocument():
+                    estate.approvals[name] = document.spec.approvals
+                    estate.environments[name] = document.spec
+                case OperatorProfileDocument():
+                    estate.profiles[name] = document
+                case ClusterDocument():
+                    estate.clusters[name] = document
+                case BackendDocument():
+                    estate.backends[name] = document.spec
+                case TenantDocument():
+                    estate.tenants[name] = document.spec
+        return estate
+
+    @cached_property
+    def _labels_by_environment(self) -> dict[str, dict[str, dict[str, str]]]:
+        grouped: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+        for name, cluster in sorted(self.clusters.items()):
+            grouped[cluster.spec.environment][name] = cluster.metadata.labels
+        return grouped
+
+    @cached_property
+    def protected_secrets(self) -> set[str]:
+        """A mapping on one backend could overwrite the credential of another's store."""
+        return {name for backend in self.backends.values() for name in backend.protected_secrets}
+
+    @cached_property
+    def reserved_namespaces(self) -> frozenset[str]:
+        return known.reserved_namespaces([*self.profiles.values(), *self.clusters.values()])
+
+    def places(self, destination: Destination) -> Iterator[Place]:
+        for name, labels in self._labels_by_environment[destination.environment].items():
+            if destination.selects(name, labels):
+                yield Place(destination.environment, name, destination.namespace)
+
+    def route(self, backend: str, environment: str) -> Route:
+        if (backend, environment) not in self._routes:
+            self._routes[backend, environment] = self.backends[backend].route(environment)
+        return self._routes[backend, environment]
+
+    def reach(self, mapping: MappingDocument, place: Place) -> Reach:
+        return self.reach_of(mapping.metadata.tenant, mapping.spec.backend, place)
+
+    def reach_of(self, tenant: str, backend: str, place: Place) -> Reach:
+        spec = self.backends[backend]
+        return Reach(
+            self.tenants[tenant],
+            backend,
+            spec.provider,
+            place,
+            managed=spec.is_managed_in(place.environment),
+            reserved=self.reserved_namespaces,
+        )

@@ -1,0 +1,206 @@
+"""Whether a tenant's grants reach a namespace or a key. Used at proposal, commit and push."""
+
+from collections.abc import Container, Iterable, Iterator
+
+from portal.documents.mapping import MappingDocument, MappingSpec
+from portal.documents.places import (
+    FIND_SUFFIX,
+    WHOLE_STORE,
+    Place,
+)
+from portal.documents.platform import BackendGrant, TenantSpec
+from portal.documents.platform.managed import Identity
+from portal.documents.problems import Problem, Violation
+from portal.providers import PROVIDERS
+from portal.providers.base import ProviderName
+
+SYSTEM_PREFIXES = ("kube-", "openshift-", "external-secrets-")
+SYSTEM_NAMESPACES = ("openshift", "external-secrets")
+
+
+def namespace_matches(pattern: str, namespace: str, reserved: Container[str] = ()) -> bool:
+    """`reserved` holds operators' namespaces, which only their own name grants."""
+    if not pattern.endswith("*"):
+        return pattern == namespace
+    is_system = namespace.startswith(SYSTEM_PREFIXES) or namespace in SYSTEM_NAMESPACES
+    return not is_system and namespace not in reserved and namespace.startswith(pattern[:-1])
+
+
+def any_matches(patterns: Iterable[str], namespace: str, reserved: Container[str] = ()) -> bool:
+    return any(namespace_matches(pattern, namespace, reserved) for pattern in patterns)
+
+
+def spares_system_namespaces(pattern: str) -> bool:
+    """Tell whether a pattern means the same to a backend, which excepts no namespace from it."""
+    start = pattern.removesuffix("*")
+    return not any(name.startswith(start) or start.startswith(name) for name in SYSTEM_PREFIXES)
+
+
+def namespace_patterns(tenant: TenantSpec, environment: str) -> list[str]:
+    return [
+        n for grant in tenant.namespaces if grant.environment == environment for n in grant.names
+    ]
+
+
+def grants_in(tenant: TenantSpec, backend: str, environment: str) -> list[BackendGrant]:
+    return [g for g in tenant.backends if g.name == backend and g.applies_in(environment)]
+
+
+def identity_in(tenant: TenantSpec, backend: str, environment: str) -> Identity | None:
+    """A namespace has one store for a backend, so grants that apply together have one identity."""
+    identities = (g.identity for g in grants_in(tenant, backend, environment) if g.identity)
+    return next((identity.in_environment(environment) for identity in identities), None)
+
+
+def credential_secrets(tenant: TenantSpec) -> set[str]:
+    """Return the names of the Secrets from which the tenant's stores take a credential."""
+    identities = (grant.identity for grant in tenant.backends if grant.identity)
+    return {identity.api_key_secret.name for identity in identities if identity.api_key_secret}
+
+
+def keys_at(spec: MappingSpec, place: Place) -> list[str]:
+    """Return the short keys that a mapping exposes in one place."""
+    keys = {ref.key for _, ref in spec.remote_refs()}
+    keys.update(find.path + FIND_SUFFIX for _, find in spec.finds())
+    return sorted({place.expand(key) for key in keys})
+
+
+class Reach:
+    """What one tenant may read from one backend into one place."""
+
+    def __init__(
+        self,
+        tenant: TenantSpec,
+        backend: str,
+        provider: ProviderName,
+        place: Place,
+        *,
+        managed: bool = False,
+        reserved: Container[str] = (),
+    ) -> None:
+        """`managed` tells that the portal writes the store, under the tenant's own identity."""
+        self._tenant = tenant
+        self._managed = managed
+        self._reserved = reserved
+        self._place = place
+        self._backend = backend
+        self._provider = provider
+        self._namespaces = namespace_patterns(tenant, place.environment)
+        self._grants = grants_in(tenant, backend, place.environment)
+
+    @property
+    def has_namespace(self) -> bool:
+        return any_matches(self._namespaces, self._place.namespace, self._reserved)
+
+    def check_namespace(self) -> None:
+        place = self._place
+        if not self.has_namespace:
+            raise Violation(
+                "namespace-not-granted",
+                f"The tenant has no grant for the namespace {place.namespace} in "
+                f"{place.environment}. {_offer(self._namespaces)}",
+            )
+
+    def check_key(self, key: str) -> None:
+        PROVIDERS[self._provider].check_key(key)
+        if not any(self._covers(grant, key) for grant in self._grants):
+            granted = (self._place.expand(p) for g in self._grants for p in (*g.prefixes, *g.keys))
+            raise Violation(
+                "key-not-granted",
+                f"The tenant has no grant for the key {key} of {self._backend} in "
+                f"{self._place.environment}. {_offer(granted)}",
+            )
+
+    def check_find(self, path: str) -> None:
+        prefixes = [self._place.expand(p) for g in self._grants if g.allow_find for p in g.prefixes]
+        has_whole_store = WHOLE_STORE in prefixes
+        # On a store that others use too, the path is only a filter and confines nothing.
+        if not (has_whole_store or (self._managed and prefixes)):
+            needed = "a prefix" if self._managed else "the whole store"
+            raise Violation(
+                "find-not-granted",
+                f"find needs a grant of {needed} with allowFind. "
+                "Name each key, or ask a platform admin.",
+            )
+        PROVIDERS[self._provider].check_find_path(path)
+        if not has_whole_store and not PROVIDERS[self._provider].found_below(path).startswith(
+            (*prefixes,)
+        ):
+            raise Violation(
+                "find-not-granted",
+                f"The path {path} is not inside a prefix with allowFind. {_offer(prefixes)}",
+            )
+
+    def check_identity(self) -> None:
+        """Not a part of `permits`: without an identity a delivery waits, and has lost no grant."""
+        environment = self._place.environment
+        needs_one = self._managed and self._grants
+        if needs_one and not identity_in(self._tenant, self._backend, environment):
+            raise Violation(
+                "no-identity",
+                f"The store of {self._backend} is managed, and the tenant has no identity for it "
+                f"in {environment}. Ask a platform admin to add one to the grant.",
+            )
+
+    def check_secret_name(self, name: str) -> None:
+        if name in credential_secrets(self._tenant):
+            raise Violation(
+                "protected-name",
+                "The tenant's store keeps its credential under this name. Choose another.",
+            )
+
+    def permits(self, keys: Iterable[str]) -> bool:
+        """Tell whether the namespace and all keys, as `keys_at` gives them, are granted."""
+        try:
+            self.check_namespace()
+            for key in keys:
+                if key.endswith(FIND_SUFFIX):
+                    self.check_find(key.removesuffix(FIND_SUFFIX))
+                else:
+                    self.check_key(key)
+        except Violation:
+            return False
+        return True
+
+    def _covers(self, grant: BackendGrant, key: str) -> bool:
+        name = PROVIDERS[self._provider].comparable(key)
+        if WHOLE_STORE in grant.prefixes or any(name == self._spelt(k) for k in grant.keys):
+            return True
+        return not PROVIDERS[self._provider].is_opaque_id(key) and any(
+            name.startswith(self._spelt(prefix)) for prefix in grant.prefixes
+        )
+
+    def _spelt(self, granted: str) -> str:
+        return PROVIDERS[self._provider].comparable(self._place.expand(granted))
+
+
+def _offer(granted: Iterable[str]) -> str:
+    choices = list(dict.fromkeys(granted))
+    if not choices:
+        return "Ask a platform admin for one."
+    more = ", ..." if len(choices) > 10 else ""
+    return f"Use one of {', '.join(choices[:10])}{more}, or ask a platform admin."
+
+
+def grant_problems(
+    document: MappingDocument, destination: int, place: Place, reach: Reach
+) -> Iterator[Problem]:
+    """Yield what stands between a mapping and one of the places that a destination selects."""
+    checks = [
+        *((f"{field}.key", reach.check_key, r.key) for field, r in document.spec.remote_refs()),
+        *((f"{field}.path", reach.check_find, f.path) for field, f in document.spec.finds()),
+        ("spec.target.name", reach.check_secret_name, document.secret_name),
+    ]
+    for field, check_place in (
+        ("namespace", reach.check_namespace),
+        ("environment", reach.check_identity),
+    ):
+        try:
+            check_place()
+        except Violation as violation:
+            yield violation.at(document.ref, f"spec.destinations[{destination}].{field}")
+    for field, check, key in checks:
+        try:
+            check(place.expand(key))
+        except Violation as violation:
+            yield violation.at(document.ref, field)

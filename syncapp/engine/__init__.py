@@ -1,0 +1,1 @@
+"""Observes a cluster, decides and writes, with plain data and no Django."""

@@ -1,0 +1,1 @@
+"""The rules for a delivery and its ExternalSecret."""

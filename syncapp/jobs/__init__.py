@@ -1,1 +1,0 @@
-"""Runs background work other than passes, each job on a thread and under a lease."""

@@ -1,0 +1,114 @@
+"""What the database says of each managed store in a cluster, in a constant number of queries."""
+
+from collections import defaultdict
+from dataclasses import fields
+from functools import cache
+from uuid import UUID
+
+from portal.documents.places import Place
+from portal.documents.platform.backend import MANAGED_STORE_PREFIX, Route
+from portal.documents.specs import spec_digest
+from portal.fleet.models import Backend
+from portal.fleet.profiles import reserved_namespaces
+from portal.mappings.records import DeliveryRecord
+from portal.policy.grants import any_matches, namespace_patterns
+from portal.policy.tenant_stores import TenantStore
+from portal.stores.models import ManagedStore
+from portal.tenants.models import Tenant
+from syncapp.engine.stores.targets import DesiredStore, StoreRecord, StoreTarget, TenantRef
+from syncapp.kube.stores import StoreName
+from syncapp.reconcile.loading import Work, trusted_retry
+
+COLUMNS = [field.name for field in fields(StoreRecord) if field.name != "tenant"]
+
+
+def load_targets(work: Work) -> list[StoreTarget]:
+    rows = {
+        StoreName("SecretStore", row.namespace, row.name): row
+        for row in work.cluster.managed_stores.all()
+    }
+    named: dict[StoreName, list[DeliveryRecord]] = defaultdict(list)
+    for delivery in work.snapshot.deliveries:
+        if delivery.spec["secretStoreRef"]["name"].startswith(MANAGED_STORE_PREFIX):
+            named[StoreName.used_by(delivery.spec, delivery.namespace)].append(delivery)
+    if not (rows or named):
+        return []
+    parties: list[ManagedStore | DeliveryRecord] = [*rows.values()]
+    parties += (delivery for deliveries in named.values() for delivery in deliveries)
+    documents = _Documents(
+        work,
+        Tenant.objects.in_bulk({party.tenant_id for party in parties}),
+        Backend.objects.in_bulk({party.backend_id for party in parties}),
+    )
+    targets = (
+        documents.target(name, rows.get(name), named[name]) for name in sorted({*rows, *named})
+    )
+    return [target for target in targets if target]
+
+
+def _goes_through(route: Route, name: StoreName) -> bool:
+    return (route.store.kind, route.store.name) == (name.kind, name.name)
+
+
+class _Documents:
+    """The current Tenants and Backends. What follows from them is worked out once in a pass."""
+
+    def __init__(
+        self, work: Work, tenants: dict[UUID, Tenant], backends: dict[UUID, Backend]
+    ) -> None:
+        self._work, self._tenants, self._backends = work, tenants, backends
+        environment = self._environment = work.cluster.parsed.spec.environment
+        self._routes = {b.id: b.parsed.spec.route(environment) for b in backends.values()}
+        self._namespaces = {
+            tenant.id: namespace_patterns(tenant.parsed.spec, environment)
+            for tenant in tenants.values()
+            if not tenant.removed_at
+        }
+        self._reserved = reserved_namespaces()
+        self._wanted = cache(self._render)
+
+    def target(
+        self, name: StoreName, stored: ManagedStore | None, deliveries: list[DeliveryRecord]
+    ) -> StoreTarget | None:
+        dependants = [delivery for delivery in deliveries if self._depends(delivery, name)]
+        if (first := stored or next(iter(dependants), None)) is None:
+            return None
+        owner = self._tenants[first.tenant_id]
+        columns = {n: getattr(stored, n) for n in COLUMNS} if stored else {}
+        columns |= {"backend_id": first.backend_id, "namespace": name.namespace, "name": name.name}
+        row = StoreRecord(tenant=TenantRef(owner.id, owner.name), **columns)
+        row.retry_at = trusted_retry(row.retry_at, row.cause)
+        route = self._routes[row.backend_id]
+        tenant = self._tenants[dependants[0].tenant_id] if dependants else owner
+        return StoreTarget(
+            name,
+            row,
+            is_stored=stored is not None,
+            is_paused=self._work.snapshot.paused or tenant.paused,
+            deliveries=deliveries,
+            dependants=dependants,
+            wanted=self._wanted(tenant.id, row.backend_id) if dependants else None,
+            is_handed_over=not route.managed and _goes_through(route, name),
+        )
+
+    def _depends(self, delivery: DeliveryRecord, name: StoreName) -> bool:
+        route = self._routes[delivery.backend_id]
+        patterns = self._namespaces.get(delivery.tenant_id, ())
+        return (
+            delivery.removal_id is None
+            and route.managed is not None
+            and _goes_through(route, name)
+            and any_matches(patterns, name.namespace, self._reserved)
+        )
+
+    def _render(self, tenant_id: UUID, backend_id: UUID) -> DesiredStore | None:
+        tenant, backend = self._tenants[tenant_id], self._backends[backend_id]
+        route = self._routes[backend_id]
+        store = TenantStore.of(tenant.parsed.spec, backend.name, route, self._environment)
+        if store is None:
+            return None
+        # A store's spec is the same in every namespace.
+        spec = store.spec(Place(self._environment, self._work.cluster.name, ""))
+        return DesiredStore(
+            TenantRef(tenant.id, tenant.name), store.identity.normalised(), spec, spec_digest(spec)
+        )
