@@ -9,7 +9,7 @@ CATALOGUE_ERRORS = {
     "credential-unreadable": "The credential was encrypted with another key. Submit it again.",
     "credential-refused": "The service refused the log-in. Check the role and the credential.",
     "access-denied": "The log-in may not list or describe keys. Give it the portal's policy.",
-    "wrong-account": "The log-in belongs to another AWS account than the backend names.",
+    "wrong-account": "The log-in's AWS account, or the GCP project's number, is not the backend's.",
     "wrong-mount": "Vault has no KV engine of this version at this mount. Check both.",
     "throttled": "The service asked for fewer requests. The worker tries again later.",
     "too-many-keys": "The backend has more keys than a catalogue holds.",

@@ -20,6 +20,7 @@ from portal.policy.estate import Estate
 from portal.policy.grants import grant_problems
 from portal.policy.mappings import monthly_calls
 from portal.policy.secret_keys import fetched_keys, missing_for_templates, missing_for_type
+from portal.providers import PROVIDERS
 from portal.records import batches
 from portal.texts import clock, some_of
 
@@ -63,7 +64,8 @@ def mapping_key_warnings(estate: Estate, document: MappingDocument) -> Iterator[
 
 def _check_uses(listing: Listing, estate: Estate, uses: list[Use]) -> Iterator[Problem]:
     served = [(d, place) for d, place in uses if place.environment in listing.source.environments]
-    if references := _references(served):
+    is_listed = PROVIDERS[listing.source.route.provider].is_listed
+    if references := {key: at for key, at in _references(served).items() if is_listed(key)}:
         fields = yield from _check(listing, estate, served[0][0].metadata.tenant, references)
         yield from dict.fromkeys(_missing_keys(served, fields))
 

@@ -101,6 +101,14 @@ LabelValue = Annotated[
 ]
 Labels = Annotated[dict[LabelKey, LabelValue], Field(max_length=64)]
 Duration = Annotated[Trimmed, AfterValidator(_duration)]
+Guid = Annotated[
+    Trimmed,
+    AfterValidator(str.lower),
+    matching(
+        r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+        "Give the id as a GUID, such as 11111111-2222-3333-4444-555555555555.",
+    ),
+]
 Url = Annotated[Trimmed, AfterValidator(_url)]
 
 

@@ -46,6 +46,13 @@ def profile_warnings(estate: Estate, edited: Collection[Ref]) -> Iterator[Proble
                 "has to own the CRDs and the webhook."
             )
             yield Problem(str(cluster.ref), "spec.operatorProfiles", "no-primary", message)
+        tokens = {p.spec.primary for p in attached if p.spec.trusted_profile_token}
+        if is_touched and tokens == {False}:
+            message = (
+                "Only a secondary profile has trustedProfileToken. The primary operator's webhook "
+                "opens that file too, and denies each store of a trusted profile without it."
+            )
+            yield Problem(str(cluster.ref), "spec.operatorProfiles", "webhook-lacks-token", message)
 
 
 def _taken_from_tenants(estate: Estate, namespace: str) -> Iterator[str]:

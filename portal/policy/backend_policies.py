@@ -59,7 +59,7 @@ class Scope:
             if grant.allow_find and (self.route.managed or prefix == WHOLE_STORE)
         )
 
-    def holders(self) -> list[Holder]:
+    def holders(self, *, keep_patterns: bool = True) -> list[Holder]:
         """A role has one definition, which must serve all the tenant's uses of it."""
         uses = (use for use in self._identities.sharing(self.use) if use.tenant == self.use.tenant)
         return [
@@ -68,7 +68,7 @@ class Scope:
                 store,
                 use.environment,
                 self._clusters(use.environment),
-                self._namespaces(use.environment, keep_patterns=True),
+                self._namespaces(use.environment, keep_patterns=keep_patterns),
             )
             for use in uses
             if (store := store_of(self._estate, use))

@@ -35,7 +35,7 @@ def store_of(estate: Estate, use: Use) -> TenantStore | None:
 
 def _principal(store: TenantStore, use: Use) -> object:
     """Equal for two stores that the backend cannot tell apart."""
-    return PROVIDERS[store.route.provider].principal(store, use.environment) or use
+    return PROVIDERS[store.route.provider].principal(store, use) or use
 
 
 class Identities:

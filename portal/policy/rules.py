@@ -52,6 +52,13 @@ def _backend(document: BackendDocument) -> Iterator[Finding]:
     if own.missing_block and own.block not in spec.blocks:
         yield f"spec.{own.block}", "required", own.missing_block
     given = {name for part in (spec, *spec.environments.values()) for name in part.blocks}
+    if own.block in given and own.owns_block and not own.missing_block:
+        for name in sorted(given - {own.block}):  # It would pass for the backend's address.
+            yield (
+                f"spec.{name}",
+                "not-applicable",
+                f"Remove this block: the {own.block} one counts.",
+            )
     for owner in PROVIDERS.values():
         if owner.owns_block and owner.block in given and owner is not own:
             message = f"Remove the {owner.block} block, or set provider: {owner.name}."

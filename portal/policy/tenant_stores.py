@@ -49,6 +49,10 @@ class TenantStore:
         provider = PROVIDERS[self.route.provider].store_provider(self, place)
         return present(controller=self.controller_class, provider=provider)
 
+    def former_spec(self, place: Place) -> Json | None:
+        provider = PROVIDERS[self.route.provider].former_store_provider(self, place)
+        return provider and present(controller=self.controller_class, provider=provider)
+
     def manifest(self, place: Place, version: str = "v1") -> Json:
         return {
             "apiVersion": f"{ESO_GROUP}/{version}",

@@ -1,6 +1,7 @@
 """Published faults of the External Secrets Operator, and the releases that have them."""
 
 import re
+from datetime import date
 from typing import NamedTuple
 
 Release = tuple[int, ...]
@@ -13,6 +14,7 @@ class Advisory(NamedTuple):
     since: Release = ()
 
 
+AS_OF = date(2026, 12, 25)  # When the list was last brought up to date.
 ADVISORIES = (
     Advisory("CVE-2024-45041", "the cert-controller's role is too broad", (0, 10, 2)),
     Advisory("CVE-2025-55196", "a PushSecret lists other namespaces", (0, 19, 2), (0, 15, 0)),

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from portal.documents.platform.catalogue import Method
     from portal.documents.platform.managed import Identity
     from portal.policy.backend_policies import Scope
+    from portal.policy.identities import Use
     from portal.policy.tenant_stores import TenantStore
 
 ProviderName = Literal[
@@ -127,6 +128,7 @@ class Provider(KeyGrammar):
     # The fields of `store.managed` and of a grant's `identity`. None means no managed store.
     store_fields: tuple[FormField, ...] = ()
     identity_fields: tuple[FormField, ...] = ()
+    store_defaults: Json = {}  # What ESO's CRDs add to a store that the portal has written.
     connection_fields: tuple[FormField, ...] = ()
     connection_help = "For a managed store or a catalogue."
 
@@ -139,6 +141,10 @@ class Provider(KeyGrammar):
         """Return the `spec.provider` of a managed store."""
         raise NotImplementedError
 
+    def former_store_provider(self, store: TenantStore, place: Place) -> Json | None:
+        """Return what an earlier release wrote, if that differs. An upgrade rewrites no store."""
+        return None
+
     def account_annotations(self, store: TenantStore) -> Json:
         """Return those that the store's ServiceAccount needs."""
         return {}
@@ -146,7 +152,7 @@ class Provider(KeyGrammar):
     def identity_findings(self, identity: Identity, field: str) -> Iterator[Finding]:
         yield from ()
 
-    def principal(self, store: TenantStore, environment: str) -> object:
+    def principal(self, store: TenantStore, use: Use) -> object:
         """Equal for two stores that the backend cannot tell apart. None if it tells all apart."""
         return None
 

@@ -85,6 +85,10 @@ class KeyGrammar:
             return self.identity(reference) == self.identity(key)
         return key.startswith(self.found_below(reference.removesuffix(FIND_SUFFIX)))
 
+    def is_listed(self, key: str) -> bool:
+        """Tell whether a catalogue would have the key, if the backend did."""
+        return True
+
     def needs_property(self, key: str) -> bool:
         return False
 

@@ -28,6 +28,8 @@ from syncapp.backends.provider import (
     is_key,
 )
 
+# A standby of Vault Enterprise answers 412 until it has caught up with a log-in.
+_RETRY = http.RETRY.new(status_forcelist=(412, *http.RETRY.status_forcelist))
 _CAUSES: dict[type[Exception], str] = {
     exceptions.Unauthorized: "credential-refused",
     exceptions.Forbidden: "access-denied",
@@ -57,7 +59,7 @@ def connect(route: Route, login: Login, credential: str) -> Iterator[Session]:
 
 def _client(vault: VaultConnection, cleanup: ExitStack) -> hvac.Client:
     session = cleanup.enter_context(requests.Session())
-    session.mount(vault.server, HTTPAdapter(max_retries=http.RETRY))
+    session.mount(vault.server, HTTPAdapter(max_retries=_RETRY))
     session.hooks["response"].append(_refuse_redirect)
     if vault.ca_data:
         authority = cleanup.enter_context(NamedTemporaryFile(suffix=".pem"))  # noqa: SIM115

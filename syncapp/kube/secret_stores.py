@@ -9,6 +9,7 @@ from portal.documents.platform.backend import MANAGED_STORE_PREFIX
 from portal.documents.rendering import DIGEST_ANNOTATION
 from portal.documents.specs import entries_of
 from portal.mappings.states import Cause
+from portal.providers import PROVIDERS
 from syncapp.kube.client import KubeClient, scoped_paths
 from syncapp.kube.managed_fields import annotations_of, managers_of, name_of
 from syncapp.kube.observed import FIELD_MANAGER, parse_time, tracker_of
@@ -43,9 +44,11 @@ def read_observed_store(raw: Json) -> ObservedStore:
     others = [m for m in managers_of(metadata) if m.get("manager") != FIELD_MANAGER]
     is_restamped = any(f"f:{DIGEST_ANNOTATION}" in annotations_of(m) for m in others)
     spec = raw.get("spec") or {} if name.name.startswith(MANAGED_STORE_PREFIX) else {}
-    # The one default that a CRD adds to what the portal writes.
-    if (aws := spec.get("provider", {}).get("aws", {})).get("sessionTagsPolicy") == "None":
-        del aws["sessionTagsPolicy"]
+    for provider in PROVIDERS.values() if spec else ():
+        settings = spec.get("provider", {}).get(provider.imports.eso_name, {})
+        for setting, default in provider.store_defaults.items():
+            if settings.get(setting) == default:
+                del settings[setting]
     return ObservedStore(
         name=name,
         report=report,

@@ -13,7 +13,7 @@ from ibm_secrets_manager_sdk import secrets_manager_v2 as models
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """`answer` takes the path, parameters and headers. It returns a status, a body and headers."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -38,9 +38,11 @@ def serving(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -18,7 +18,7 @@ OTHER_VAULT = {"prod": {"vault": {"server": "https://prod.example", "mount": "se
     [
         ({}, {"vault": {"server": "http://vault.example", "mount": "kv"}}, "tls-required"),
         ({}, {"environments": OTHER_VAULT}, "login-required"),
-        ({}, {"provider": "azure-key-vault", "vault": None}, "no-catalogue"),
+        ({}, {"provider": "other", "vault": None}, "no-catalogue"),
         ({"login": {"method": "token"}}, {}, "credential-required"),
         ({"login": {"method": "ambient"}}, {}, "invalid-value"),
         ({"login": {"method": "approle", "credential": "id"}}, {}, "required"),

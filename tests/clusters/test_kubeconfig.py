@@ -100,6 +100,16 @@ def test_the_command_prints_a_document_that_can_be_applied(tmp_path, capsys):
         main([*command, f"--kubeconfig={tmp_path / 'absent'}"])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_token_file_is_read_as_a_shell_on_any_system_saves_it(tmp_path, capsys, encoding):
+    (tmp_path / "config").write_text(yaml.safe_dump(kubeconfig()), encoding=encoding)
+    (tmp_path / "token").write_text("from-the-file\r\n", encoding=encoding)
+    files = [f"--kubeconfig={tmp_path / 'config'}", f"--token-file={tmp_path / 'token'}"]
+    main(["cluster", "document", "dev-1", "--environment=dev", *files])
+    (document,) = read_documents(capsys.readouterr().out)
+    assert document.submitted_credential == "from-the-file"
+
+
 def test_the_command_prints_roles_for_listed_namespaces_alone(capsys):
     main(["cluster", "roles", "--namespace=pay", "--namespace=1234", "--no-posture"])
     printed = capsys.readouterr()

@@ -121,7 +121,8 @@ def test_operators_are_found_with_their_versions_and_advisories(site):
     deploy(cluster, home, "hook", "eso:v0.9.0", chart="external-secrets-webhook")
     deploy(cluster, home, "reloader", "reloader:v1.4.21", chart="reloader")
     found = summaries(check(site.portal))
-    assert (found["operators"], found["advisories"]) == ("1 running", "none known")
+    assert found["operators"] == "1 running"
+    assert found["advisories"] == "no known advisory as of 2026-12-25"
     assert found["reloader"] == "running"
 
     flags = (

@@ -8,6 +8,10 @@ from tests.support import documents
 IBM_INSTANCE = "11111111-2222-3333-4444-555555555555"
 IBM_URL = f"https://{IBM_INSTANCE}.eu-de.secrets-manager.appdomain.cloud"
 AWS = {"account": "123456789012", "region": "eu-west-1"}
+GCP = {"project": "acme-prod", "projectNumber": "123456789012"}
+POOL = "projects/42/locations/global/workloadIdentityPools/fleet"
+ON_GCP = {"serviceAccount": "reader-${environment}"}
+ON_AZURE = {"serviceAccount": "reader", "clientId": "aaaaaaaa-2222-3333-4444-555555555555"}
 READER = {"role": "payments-${environment}", "serviceAccount": "secret-reader"}
 
 
@@ -22,6 +26,16 @@ def managed_aws(name="aws", provider="aws-secrets-manager", managed=None, **spec
 
 def managed_ibm(name="ibm", managed=None):
     spec = {"provider": "ibm-secrets-manager", "ibm": {"serviceUrl": IBM_URL}}
+    return documents.document("Backend", name, spec | {"store": {"managed": managed or {}}})
+
+
+def managed_gcp(name="gcp", managed=None):
+    spec = {"provider": "gcp-secret-manager", "gcp": GCP, "store": {"managed": managed or {}}}
+    return documents.document("Backend", name, spec)
+
+
+def managed_azure(name="azure", managed=None, url="https://acme.vault.azure.net"):
+    spec = {"provider": "azure-key-vault", "azure": {"vaultUrl": url, "tenantId": IBM_INSTANCE}}
     return documents.document("Backend", name, spec | {"store": {"managed": managed or {}}})
 
 

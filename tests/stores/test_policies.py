@@ -189,7 +189,7 @@ def test_an_assumed_role_reads_and_never_writes(portal, aws, allow_find):
         {
             "Effect": "Allow",
             "Principal": {"AWS": "arn:aws:iam::123456789012:role/eso"},
-            "Action": "sts:AssumeRole",
+            "Action": ["sts:AssumeRole", "sts:TagSession"],
             "Condition": {"StringEquals": {"sts:ExternalId": "id-1"}},
         }
     ]

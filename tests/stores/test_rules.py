@@ -42,7 +42,7 @@ def warnings(portal, *proposed):
             "spec.store",
             "invalid-value",
         ),
-        (managed_aws(provider="gcp-secret-manager"), "spec.store.managed", "not-applicable"),
+        (managed_aws(provider="other"), "spec.store.managed", "not-applicable"),
         (managed_aws(aws=None), "spec.aws", "required"),
         (managed_aws(managed={"audience": "a"}), "spec.store.managed.audience", "not-applicable"),
         (
@@ -255,7 +255,12 @@ AWS_STORE = {"service": "SecretsManager", "region": AWS["region"]}
             {
                 "ibm": {
                     "serviceUrl": IBM_URL,
-                    "auth": {"containerAuth": {"profile": "Payments dev"}},
+                    "auth": {
+                        "containerAuth": {
+                            "profile": "Payments dev",
+                            "tokenLocation": "/var/run/secrets/tokens/sa-token",
+                        }
+                    },
                 }
             },
         ),

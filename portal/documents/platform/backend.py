@@ -12,7 +12,9 @@ from portal.documents.platform.catalogue import CatalogueSettings, RevokedKey
 from portal.documents.platform.managed import ManagedStore
 from portal.documents.problems import Violation
 from portal.providers.aws.connection import AwsConnection
+from portal.providers.azure.connection import AzureConnection
 from portal.providers.base import Mount, ProviderName, ServiceConnection
+from portal.providers.gcp.connection import GcpConnection
 from portal.providers.ibm.connection import IbmConnection
 from portal.providers.vault.connection import VaultConnection
 
@@ -50,6 +52,8 @@ class Connections(Schema):
     vault: VaultConnection | None = None
     aws: AwsConnection | None = None
     ibm: IbmConnection | None = None
+    gcp: GcpConnection | None = None
+    azure: AzureConnection | None = None
 
     @property
     def blocks(self) -> dict[str, ServiceConnection]:

@@ -11,11 +11,13 @@ from portal.documents.durations import seconds
 from portal.documents.fields import Duration, Name, Schema, Screened, Trimmed, matching
 from portal.documents.problems import Violation
 
-Method = Literal["token", "approle", "kubernetes", "ambient", "assume-role", "api-key"]
+Method = Literal[
+    "token", "approle", "kubernetes", "ambient", "assume-role", "api-key", "client-secret"
+]
 DEFAULT_REFRESHES_PER_MINUTE = 300
 
-_WITH_CREDENTIAL = ("token", "approle", "api-key")
-_WITH_ROLE = ("approle", "kubernetes", "assume-role")
+_WITH_CREDENTIAL = ("token", "approle", "api-key", "client-secret")
+_WITH_ROLE = ("approle", "kubernetes", "assume-role", "client-secret")
 
 
 def _one_line(value: SecretStr) -> SecretStr:
@@ -47,7 +49,7 @@ AuthPath = Annotated[
 
 class Login(Schema):
     method: Method
-    role: Identifier | None = None  # An AppRole's id, a Vault role, or an IAM role's name or ARN.
+    role: Identifier | None = None  # A role's name, ARN or id, or an Entra application's client id.
     path: AuthPath | None = None
     external_id: Identifier | None = None
     credential: Annotated[SecretStr, AfterValidator(_one_line)] | None = Field(

@@ -4,7 +4,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from portal.documents.fields import Name, ObjectName, Schema, Trimmed, Url, matching
+from portal.documents.fields import (
+    DNS_SUBDOMAIN,
+    Guid,
+    Name,
+    ObjectName,
+    Schema,
+    Trimmed,
+    Url,
+    matching,
+)
 from portal.providers.aws.connection import IAM_ROLE_ARN
 
 _ENVIRONMENT = r"\$\{environment\}"
@@ -50,8 +59,28 @@ _RoleArn = Annotated[
 _Issuer = Annotated[
     Trimmed,
     matching(
-        r"https://[-a-z0-9.]+(?:/[-A-Za-z0-9_.]+)*",
+        r"https://[-a-z0-9.]+(?:/[-A-Za-z0-9_.]+)*/?",
         "Give the cluster's issuer, such as https://oidc.eks.eu-west-1.amazonaws.com/id/ID.",
+    ),
+]
+_File = Annotated[Trimmed, matching(r"(?:/[-A-Za-z0-9_.]+)+", "Give the file's whole path.")]
+_PoolProvider = Annotated[
+    Trimmed,
+    matching(
+        r"projects/\d+/locations/global/workloadIdentityPools/"
+        rf"{_MOUNT_SEGMENT}/providers/{_MOUNT_SEGMENT}",
+        "Give projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/ID. "
+        "The pool and the id may hold ${environment} and ${cluster}.",
+    ),
+]
+_Account = Annotated[
+    Trimmed,
+    Field(max_length=253),
+    matching(
+        DNS_SUBDOMAIN.replace("[a-z0-9]", rf"(?:[a-z0-9]|{_ENVIRONMENT})").replace(
+            "[-a-z0-9]", rf"(?:[-a-z0-9]|{_ENVIRONMENT})"
+        ),
+        "Give a ServiceAccount's name. The only variable is ${environment}.",
     ),
 ]
 
@@ -62,7 +91,9 @@ class ManagedStore(Schema):
     auth_mount: _AuthMount | None = None
     audience: _Audience | None = None
     iam_endpoint: Url | None = None  # IBM's, as clusters reach it.
-    # Whom generated IAM trust policies name. No store holds these.
+    token_location: _File | None = None  # Of an IBM trusted profile's token, in the operator's pod.
+    workload_identity_provider: _PoolProvider | None = None  # GCP's, for clusters outside GKE.
+    # Whom generated policies trust. No store holds these.
     operator_role: _RoleArn | None = None
     oidc_issuers: dict[Name, _Issuer] = Field(default={}, max_length=1000)
 
@@ -78,13 +109,14 @@ class Identity(Schema):
     """Who a tenant's stores are to the backend. It holds names, and never a credential."""
 
     role: _Role | None = None
-    service_account: ObjectName | None = None
+    service_account: _Account | None = None
+    client_id: Guid | None = None
     external_id: _ExternalId | None = None
     trusted_profile: _Profile | None = None
     api_key_secret: SecretKeyRef | None = None
 
     def in_environment(self, environment: str) -> "Identity":
-        names = {"role": self.role, "trusted_profile": self.trusted_profile}
+        names = self.model_dump(include={"role", "service_account", "trusted_profile"})
         return self.model_copy(
             update={k: v.replace("${environment}", environment) for k, v in names.items() if v}
         )

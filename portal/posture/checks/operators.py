@@ -42,7 +42,9 @@ def check_operators(seen: Evidence) -> Answer:
 
 def check_advisories(seen: Evidence) -> Answer:
     releases = {i: advisories.release_of(i.version) for i in seen.facts.instances or ()}
-    upgrade = f"Upgrade to {'.'.join(map(str, advisories.PREFERRED))} or later."
+    upgrade = (
+        f"Upgrade to the newest release, or at least {'.'.join(map(str, advisories.PREFERRED))}."
+    )
     found = {i: advisories.advisories_for(release) for i, release in releases.items() if release}
     if applying := [a for a in advisories.ADVISORIES if any(a in some for some in found.values())]:
         listed = "; ".join(f"{advisory.id} ({advisory.subject})" for advisory in applying)
@@ -56,7 +58,8 @@ def check_advisories(seen: Evidence) -> Answer:
             "No listed advisory applies, but templateFrom.target evades a check of Secret types."
         )
         return Answer("warning", "upgrade", detail, upgrade)
-    return Answer("ok", "none known", "Of those that this release of the portal lists.")
+    detail = "ESO supports only its newest release, and the portal does not know which that is."
+    return Answer("ok", f"no known advisory as of {advisories.AS_OF}", detail)
 
 
 def check_reloader(seen: Evidence) -> Answer:

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from portal.documents.platform.managed import Identity
     from portal.documents.platform.managed import ManagedStore as ManagedStore
     from portal.policy.backend_policies import Scope
+    from portal.policy.identities import Use
     from portal.policy.tenant_stores import TenantStore
 
 IRSA_ANNOTATION = "eks.amazonaws.com/role-arn"
@@ -71,6 +72,7 @@ class _Aws(Provider):
             in_overrides=False,
         ),
     )
+    store_defaults = {"sessionTagsPolicy": "None"}
     identity_fields = (
         FormField("role", "Store's role", blank="If managed"),
         FormField("serviceAccount", "Service account"),
@@ -109,7 +111,7 @@ class _Aws(Provider):
             message = "An external id is for an assumed role. Remove it, or the service account."
             yield f"{field}.externalId", "not-applicable", message
 
-    def principal(self, store: TenantStore, environment: str) -> object:
+    def principal(self, store: TenantStore, use: Use) -> object:
         return _role_of(store)
 
     def store_cautions(self, store: TenantStore, backend: str) -> Iterator[tuple[str, str]]:

@@ -105,7 +105,8 @@ def _trusted(holder: Holder, role: str) -> Iterator[Json]:
         yield {
             "Effect": "Allow",
             "Principal": {"AWS": managed.operator_role or _NO_OPERATOR},
-            "Action": "sts:AssumeRole",
+            # Under EKS Pod Identity the operator's session has tags, which pass on to this role.
+            "Action": ["sts:AssumeRole", "sts:TagSession"],
         } | ({"Condition": condition} if identity.external_id else {})
         return
     subjects = [f"system:serviceaccount:{n}:{identity.service_account}" for n in holder.namespaces]

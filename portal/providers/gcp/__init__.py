@@ -2,36 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from portal.documents.canonical import Json
-from portal.documents.certificates import CaData as CaData
+from portal.documents.fields import Guid as Guid
 from portal.documents.fields import Trimmed as Trimmed
 from portal.documents.fields import Url as Url
 from portal.documents.fields import matching as matching
-from portal.documents.places import FIND_SUFFIX as FIND_SUFFIX
-from portal.documents.problems import Finding as Finding
-from portal.documents.problems import Violation as Violation
-from portal.providers.base import CataloguePolicy as CataloguePolicy
-from portal.providers.base import FormField as FormField
-from portal.providers.base import Mount as Mount
-from portal.providers.base import Policy as Policy
+from portal.documents.places import Place
+from portal.documents.problems import Finding
+from portal.providers.base import CataloguePolicy, FormField, Policy, Provider
 from portal.providers.base import PolicyFile as PolicyFile
-from portal.providers.base import Provider
 from portal.providers.base import ServiceConnection as ServiceConnection
 from portal.providers.base import present as present
-from portal.providers.importing import NOT_SHOWN as NOT_SHOWN
+from portal.providers.gcp import policies
 from portal.providers.importing import ImportRules
 from portal.providers.importing import plain_url as plain_url
 from portal.providers.importing import server_of as server_of
-from portal.providers.keys import PATH as PATH
-from portal.providers.keys import PATH_ADVICE as PATH_ADVICE
-from portal.providers.keys import SEGMENT as SEGMENT
-from portal.providers.keys import asks_for_metadata as asks_for_metadata
-from portal.providers.keys import reference_of as reference_of
+
+if TYPE_CHECKING:
+    from portal.documents.platform import Route
+    from portal.documents.platform.managed import Identity
+    from portal.policy.backend_policies import Scope
+    from portal.policy.identities import Use
+    from portal.policy.tenant_stores import TenantStore
 
 
 class _Imports(ImportRules):
     eso_name = "gcpsm"
     kes_types, kes_version_fields = ("gcpSecretsManager",), {"version": ""}
+
+    def store_address(self, settings: Json) -> Json:
+        return {"project": settings.get("projectID"), "location": settings.get("location")}
 
     def uses_operator_identity(self, settings: Json, auth: Json) -> bool:
         return not auth
@@ -48,6 +51,18 @@ class GcpSecretManager(Provider):
     separators = ("_", "--")
     find_name_hides_tags = True
 
+    block, owns_block = "gcp", True
+    login_methods = ("ambient",)
+    connection_fields = (
+        FormField("project", "GCP project", "acme-prod"),
+        FormField("projectNumber", "Project number", "123456789012"),
+    )
+    store_fields = (
+        FormField("workloadIdentityProvider", "GCP identity provider", blank="GKE's own"),
+    )
+    store_defaults = {"secretVersionSelectionPolicy": "LatestOrFail"}
+    identity_fields = (FormField("serviceAccount", "Service account"),)
+
     failure_openings = (
         ("reference-invalid", r"invalid property .*: metadata property should start"),
     )
@@ -59,3 +74,41 @@ class GcpSecretManager(Provider):
         ("reference-invalid", r"code = InvalidArgument"),
         ("backend-unreachable", r"code = (?:Unavailable|DeadlineExceeded|Internal)"),
     )
+
+    def store_provider(self, store: TenantStore, place: Place) -> Json:
+        assert store.route.gcp is not None  # noqa: S101
+        account: Json = {"name": store.identity.service_account}
+        auth: Json = {"workloadIdentity": {"serviceAccountRef": account}}
+        if provider := store.managed.workload_identity_provider:
+            # ESO asks for the account's token with the reference's audiences, and no others.
+            audience = f"//iam.googleapis.com/{place.expand(provider)}"
+            reference = account | {"audiences": [audience]}
+            auth = {
+                "workloadIdentityFederation": {"audience": audience, "serviceAccountRef": reference}
+            }
+        return {"gcpsm": {"projectID": store.route.gcp.project, "auth": auth}}
+
+    def identity_findings(self, identity: Identity, field: str) -> Iterator[Finding]:
+        if not identity.service_account:
+            message = "Name the ServiceAccount. Without one, ESO reads as itself."
+            yield f"{field}.serviceAccount", "required", message
+
+    def principal(self, store: TenantStore, use: Use) -> object:
+        """A principal names its pool, namespace and account, and never its cluster."""
+        place = Place(use.environment, f"${use.environment}", "")
+        pool = place.expand(store.managed.workload_identity_provider or "").split("/providers/")[0]
+        return pool or store.route.key_space, use.tenant, store.identity.service_account
+
+    def write_policy(self, scope: Scope, policy: Policy) -> None:
+        policies.write(scope, policy)
+
+    def catalogue_policy(self, route: Route) -> CataloguePolicy:
+        project = route.gcp.project if route.gcp else "PROJECT"
+        text = (
+            f"gcloud iam roles create secretPortalCatalogue --project={project} \\\n"
+            "  --permissions=secretmanager.secrets.list,secretmanager.versions.list\n"
+            f'gcloud projects add-iam-policy-binding {project} --member="$PORTAL_MEMBER" \\\n'
+            f"  --role=projects/{project}/roles/secretPortalCatalogue --condition=None\n"
+        )
+        advice = "Run this for the workers' principal. Only versions.access would read a value."
+        return CataloguePolicy("shell", advice, text)

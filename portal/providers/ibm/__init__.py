@@ -40,7 +40,11 @@ if TYPE_CHECKING:
     from portal.documents.platform.managed import Identity
     from portal.documents.platform.managed import ManagedStore as ManagedStore
     from portal.policy.backend_policies import Scope
+    from portal.policy.identities import Use
     from portal.policy.tenant_stores import TenantStore
+
+# Where an operator profile puts the token. ESO's own default is a file named vault-token.
+_TOKEN_LOCATION = "/var/run/secrets/tokens/sa-token"
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 # Go's UUID parser also takes bare hex, and any one character on each side for the braces.
@@ -69,7 +73,12 @@ class IbmSecretsManager(Provider):
         FormField("serviceUrl", "IBM service URL"),
         FormField("iamEndpoint", "IAM endpoint for the catalogue", in_overrides=False),
     )
-    store_fields = (FormField("iamEndpoint", "IBM IAM endpoint for clusters", in_overrides=False),)
+    store_fields = (
+        FormField("iamEndpoint", "IBM IAM endpoint for clusters", in_overrides=False),
+        FormField(
+            "tokenLocation", "IBM profile's token", blank=_TOKEN_LOCATION, in_overrides=False
+        ),
+    )
     identity_fields = (
         FormField("apiKeySecret.name", "API key's Secret"),
         FormField("trustedProfile", "Or trusted profile"),
@@ -116,14 +125,23 @@ class IbmSecretsManager(Provider):
             reference = {"name": secret.name, "key": secret.key}
             auth = {"secretRef": {"secretApiKeySecretRef": reference} | endpoint}
         else:
-            auth = {"containerAuth": {"profile": store.identity.trusted_profile} | endpoint}
+            location = store.managed.token_location or _TOKEN_LOCATION
+            profile = {"profile": store.identity.trusted_profile, "tokenLocation": location}
+            auth = {"containerAuth": profile | endpoint}
         return {"ibm": {"serviceUrl": store.route.ibm.service_url, "auth": auth}}
+
+    def former_store_provider(self, store: TenantStore, place: Place) -> Json | None:
+        if store.managed.token_location or not store.identity.trusted_profile:
+            return None
+        former = self.store_provider(store, place)
+        del former["ibm"]["auth"]["containerAuth"]["tokenLocation"]
+        return former
 
     def identity_findings(self, identity: Identity, field: str) -> Iterator[Finding]:
         if bool(identity.trusted_profile) == bool(identity.api_key_secret):
             yield field, "invalid-value", "Set exactly one of trustedProfile and apiKeySecret."
 
-    def principal(self, store: TenantStore, environment: str) -> object:
+    def principal(self, store: TenantStore, use: Use) -> object:
         return store.identity.trusted_profile
 
     def store_cautions(self, store: TenantStore, backend: str) -> Iterator[tuple[str, str]]:

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from portal.documents.platform.managed import Identity
     from portal.documents.platform.managed import ManagedStore as ManagedStore
     from portal.policy.backend_policies import Scope
+    from portal.policy.identities import Use
     from portal.policy.tenant_stores import TenantStore
 
 
@@ -83,6 +84,7 @@ class Vault(Provider):
     )
 
     failure_phrases = (
+        ("backend-unreachable", r"Code: 412"),  # A standby that has not caught up.
         ("property-missing", r"cannot find secret data for key"),
         ("reference-invalid", r"operations with kv version v1"),
         ("store-misconfigured", r"failed to find data field|isn't a valid kv v2 path"),
@@ -114,10 +116,10 @@ class Vault(Provider):
             message = "A Vault role's name has letters, digits, '-', '_' and '.'."
             yield f"{field}.role", "invalid-value", message
 
-    def principal(self, store: TenantStore, environment: str) -> object:
+    def principal(self, store: TenantStore, use: Use) -> object:
         vault, role = store.route.vault, store.identity.role
         # A cluster is in one environment, so a mount for each cluster is one for each of these.
-        mount = auth_mount(store.managed, Place(environment, f"${environment}", ""))
+        mount = auth_mount(store.managed, Place(use.environment, f"${use.environment}", ""))
         return vault and role and (vault.server, vault.namespace, mount, role.lower())
 
     def write_policy(self, scope: Scope, policy: Policy) -> None:

@@ -51,13 +51,13 @@ CATALOGUE = Section(
         _setting(
             "spec.catalogue.login.role",
             "Role",
-            help="The AppRole's id, the Vault role, or the IAM role's name or ARN.",
+            help="The AppRole's id, the Vault role, the IAM role's name or ARN, or the client id.",
         ),
         _setting(
             "spec.catalogue.login.credential",
             "Credential",
             WRITE_ONLY,
-            help="The token, secret id or API key. Never shown again. Leave it empty to keep the "
+            help="The token, secret id or other key. Never shown again. Leave it empty to keep the "
             "stored one; a new address or log-in needs it.",
         ),
         _setting("spec.catalogue.login.path", "Auth path in Vault", blank="The method's name"),

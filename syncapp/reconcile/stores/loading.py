@@ -87,7 +87,9 @@ class _Documents:
             is_paused=self._work.snapshot.paused or tenant.paused,
             deliveries=deliveries,
             dependants=dependants,
-            wanted=self._wanted(tenant.id, row.backend_id) if dependants else None,
+            wanted=self._wanted(tenant.id, row.backend_id, row.written_digest)
+            if dependants
+            else None,
             is_handed_over=not route.managed and _goes_through(route, name),
         )
 
@@ -101,14 +103,16 @@ class _Documents:
             and any_matches(patterns, name.namespace, self._reserved)
         )
 
-    def _render(self, tenant_id: UUID, backend_id: UUID) -> DesiredStore | None:
+    def _render(self, tenant_id: UUID, backend_id: UUID, written: str) -> DesiredStore | None:
         tenant, backend = self._tenants[tenant_id], self._backends[backend_id]
         route = self._routes[backend_id]
         store = TenantStore.of(tenant.parsed.spec, backend.name, route, self._environment)
         if store is None:
             return None
         # A store's spec is the same in every namespace.
-        spec = store.spec(Place(self._environment, self._work.cluster.name, ""))
+        place = Place(self._environment, self._work.cluster.name, "")
+        former = store.former_spec(place)
+        spec = former if former and spec_digest(former) == written else store.spec(place)
         return DesiredStore(
             TenantRef(tenant.id, tenant.name), store.identity.normalised(), spec, spec_digest(spec)
         )

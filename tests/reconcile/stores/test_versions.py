@@ -2,13 +2,28 @@
 
 from datetime import timedelta
 
+from portal.providers import PROVIDERS
 from portal.stores.models import ManagedStore
 from syncapp.engine.stores import deciding
 from tests.reconcile.stores.support import (
     passes,
+    store,
     store_events,
 )
-from tests.stores.support import READER, grant, managed_aws, managed_ibm, managed_vault, payments
+from tests.stores.support import (
+    IBM_URL,
+    ON_AZURE,
+    ON_GCP,
+    POOL,
+    READER,
+    grant,
+    managed_aws,
+    managed_azure,
+    managed_gcp,
+    managed_ibm,
+    managed_vault,
+    payments,
+)
 
 
 def every_kind_of_store(site):
@@ -50,3 +65,55 @@ def test_all_three_releases_accept_every_kind_of_store(open_site, sandbox, monke
         states = list(ManagedStore.objects.values_list("state", "detail"))
         assert states == [("unproven", "")] * len(kinds) * number
     assert set(store_events(site)) == {"store.write"}
+
+
+def test_the_newest_release_accepts_stores_for_gcp_and_azure(bare_site, monkeypatch):
+    monkeypatch.setattr(deciding, "_VALIDATION_TIME", timedelta())
+    federated = {"workloadIdentityProvider": f"{POOL}/providers/${{cluster}}"}
+    kinds = {
+        "gke": (managed_gcp("gke"), ON_GCP),
+        "federated": (managed_gcp("federated", federated), ON_GCP),
+        "azure": (managed_azure(), ON_AZURE),
+        "china": (managed_azure("china", url="https://acme.vault.azure.cn"), ON_AZURE),
+    }
+    grants = [grant(name, identity, prefixes=["pay--"]) for name, (_, identity) in kinds.items()]
+    bare_site.portal.apply("admin", *(backend for backend, _ in kinds.values()), payments(*grants))
+    for name in kinds:
+        bare_site.commit(name, backend=name, key="pay--db")
+
+    passes(bare_site, 2)
+
+    assert list(ManagedStore.objects.values_list("state", "detail")) == [("unproven", "")] * 4
+    assert passes(bare_site, 2) == []  # The defaults that the CRD adds are no drift.
+    assert set(store_events(bare_site)) == {"store.write"}
+
+
+def test_an_ibm_store_without_a_token_location_is_left_as_it_was_written(bare_site, monkeypatch):
+    def log_in():
+        return store(bare_site, "secret-portal-ibm")["spec"]["provider"]["ibm"]["auth"][
+            "containerAuth"
+        ]
+
+    def use_profile(name):
+        identity = grant("ibm", {"trustedProfile": name}, prefixes=["payments/"])
+        bare_site.portal.apply("admin", managed_ibm(), payments(identity))
+
+    monkeypatch.setattr(deciding, "_VALIDATION_TIME", timedelta())
+    use_profile("payments")
+    bare_site.commit(backend="ibm", key="payments/kv/db")
+    with monkeypatch.context() as earlier_release:
+        former = {
+            "ibm": {"serviceUrl": IBM_URL, "auth": {"containerAuth": {"profile": "payments"}}}
+        }
+        earlier_release.setattr(
+            PROVIDERS["ibm-secrets-manager"], "store_provider", lambda *_: former
+        )
+        earlier_release.setattr(
+            PROVIDERS["ibm-secrets-manager"], "former_store_provider", lambda *_: None
+        )
+        passes(bare_site, 3)
+
+    assert (passes(bare_site, 2), log_in()) == ([], {"profile": "payments"})
+    use_profile("renamed")
+    passes(bare_site)
+    assert log_in() == {"profile": "renamed", "tokenLocation": "/var/run/secrets/tokens/sa-token"}
