@@ -12,14 +12,14 @@ from portal.mappings.models import Delivery, Exposure, Fate
 from portal.mappings.operations import why_not_refreshable
 from portal.mappings.references import LATEST, is_fixed
 from portal.mappings.secret_warnings import how_to_delete
-from portal.mappings.states import EXPLANATIONS, State
+from portal.mappings.states import EXPLANATIONS, Cause, State
 from portal.texts import some_of
 
 RECENT = timedelta(days=7)
 # What is left to do comes first. Only a cluster's own word leads to refreshed or removed.
 PROGRESS = (
     *("unreachable", "removing", "queued", "refreshing", "unrefreshable"),
-    *("retained", "delivered", "refreshed", "attested", "removed"),
+    *("failing", "retained", "delivered", "refreshed", "attested", "removed"),
 )
 _WAITING = PROGRESS[:4]
 
@@ -104,10 +104,13 @@ def _use(exposure: Exposure, is_unreachable: bool, is_queued: bool) -> Use:
     is_recent = confirmed_at and confirmed_at >= since and not clock.is_ahead(confirmed_at)
     if is_recent and delivery.state == State.SYNCED:
         return Use(exposure, "refreshed", confirmed_at)
-    return Use(exposure, "delivered", obstacle=_held_up_by(delivery))
+    progress = "failing" if delivery.state == State.FAILED else "delivered"
+    return Use(exposure, progress, obstacle=_held_up_by(delivery))
 
 
 def _held_up_by(delivery: Delivery) -> str:
+    if delivery.cause in (Cause.KEY_MISSING, Cause.PROPERTY_MISSING) and delivery.detail:
+        return delivery.detail  # It names the key, which may be another than this one.
     return EXPLANATIONS[delivery.cause].summary if delivery.cause else ""
 
 

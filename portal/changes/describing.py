@@ -25,6 +25,7 @@ from portal.documents.problems import Problem
 from portal.mappings.handover import handover_summary, handover_warnings
 from portal.mappings.secret_warnings import secret_warnings
 from portal.mappings.states import cannot_remove_secret
+from portal.mappings.steps import Step
 from portal.operators.cautions import profile_warnings
 from portal.policy.mappings import mapping_warnings
 from portal.policy.platform import RuleGaps
@@ -102,6 +103,7 @@ def _document_entry(edit: Edit) -> Json:
 def _delivery_entries(plan: Plan) -> list[Json]:
     """Return one entry for all the clusters on which a mapping's effect is the same."""
     entries: dict[str, Json] = {}
+    revoked, places = plan.workspace.proposal.revokes, Counter(map(_place_of, plan.visible_steps))
     for step in plan.visible_steps:
         delivery, ref = step.delivery, step.subject.mapping.ref
         before, after = set(step.previous_keys), set(() if step.ends else delivery.keys)
@@ -124,9 +126,15 @@ def _delivery_entries(plan: Plan) -> list[Json]:
             entry["secretStays"] = True
         if before and after and step.previous_key_space != delivery.key_space:
             entry |= {"formerAddress": step.previous_key_space, "address": delivery.key_space}
+        if revoked and places[_place_of(step)] > 1:  # It ends, and is delivered afresh.
+            entry["afreshWithout"] = revoked.name
         grouped = entries.setdefault(canonical_json(entry), entry | {"clusters": []})
         grouped["clusters"].append(step.place.cluster)
     return sorted(entries.values(), key=lambda entry: _ACTIONS_FIRST.index(entry["action"]))
+
+
+def _place_of(step: Step) -> object:
+    return step.subject.mapping.id, step.place
 
 
 def _document_warnings(plan: Plan) -> Iterator[Problem]:

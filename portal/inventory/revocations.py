@@ -17,7 +17,8 @@ def warn_of_unmanaged(key: Key) -> list[Problem]:
             "secret-stays",
             f"The Secret {row.namespace}/{row.secret_name} on {row.cluster.name} keeps {key.name}: "
             "the portal does not manage its ExternalSecret. "
-            f"Run: {delete_commands(row.namespace, row.secret_name, row.name)}",
+            f"On {row.cluster.name}, run: "
+            f"{delete_commands(row.namespace, row.secret_name, row.name)}",
         )
         for row in rows.values()
     ]

@@ -1,11 +1,13 @@
 """The mappings that are not delivered because of a revocation."""
 
 from collections import Counter
+from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from portal.documents.places import Place
-from portal.mappings.models import Delivery, Mapping, Removal
+from portal.mappings.models import Delivery, Mapping, Removal, Transition
+from portal.mappings.states import State
 from portal.policy.grants import keys_at
 from portal.policy.revocations import revoked_among
 
@@ -16,10 +18,29 @@ def revoked_at(mapping: Mapping, place: Place) -> list[str]:
     return revoked_among(mapping.backend.parsed.spec, place.environment, keys)
 
 
+def deleted_by_revocation() -> QuerySet[Delivery]:
+    """Return the deliveries that follow one whose Secret a revocation deleted, until they sync."""
+    deleted = Delivery.objects.filter(
+        mapping=OuterRef("mapping"),
+        cluster=OuterRef("cluster"),
+        namespace=OuterRef("namespace"),
+        removal__is_revocation=True,
+        removal__secret="remove",  # noqa: S106
+    )
+    synced = Transition.objects.filter(delivery=OuterRef("id"), state=State.SYNCED)
+    revoked = Delivery.objects.filter(change_id__in=_revocations()).values("mapping")
+    wanted = Delivery.objects.wanted().filter(mapping__in=revoked)
+    return wanted.filter(Exists(deleted), ~Exists(synced))
+
+
+def _revocations() -> QuerySet[Removal, Any]:
+    return Removal.objects.filter(is_revocation=True).values("change_id")
+
+
 def count_lost_deliveries(mappings: QuerySet[Mapping]) -> Counter[Mapping]:
     """Count for each mapping the deliveries that a revocation ended, and that it still wants."""
     ended = Delivery.objects.filter(
-        change_id__in=Removal.objects.filter(is_revocation=True).values("change_id"),
+        change_id__in=_revocations(),
         revision=F("mapping__revision"),
         cluster__removed_at=None,
     )
@@ -28,4 +49,6 @@ def count_lost_deliveries(mappings: QuerySet[Mapping]) -> Counter[Mapping]:
     )
     visible = mappings.filter(id__in=ended.values("mapping")).in_bulk() if rows else {}
     lost = ((visible[id_], Place(*place)) for id_, *place in rows if id_ in visible)
-    return Counter(mapping for mapping, place in lost if revoked_at(mapping, place))
+    missing = deleted_by_revocation().filter(mapping__in=mappings).select_related("mapping__tenant")
+    counts = Counter(delivery.mapping for delivery in missing)
+    return counts + Counter(mapping for mapping, place in lost if revoked_at(mapping, place))

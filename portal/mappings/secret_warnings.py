@@ -20,7 +20,8 @@ def delete_commands(namespace: str, secret_name: str, external_secret: str = "")
 
 def how_to_delete(exposure: Exposure) -> str:
     running = exposure.delivery.name if exposure.is_released else ""
-    return f"Run: {delete_commands(exposure.namespace, exposure.secret_name, running)}"
+    commands = delete_commands(exposure.namespace, exposure.secret_name, running)
+    return f"On {exposure.delivery.cluster.name}, run: {commands}"
 
 
 def secret_warnings(step: Step, *, removes_secrets: bool) -> Iterator[Problem]:

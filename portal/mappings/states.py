@@ -234,9 +234,9 @@ EXPLANATIONS: dict[str, Explanation] = {
         "Remove the delivery, or restore the grant.",
     ),
     Cause.KEY_REVOKED: Explanation(
-        "A platform admin has revoked a key that the mapping reads, so it is not delivered there.",
+        "A platform admin revoked a key that the mapping reads or read, and ended its delivery.",
         TENANT,
-        "Name another key in the mapping, or ask to have this one restored.",
+        "Name a key that syncs in the mapping, or ask to have the revoked one restored.",
     ),
     Cause.UNENCRYPTED: Explanation(
         "The environment requires encryption of Secrets in etcd, and this cluster is not known "

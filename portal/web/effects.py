@@ -21,6 +21,10 @@ def _wording(entry: Json) -> str:
         return "Adopts, in place, the ExternalSecret that gives {place} {keys}."
     if entry.get("handover") == "release":
         return "Releases the object in {place}, which <strong>goes on reading</strong> {keys}."
+    if entry.get("afreshWithout"):
+        if entry["action"] == "end":
+            return "<strong>Deletes the Secret</strong> in {place}, which may still hold {revoked}."
+        return "Delivers {keys} to {place} afresh. The Secret is missing until that has synced."
     if entry["action"] == "end":
         if entry.get("secretStays"):
             return (
@@ -51,6 +55,7 @@ def in_words(entry: Json) -> SafeString:
         keys=_keys(entry["keys"]),
         added=_keys(entry["addedKeys"]),
         dropped=_keys(entry["droppedKeys"]),
+        revoked=_keys([entry.get("afreshWithout", "")]),
         cause=entry["cause"],
         address=format_html("<code>{}</code>", entry.get("address", "")),
         former=format_html("<code>{}</code>", entry.get("formerAddress", "")),

@@ -25,7 +25,7 @@ _LABELS = {
     "object_kind": "Kind",
     "object_name": "Name",
     "change_id": "Change id",
-    "key": "Key, or prefix*",
+    "key": "Key",
     "any_time": "At any time on this day",
 }
 _KEPT = ("as_of", "any_time", "from", "to", "time_zone", "tenant")

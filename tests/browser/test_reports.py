@@ -35,7 +35,8 @@ def test_on_a_phone_exposure_says_who_allowed_it_and_its_rows_open(browsing):
     page = browsing.window("auditor")
     page.set_viewport_size(PHONE)
     page.goto("/audit/exposure/?key=payments/prod/gateway&cluster=prod-eu-1")
-    expect(page.get_by_text("approved by payments-approver")).to_be_visible()
+    box = page.get_by_text("approved by payments-approver").bounding_box()
+    assert box["x"] + box["width"] <= PHONE["width"]
     follow(page, "payments/gateway")
     expect(page).to_have_url(re.compile("/deliveries/"))
 

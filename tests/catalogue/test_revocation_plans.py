@@ -22,7 +22,7 @@ def test_the_plan_lists_each_secret_that_stays_with_its_command(portal):
 
     staying = [w["message"] for w in plan.warnings if w["code"] == "secret-stays"]
     assert [
-        message.partition("Run: ")[2].replace(" --namespace payments", "") for message in staying
+        message.partition("run: ")[2].replace(" --namespace payments", "") for message in staying
     ] == [
         "kubectl delete secret kept",
         "kubectl delete secret orphan",
@@ -52,7 +52,7 @@ def test_the_change_names_the_key_and_the_team_is_told_what_it_lost(portal):
     [problem] = team.list("problems/")
     assert (problem["cause"], problem["mapping"]) == ("key-revoked", "db")
     assert Caller("search-viewer").list("problems/") == []
-    assert "has revoked a key" in visit(portal, "payments-viewer", "/").text
+    assert "revoked a key" in visit(portal, "payments-viewer", "/").text
     [event] = portal.events(action="key.revoke", tenant="payments")
     assert event["detail"] == {"backend": "vault", "mappings": ["db"], "deliveries": 1, "copies": 0}
     assert restore_key(admin, "vault", KEY).summary == f"Restore the key {KEY}"

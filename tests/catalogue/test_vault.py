@@ -232,6 +232,21 @@ def test_what_a_server_says_is_reduced_to_a_cause(engine, portal, caplog, answer
     assert "quoted-words" not in caplog.text + json.dumps(portal.events())
 
 
+def test_a_standby_that_has_not_caught_up_is_asked_again(engine):
+    asked = []
+
+    def standby(path, parameters, headers):
+        asked.append(path)
+        if "/mounts/" in path and asked.count(path) == 1:
+            return 412, {"errors": ["required index state not present"]}
+        mount = {"type": "kv", "path": f"{engine.mount}/", "options": {"version": "2"}}
+        return 200, {"data": mount | {"keys": ["db"]}}
+
+    with serving(standby) as url:
+        engine.register(connection={"server": url})
+        assert (visit().health, list(entries())) == ("ready", ["db"])
+
+
 def test_a_server_that_has_stopped_is_a_failed_connection(engine):
     with serving(None) as url:
         engine.register(connection={"server": url})

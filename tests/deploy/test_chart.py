@@ -237,3 +237,23 @@ def test_the_chart_and_compose_name_the_packages_version():
     [container] = pod_templates(render({}))["web"]["spec"]["containers"]
     compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
     assert container["image"] == compose["services"]["web"]["image"] == f"secret-portal:{version}"
+
+
+def test_a_queue_gets_workers_of_its_own(live_cluster, restricted):
+    own = {"replicas": 4, "nodeSelector": {"pool": "fleet"}}
+    objects = render({"worker": {"dedicated": {"clusters": own, "backends": {}}}}, restricted)
+
+    deployments = by_component(objects, "Deployment")
+    workers = {name: d["spec"] for name, d in deployments.items() if name.startswith("worker")}
+    pods = {name: spec["template"]["spec"] for name, spec in workers.items()}
+    assert {name: pod["containers"][0]["args"][2:] for name, pod in pods.items()} == {
+        "worker": ["--queues", "notifications,default"],
+        "worker-backends": ["--queues", "backends"],
+        "worker-clusters": ["--queues", "clusters"],
+    }
+    assert [spec["replicas"] for spec in workers.values()] == [2, 2, 4]
+    assert pods["worker-clusters"]["nodeSelector"] == own["nodeSelector"]
+    for kind in ("NetworkPolicy", "PodDisruptionBudget"):
+        assert workers.keys() <= by_component(objects, kind).keys()
+    for name in workers:
+        live_cluster.api.create(deployments[name])

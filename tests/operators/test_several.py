@@ -62,6 +62,13 @@ def test_an_attached_profile_must_exist(portal):
     assert refusal(lambda: portal.remove("admin", Ref("OperatorProfile", "main")))[0][2] == "in-use"
 
 
+def test_a_token_that_the_primarys_webhook_lacks_gets_a_warning(portal):
+    extra = profile("extra", trustedProfileToken=True, **ADDITIONAL)
+    assert "webhook-lacks-token" in warned(attach(portal, profile(), extra, dry_run=True))
+    with_token = profile(trustedProfileToken=True)
+    assert "webhook-lacks-token" not in warned(attach(portal, with_token, extra, dry_run=True))
+
+
 def test_a_cluster_with_no_primary_gets_a_warning(portal):
     extra = profile("extra", **ADDITIONAL)
     assert "no-primary" in warned(attach(portal, extra, dry_run=True))

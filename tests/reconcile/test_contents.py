@@ -19,7 +19,9 @@ from syncapp.sandbox.api import resource_path
 from tests.catalogue.support import warned
 from tests.support import documents
 from tests.support.jobs import run_due_jobs
+from tests.web.pages import visit
 
+DB = "/tenants/payments/mappings/db/"
 IMMUTABLE = {"immutable": True}
 ORPHAN = {"creationPolicy": "Orphan"}
 
@@ -63,6 +65,33 @@ def test_revoking_a_key_deletes_the_secret_that_a_failed_edit_left_it_in(site, t
     operations.refresh_mapping(site.portal.actor("admin"), "payments", "db")
     site.settle("synced")
     assert site.values(target.get("name", "db")) == {"password": "second"}
+
+
+def test_the_team_is_told_that_revoking_a_former_key_deleted_its_secret(site):
+    def pages():
+        return [visit(site.portal, "payments-viewer", url).text for url in ("/", DB)]
+
+    site.deliver()
+    site.commit(key=f"{site.key}-new")
+    site.settle("failed", "key-missing")
+    assert f"may still hold what it dropped of {site.key}." in pages()[1]
+
+    plan = visit(site.portal, "admin", f"/changes/{revoke(site).id}/").text
+    site.pass_until(lambda: site.secret() is None and site.state() == ("failed", "key-missing"))
+
+    assert (f"which may still hold the key {site.key}" in plan, "Gives" in plan) == (True, False)
+    assert all("has revoked a key" in text for text in pages())
+    site.commit(key=new_key(site), refreshInterval="5m")
+    site.settle("synced")
+    assert not any("has revoked a key" in text for text in pages())
+
+
+def test_a_key_whose_delivery_fails_is_not_called_delivered(site):
+    site.commit()
+    site.vault.delete(site.key)
+    site.settle("failed", "key-missing")
+
+    assert progress(site) == ["failing"]
 
 
 def test_revoking_under_a_pause_says_why_the_secret_is_not_deleted_yet(site):

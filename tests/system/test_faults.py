@@ -13,7 +13,7 @@ import pytest
 
 from portal.processes import Children, wait_until
 from tests.support import documents
-from tests.support.processes import Installation
+from tests.support.processes import COMMAND, Installation
 from tests.support.proxy import Proxy, answer
 from tests.support.servers import postgres_server, redis_server
 
@@ -233,8 +233,8 @@ def test_an_api_server_that_misbehaves_in_every_way(rig, subtests):
 
 
 def test_many_hanging_clusters_delay_no_other(rig, stack):
-    """The worker has one slot. The live cluster is done before any of the others has timed out."""
-    rig.start_worker()
+    """They take every slot. The live cluster is done before any of the others has timed out."""
+    rig.start_worker("--concurrency", "4")
     wait_until(lambda: rig.status()["observedAt"], "the worker to start")
     stuck = [stack.enter_context(Proxy(rig.cluster)) for _ in range(12)]
     for proxy in stuck:
@@ -251,3 +251,24 @@ def test_many_hanging_clusters_delay_no_other(rig, stack):
     wait_until(lambda: rig.status("mute")["error"] == "timeout", "a silent port to time out")
     assert rig.count(state="applied") == 20
     assert rig.admin.get("deliveries/", cluster="mute", state="unreachable")["count"] == 20
+
+
+def test_a_worker_takes_only_its_own_queues(rig):
+    def start(queues):
+        argv = [*COMMAND, "run", "worker", "--queues", queues]
+        rig.children.start("worker", argv, env=rig.installation.env, log=rig.installation.log)
+
+    start("backends,notifications,default")
+    rig.commit(3)
+    wait_until(lambda: "None takes clusters" in rig.installation.run("doctor").stdout, "a worker")
+    wait_until(
+        lambda: not list((rig.installation.data / "broker").glob("*.default.msg")), "its tasks"
+    )
+    assert (rig.count(state="pending"), rig.proxy.requests) == (3, [])
+
+    start("clusters")
+
+    rig.assert_everything_arrives_once()
+    assert "--queues takes some of" in rig.installation.fails(
+        "run", "worker", "--queues", "cluster"
+    )

@@ -19,6 +19,7 @@ _LOOKS = {
     "queued": ("busy", "clock"),
     "refreshing": ("busy", "refresh-cw"),
     "unrefreshable": ("warn", "ban"),
+    "failing": ("bad", "circle-alert"),
     "retained": ("warn", "archive"),
     "delivered": ("plain", "send"),
     "refreshed": ("good", "circle-check"),

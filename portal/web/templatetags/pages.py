@@ -102,11 +102,11 @@ def when(time: datetime | None, otherwise: str = "never") -> str:
 
 
 @register.filter
-def in_zone(time: datetime | None, zone: ZoneInfo) -> str:
+def in_zone(time: datetime | None, zone: ZoneInfo | None) -> str:
     """A time that stays in the zone of a report's heading, and says so."""
     if time is None:
         return ""
-    text = f"{time.astimezone(zone):%Y-%m-%d %H:%M %Z}"
+    text = f"{time.astimezone(zone or UTC):%Y-%m-%d %H:%M %Z}"
     return format_html('<span class="moment" title="{}">{}</span>', _in_utc(time), text)
 
 

@@ -16,7 +16,7 @@ from portal.changes.mistakes import mistakes_of
 from portal.changes.queries import changes_waiting_on
 from portal.documents.mapping import MappingSpec
 from portal.documents.places import FIND_SUFFIX
-from portal.mappings.models import Mapping
+from portal.mappings.models import Exposure, Mapping
 from portal.mappings.queries import (
     deliveries_for,
     mapping_named,
@@ -24,6 +24,7 @@ from portal.mappings.queries import (
     rendered_manifest,
     shown_detail,
 )
+from portal.mappings.revoked import deleted_by_revocation
 from portal.posture.operators import clusters_lacking_reloader
 from portal.web.filters import MappingFilters
 from portal.web.paging import page_of
@@ -111,8 +112,19 @@ def mapping_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse
         "lacking_reloader": clusters_lacking_reloader(actor, mapping),
         "waiting": changes_waiting_on(actor, mapping)[:10],
         "mistakes": mistakes_of(mapping),
+        "deleted_on": deleted_by_revocation()
+        .filter(mapping=mapping)
+        .values_list("cluster__name", flat=True),
+        "lagging_keys": _lagging_keys(deliveries),
     }
     return render(request, "mappings/detail.html", context)
+
+
+def _lagging_keys(deliveries: QuerySet[Any]) -> list[str]:
+    """The keys that the mapping has dropped, and that Secrets of failing deliveries may hold."""
+    stuck = deliveries.filter(removal=None).exclude(cause="").values("id")
+    lagging = Exposure.objects.filter(delivery__in=stuck, valid_to=None).exclude(ended_by=None)
+    return sorted(lagging.values_list("key", flat=True).distinct())
 
 
 def _remarks(deliveries: list[Any]) -> list[list[Any]]:
