@@ -69,7 +69,7 @@ services:
 
   broker:
     image: valkey/valkey:8
-    # A message only wakes a worker, so none is worth saving.
+    # The database is the work list, so no message is worth saving.
     command: [valkey-server, --save, ""]
     restart: unless-stopped
 

@@ -13,12 +13,7 @@ from portal.documents.kinds import KINDS, PLATFORM_KINDS, Document
 from portal.documents.platform import BackendSpec, PlatformDocument
 from portal.documents.platform.backend import Connections
 from portal.fleet import credentials
-from portal.fleet.models import (
-    Backend,
-    Cluster,
-    Credential,
-    Environment,
-)
+from portal.fleet.models import Backend, Cluster, Credential, Environment
 from portal.mappings.handover import Handover
 from portal.mappings.models import Mapping
 from portal.policy.estate import Estate

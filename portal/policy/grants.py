@@ -3,11 +3,7 @@
 from collections.abc import Container, Iterable, Iterator
 
 from portal.documents.mapping import MappingDocument, MappingSpec
-from portal.documents.places import (
-    FIND_SUFFIX,
-    WHOLE_STORE,
-    Place,
-)
+from portal.documents.places import FIND_SUFFIX, WHOLE_STORE, Place
 from portal.documents.platform import BackendGrant, TenantSpec
 from portal.documents.platform.managed import Identity
 from portal.documents.problems import Problem, Violation

@@ -6,9 +6,7 @@ from typing import Annotated
 
 from portal.documents.canonical import Json
 from portal.documents.fields import Trimmed, matching
-from portal.providers.base import (
-    ServiceConnection,
-)
+from portal.providers.base import ServiceConnection
 
 IAM_ROLE_ARN = r"arn:aws[-a-z]*:iam::\d{12}:role/(?:[-A-Za-z0-9_+=,.@]+/)*[-A-Za-z0-9_+=,.@]+"
 _AWS_PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"}

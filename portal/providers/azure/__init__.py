@@ -6,17 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from portal.documents.canonical import Json
-from portal.documents.fields import Guid as Guid
-from portal.documents.fields import Trimmed as Trimmed
-from portal.documents.fields import Url as Url
-from portal.documents.fields import matching as matching
 from portal.documents.problems import Finding, Violation
 from portal.providers.azure import policies
 from portal.providers.base import CataloguePolicy, FormField, Policy, Provider, present
-from portal.providers.base import PolicyFile as PolicyFile
-from portal.providers.base import ServiceConnection as ServiceConnection
 from portal.providers.importing import ImportRules, server_of
-from portal.providers.importing import plain_url as plain_url
 from portal.providers.keys import asks_for_metadata, reference_of
 
 if TYPE_CHECKING:

@@ -7,9 +7,7 @@ from urllib.parse import urlsplit
 
 from portal.documents.canonical import Json
 from portal.documents.fields import Guid, Url, matching
-from portal.providers.base import (
-    ServiceConnection,
-)
+from portal.providers.base import ServiceConnection
 from portal.providers.importing import plain_url
 
 # ESO's name for each cloud but the public one.

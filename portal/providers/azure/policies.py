@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING
 
 from portal.documents.canonical import digest_of
 from portal.providers.azure.connection import AzureConnection
-from portal.providers.base import (
-    Policy,
-    PolicyFile,
-)
+from portal.providers.base import Policy, PolicyFile
 
 if TYPE_CHECKING:
     from portal.policy.backend_policies import Scope

@@ -6,20 +6,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from portal.documents.canonical import Json
-from portal.documents.fields import Guid as Guid
-from portal.documents.fields import Trimmed as Trimmed
-from portal.documents.fields import Url as Url
-from portal.documents.fields import matching as matching
 from portal.documents.places import Place
 from portal.documents.problems import Finding
 from portal.providers.base import CataloguePolicy, FormField, Policy, Provider
-from portal.providers.base import PolicyFile as PolicyFile
-from portal.providers.base import ServiceConnection as ServiceConnection
-from portal.providers.base import present as present
 from portal.providers.gcp import policies
 from portal.providers.importing import ImportRules
-from portal.providers.importing import plain_url as plain_url
-from portal.providers.importing import server_of as server_of
 
 if TYPE_CHECKING:
     from portal.documents.platform import Route

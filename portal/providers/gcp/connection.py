@@ -6,9 +6,7 @@ from typing import Annotated
 
 from portal.documents.canonical import Json
 from portal.documents.fields import Trimmed, matching
-from portal.providers.base import (
-    ServiceConnection,
-)
+from portal.providers.base import ServiceConnection
 
 
 class GcpConnection(ServiceConnection):

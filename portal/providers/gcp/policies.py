@@ -7,10 +7,7 @@ from shlex import join, quote
 from typing import TYPE_CHECKING
 
 from portal.documents.places import Place
-from portal.providers.base import (
-    Policy,
-    PolicyFile,
-)
+from portal.providers.base import Policy, PolicyFile
 from portal.providers.gcp.connection import GcpConnection
 
 if TYPE_CHECKING:

@@ -8,37 +8,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from portal.documents.canonical import Json
-from portal.documents.certificates import CaData as CaData
-from portal.documents.fields import Trimmed as Trimmed
-from portal.documents.fields import Url as Url
-from portal.documents.fields import matching as matching
 from portal.documents.places import FIND_SUFFIX
 from portal.documents.problems import Finding, Violation
-from portal.providers.base import (
-    CataloguePolicy,
-    FormField,
-    Policy,
-    Provider,
-    present,
-)
-from portal.providers.base import Mount as Mount
-from portal.providers.base import PolicyFile as PolicyFile
-from portal.providers.base import ServiceConnection as ServiceConnection
+from portal.providers.base import CataloguePolicy, FormField, Policy, Provider, present
 from portal.providers.ibm import policies
 from portal.providers.ibm.importing import IbmImports
-from portal.providers.importing import NOT_SHOWN as NOT_SHOWN
-from portal.providers.importing import ImportRules as ImportRules
-from portal.providers.importing import plain_url as plain_url
-from portal.providers.importing import server_of as server_of
-from portal.providers.keys import PATH as PATH
-from portal.providers.keys import PATH_ADVICE as PATH_ADVICE
 from portal.providers.keys import SEGMENT, asks_for_metadata, reference_of
 
 if TYPE_CHECKING:
     from portal.documents.places import Place
     from portal.documents.platform import Route
     from portal.documents.platform.managed import Identity
-    from portal.documents.platform.managed import ManagedStore as ManagedStore
     from portal.policy.backend_policies import Scope
     from portal.policy.identities import Use
     from portal.policy.tenant_stores import TenantStore

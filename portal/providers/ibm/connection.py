@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from portal.documents.canonical import Json
 from portal.documents.fields import Url
-from portal.providers.base import (
-    ServiceConnection,
-)
+from portal.providers.base import ServiceConnection
 from portal.providers.importing import plain_url
 
 

@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from portal.documents.canonical import Json
 from portal.documents.certificates import CaData
 from portal.documents.fields import Trimmed, Url, matching
-from portal.providers.base import (
-    Mount,
-    ServiceConnection,
-)
+from portal.providers.base import Mount, ServiceConnection
 from portal.providers.importing import plain_url
 
 if TYPE_CHECKING:

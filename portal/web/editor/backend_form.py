@@ -4,13 +4,7 @@ from portal.actors import Actor
 from portal.providers import PROVIDERS
 from portal.web.editor.catalogue_form import CATALOGUE
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice
-from portal.web.editor.controls import (
-    CHOICE,
-    WORDS,
-    Control,
-    Rows,
-    Section,
-)
+from portal.web.editor.controls import CHOICE, WORDS, Control, Rows, Section
 from portal.web.editor.provider_controls import WITH_BLOCK, connection_section, controls_of
 from portal.web.editor.store_controls import managed_controls, store_choice
 

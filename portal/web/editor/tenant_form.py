@@ -5,14 +5,7 @@ from portal.fleet.queries import backends_for
 from portal.providers import PROVIDERS
 from portal.providers.base import ProviderName
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice, member_rows
-from portal.web.editor.controls import (
-    CHOICE,
-    SWITCH,
-    WORDS,
-    Control,
-    Rows,
-    Section,
-)
+from portal.web.editor.controls import CHOICE, SWITCH, WORDS, Control, Rows, Section
 from portal.web.editor.provider_controls import controls_of
 from portal.web.editor.rule_form import tenant_rules_section
 

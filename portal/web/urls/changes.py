@@ -2,9 +2,7 @@ from django.urls import path
 
 from portal.web.editor import views as editor
 from portal.web.urls.prefixes import CHANGE
-from portal.web.views import (
-    changes,
-)
+from portal.web.views import changes
 
 urlpatterns = [
     path("review/", changes.inbox, name="inbox"),

@@ -7,12 +7,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from portal.actors import Actor
-from portal.changes.queries import (
-    changes_for,
-    changes_to_edit,
-    changes_to_review,
-    with_requests,
-)
+from portal.changes.queries import changes_for, changes_to_edit, changes_to_review, with_requests
 from portal.documents.kinds import KINDS
 from portal.mappings.queries import held_objects_for, tallies_for, troubles_for
 from portal.mappings.states import State

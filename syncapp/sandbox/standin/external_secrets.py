@@ -5,11 +5,7 @@ from syncapp.sandbox.api import AdminApi, path_of, resource_path
 from syncapp.sandbox.standin import target
 from syncapp.sandbox.standin.events import COMPONENT, EventRecorder
 from syncapp.sandbox.standin.fetching import store_ref
-from syncapp.sandbox.standin.formats import (
-    duration_seconds,
-    seconds_since,
-    synced_resource_version,
-)
+from syncapp.sandbox.standin.formats import duration_seconds, seconds_since, synced_resource_version
 from syncapp.sandbox.standin.runtime import Key
 from syncapp.sandbox.standin.stores import Stores
 from syncapp.sandbox.standin.sync import Sync
