@@ -22,4 +22,4 @@ ENV HOME=/tmp PORTAL_DATA_DIR=/data PORTAL_LOG_FORMAT=json PYTHONUNBUFFERED=1
 USER 10001:10001
 EXPOSE 8000
 ENTRYPOINT ["secret-portal"]
-CMD ["run", "web", "--bind", "0.0.0.0:8000"]
+CMD ["run", "web", "--bind", ":8000"]

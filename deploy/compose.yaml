@@ -32,7 +32,7 @@ services:
 
   web:
     <<: *portal
-    command: [run, web, --bind, "0.0.0.0:8000"]
+    command: [run, web, --bind, ":8000"]
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       test:

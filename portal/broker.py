@@ -45,7 +45,11 @@ def _server_broker() -> dict[str, Any]:
         "broker_url": settings.BROKER_URL,
         # Kombu would accept any certificate. The URL's own ssl_ options replace this.
         "broker_use_ssl": is_tls and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
-        "broker_transport_options": {"socket_connect_timeout": 2, "socket_timeout": 5},
+        "broker_transport_options": {
+            "socket_connect_timeout": 2,
+            "socket_timeout": 5,
+            **settings.BROKER_SENTINEL,
+        },
     }
 
 

@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import resolve
 from django.views.decorators.http import require_safe
 
+from portal.operations import disk
 from portal.operations.keys import is_key_wrong
 from portal.requests import Handler
 
@@ -29,6 +30,8 @@ def alive(request: HttpRequest) -> JsonResponse:
 
 @require_safe
 def ready(request: HttpRequest) -> JsonResponse:
+    if disk.is_full():
+        return JsonResponse({"status": "data folder full"}, status=503)
     try:
         # The database may have been away at start-up, or the key rotated since.
         if is_key_wrong():

@@ -23,6 +23,8 @@ def forwarded_address_middleware(get_response: Handler) -> Handler:
                 if parts := _WITH_PORT.fullmatch(address):
                     address = parts[1] or parts[2]
                 request.META["REMOTE_ADDR"] = str(ip_address(address.partition("%")[0]))
+        if "." in (address := request.META.get("REMOTE_ADDR", "")):  # As an IPv6 socket has it.
+            request.META["REMOTE_ADDR"] = address.removeprefix("::ffff:")
         return get_response(request)
 
     return middleware

@@ -11,6 +11,8 @@ from django.utils import timezone
 
 from portal.documents.fields import Ref
 
+_STATISTICS_STEP = 250  # They are looked at whenever a table has grown by this many rows.
+
 Value = TypeVar("Value")
 Row = TypeVar("Row", bound=models.Model)
 DatedRow = TypeVar("DatedRow", bound="Dated")
@@ -132,9 +134,9 @@ def batches(values: Iterable[Value], size: int = 5000) -> list[list[Value]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def keep_statistics_fresh(newest: models.Model) -> None:
+def keep_statistics_fresh(newest: models.Model, added: int = _STATISTICS_STEP) -> None:
     """SQLite gathers none itself, and picks poor indexes once a table has outgrown them."""
-    if connection.vendor != "sqlite":
+    if connection.vendor != "sqlite" or newest.pk % _STATISTICS_STEP >= added:
         return
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE sqlite_schema")  # Creates the table that is read next.

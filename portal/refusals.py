@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from portal.documents.canonical import Json
 from portal.documents.problems import InvalidDocuments, Problem, first_problems
 
+_RECORDED_ERRORS = 3
+_RECORDED_TEXT = 300
+
 
 class Refusal(Exception):
     status: int
@@ -18,7 +21,11 @@ class Refusal(Exception):
         super().__init__(self.message)
 
     def for_the_record(self) -> Json:
-        return {"message": self.message, "errors": [p.as_dict() for p in self.problems]}
+        """The answer has every error. The log is never pruned, so it gets the first few."""
+        first = (p.as_dict() for p in self.problems[:_RECORDED_ERRORS])
+        errors = [{name: text[:_RECORDED_TEXT] for name, text in error.items()} for error in first]
+        more = {"error_count": len(self.problems)} if len(errors) < len(self.problems) else {}
+        return {"message": self.message[:_RECORDED_TEXT], "errors": errors} | more
 
 
 def _summary(problems: list[Problem]) -> str:

@@ -2,7 +2,10 @@
 
 import gc
 import os
+import resource
 import warnings
+from asyncio import sslproto
+from contextlib import suppress
 from typing import Any
 
 from celery import signals
@@ -23,6 +26,11 @@ from syncapp.tasks.runner import Runner  # noqa: E402
 
 # Passes make objects by the hundred thousand, and by default the collector runs every 700.
 gc.set_threshold(10_000)
+# Each watched cluster takes three connections, and asyncio gives each a buffer of 256 KiB.
+sslproto.SSLProtocol.max_size = 32 * 1024
+_, _most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+with suppress(ValueError):  # macOS calls it unlimited, and refuses that.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (_most_files, _most_files))
 
 app = celery_app()
 app.conf.update(

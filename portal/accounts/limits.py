@@ -16,8 +16,9 @@ from django.utils.crypto import salted_hmac
 from portal import clock
 from portal.accounts.models import Counter, User, as_username
 from portal.actors import Actor
-from portal.audit import log
+from portal.audit import failures, log
 from portal.documents.fields import Ref
+from portal.locks import Busy, without_waiting
 from portal.refusals import Refusal
 from portal.texts import counted
 
@@ -131,16 +132,20 @@ class RateLimiter:
             if ends_at != self._ends_at:
                 self._ends_at, self._uses = ends_at, {}
             use = self._uses.setdefault(actor.id, _Use())
-            use.unreported = (use.unreported + 1) % batch
-            is_due = not use.unreported and not use.is_spent
-        if is_due:
-            with transaction.atomic():
-                total = _add(f"rate:{actor.id}", batch, ends_at).count
+            use.unreported += 1
+            count = 0 if use.is_spent or use.unreported % batch else use.unreported
+            use.unreported -= count
+        if count:
+            try:
+                with without_waiting():
+                    total = _add(f"rate:{actor.id}", count, ends_at).count
+            except Busy:
+                use.unreported, total = use.unreported + count, 0
             use.is_spent = total > limit
-            if total - batch <= limit < total:
+            if total - count <= limit < total:
                 subject, detail = Ref("Token", actor.token_id), {"limit": limit}
                 entry = log.Entry("token.use", subject, "refused", "rate-limited", detail=detail)
-                log.record(actor, entry)
+                failures.record(actor, entry)
         if use.is_spent:
             refusal = TooManyRequests(f"The limit is {limit:,} requests a minute.", ends_at)
             refusal.recorded = True  # Once a minute, above.

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import uuid
+from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
@@ -16,6 +17,7 @@ from portal.accounts.users import require_active
 from portal.actors import Actor
 from portal.audit import log
 from portal.documents.fields import Ref
+from portal.locks import Busy, without_waiting
 from portal.refusals import Forbidden, Malformed, NotFound
 from portal.texts import accepted_text
 
@@ -115,5 +117,6 @@ def authenticate_token(visitor: Actor, secret: str) -> Token | None:
         return None
     now = clock.now()
     if token.last_used_at is None or now - token.last_used_at > _LAST_USE_PRECISION:
-        Token.objects.filter(id=token.id).update(last_used_at=now)
+        with suppress(Busy), without_waiting():  # Its next use will do.
+            Token.objects.filter(id=token.id).update(last_used_at=now)
     return token

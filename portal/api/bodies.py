@@ -8,8 +8,9 @@ from typing import Any, Protocol
 from django.http import HttpRequest
 from django.utils.http import parse_header_parameters
 
+from portal.actors import Actor
 from portal.documents.loading import MAX_BYTES, too_large
-from portal.refusals import Malformed, Refusal, TooLarge
+from portal.refusals import Forbidden, Malformed, Refusal, TooLarge
 
 MAX_JSON_BYTES = 64 * 1024
 _MAX_DISCARDED_BYTES = 1024 * 1024 * 1024
@@ -33,7 +34,14 @@ class _Stream(Protocol):
 
 def read_source(request: HttpRequest) -> bytes:
     """Return the text of documents, still encoded."""
-    source = _read(request, MAX_BYTES)
+    actor = getattr(request, "auth", None)
+    # Parsing is costly, and somebody who may propose nothing would be refused after it.
+    may_propose = (
+        not isinstance(actor, Actor) or actor.is_platform_admin or actor.tenants_where("editor")
+    )
+    source = _read(request, MAX_BYTES if may_propose else MAX_JSON_BYTES)
+    if source is None and not may_propose:
+        raise Forbidden("Sending this much needs the role editor in a tenant, or platform-admin.")
     if source is None:
         raise Malformed.of(too_large())
     return source

@@ -16,6 +16,7 @@ from portal.api.bodies import discard_unread
 from portal.audit import log
 from portal.documents.fields import Ref
 from portal.documents.problems import Problem
+from portal.locks import Busy
 from portal.refusals import Malformed, Refusal
 
 PROBLEM_JSON = "application/problem+json"
@@ -58,7 +59,12 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> ProblemRespon
                 log.record_refusal(view.actor, log.Entry(view.audit_action, subject), error)
             except Exception as failure:
                 return handle_exception(failure, context)
-            return ProblemResponse(request, error.status, error.code, error.message, error.problems)
+            response = ProblemResponse(
+                request, error.status, error.code, error.message, error.problems
+            )
+            if isinstance(error, Busy):
+                response["Retry-After"] = "5"
+            return response
         case SuspiciousOperation():
             return handle_exception(Malformed("The request has too many parameters."), context)
         case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():

@@ -1,38 +1,77 @@
-"""Writes to the audit log. Its lock also puts all of the portal's changes in one order."""
+"""Writes to the audit log, in the transaction of the act that it records."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from datetime import datetime, timedelta
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, Q
 
-from portal import clock
+from portal import clock, locks
 from portal.actors import Actor
-from portal.audit import journal
-from portal.audit.chain import FORMAT_VERSION, TIME_FORMAT, link
+from portal.audit import failures
+from portal.audit.appending import append, lock_head
 from portal.audit.entries import NOTHING
 from portal.audit.entries import Entry as Entry
-from portal.audit.models import AuditEvent, ChainHead, FailureCount
-from portal.documents.canonical import canonical_json
 from portal.documents.fields import Ref
 from portal.documents.problems import InvalidDocuments
-from portal.documents.screening import storable
+from portal.locks import Scope
 from portal.records import Authority
 from portal.refusals import Malformed, Refusal
 
-ANONYMOUS_REPEATS = timedelta(minutes=1)
-MAX_ANONYMOUS_EVENTS = 20
+ANONYMOUS_REPEATS = failures.PERIOD
+MAX_ANONYMOUS_EVENTS = failures.MOST_OF_STRANGERS
+
+
+@dataclass
+class _Open:
+    """A `writing` block, and what waits for its end."""
+
+    scope: Scope
+    has_head: bool
+    last_steps: list[Callable[[], None]] = field(default_factory=list)
+    events: list[tuple[Actor, Entry]] = field(default_factory=list)
+
+
+_open: ContextVar[_Open | None] = ContextVar("open", default=None)
 
 
 @contextmanager
-def writing() -> Iterator[None]:
-    """Open a transaction that holds the head of the chain, so that no other writer runs."""
-    with transaction.atomic():
-        ChainHead.objects.select_for_update().get()
-        yield
+def writing(scope: Scope | None = None) -> Iterator[None]:
+    """Open a transaction in which no other writer of the scope runs.
+
+    Its events are appended as it ends, so the head of the chain is held only for that. Without a
+    scope, no other writer runs at all, and events are appended at once.
+    """
+    outer, wanted = _open.get(), scope or locks.INSTALLATION
+    block = _Open(wanted, has_head=scope is None)
+    lock: AbstractContextManager[None]
+    if outer and outer.scope.covers(wanted):
+        block, lock = _Open(outer.scope, outer.has_head), transaction.atomic()
+    else:
+        lock = locks.holding(wanted, lock_head if block.has_head else lambda: None)
+    with lock:
+        token = _open.set(block)
+        try:
+            yield
+        finally:
+            _open.reset(token)
+        if outer:
+            outer.last_steps += block.last_steps
+            outer.events += block.events
+        else:
+            for step in block.last_steps:
+                step()
+            append(block.events)
+
+
+def lastly(step: Callable[[], None]) -> None:
+    """Put off writing rows that other scopes write too, so that they are not locked for long."""
+    if (block := _open.get()) and not block.has_head:
+        block.last_steps.append(step)
+    else:
+        step()
 
 
 def record(actor: Actor, entry: Entry) -> Authority:
@@ -40,48 +79,10 @@ def record(actor: Actor, entry: Entry) -> Authority:
 
 
 def record_all(actor: Actor, entries: Iterable[Entry]) -> datetime:
-    with transaction.atomic(savepoint=False):
-        head = ChainHead.objects.select_for_update().get()
-        now = clock.now()
-        events = [_append(head, actor, entry, now) for entry in entries]
-        if events:
-            AuditEvent.objects.bulk_create(events, batch_size=1000)
-            head.save()
-            journal.announce(events)
-    return now
-
-
-def _append(head: ChainHead, actor: Actor, entry: Entry, time: datetime) -> AuditEvent:
-    head.sequence += 1
-    indexed = {
-        "sequence": head.sequence,
-        "actor_name": actor.name,
-        "source_address": actor.source_address,
-        "tenant": storable(entry.tenant),
-        "action": entry.action,
-        "outcome": entry.outcome,
-        "object_kind": entry.subject.kind,
-        "object_name": storable(entry.subject.name),
-        "change_id": entry.change_id and str(entry.change_id),
-    }
-    body = canonical_json(
-        indexed
-        | {
-            "format": FORMAT_VERSION,
-            "id": str(entry.id),
-            "time": time.strftime(TIME_FORMAT),
-            "actor_id": str(actor.id or ""),
-            "actor_type": actor.type,
-            "token_id": actor.token_id,
-            "request_id": actor.request_id,
-            "reason": entry.reason,
-            "before": entry.before,
-            "after": entry.after,
-            "detail": entry.detail,
-        }
-    )
-    head.hash = link(head.hash, body)
-    return AuditEvent(body=body, hash=head.hash, time=time, **indexed)
+    if (block := _open.get()) and not block.has_head:
+        block.events += ((actor, replace(entry)) for entry in entries)
+        return clock.now()
+    return append([(actor, entry) for entry in entries])
 
 
 @contextmanager
@@ -107,60 +108,17 @@ def record_refusal(actor: Actor, entry: Entry, refusal: Refusal) -> None:
         detail = entry.detail | refusal.for_the_record()
         refused = Entry(entry.action, entry.subject, "refused", refusal.code, detail=detail)
         refused.change_id = entry.change_id
-        record(actor, refused)
+        if _open.get():  # It stands or falls with the transaction around it.
+            record(actor, refused)
+        else:
+            failures.record(actor, refused)
         refusal.recorded = True
 
 
 def record_anonymous_failure(actor: Actor, entry: Entry) -> None:
-    """Record a stranger's failure, or only count it, so that strangers cannot fill the disk.
-
-    Each minute, the first failure of an address, action and object is an event, up to a limit
-    for all addresses together. `summarise_failures` records how many others there were.
-    """
-    source = {
-        "action": entry.action,
-        "object_name": storable(entry.subject.name),
-        "source_address": actor.source_address,
-    }
-    if not _count_failure(source):  # A flood stops here, and so does not queue for the lock.
-        with writing():
-            summarise_failures()
-            if _count_failure(source):
-                return
-            if FailureCount.objects.count() < MAX_ANONYMOUS_EVENTS:
-                FailureCount.objects.create(since=record(actor, entry).time, **source)
-            else:
-                FailureCount.objects.create(since=clock.now(), action=entry.action, repeats=1)
-
-
-def _count_is_over() -> Q:
-    return Q(since__lte=clock.now() - ANONYMOUS_REPEATS) | clock.ahead("since")
-
-
-def _count_failure(source: dict[str, str]) -> bool:
-    current = FailureCount.objects.exclude(_count_is_over())
-    others = {"action": source["action"], "source_address": None}
-    return any(current.filter(**row).update(repeats=F("repeats") + 1) for row in (source, others))
+    """Record a stranger's failure, or only count it, so that strangers cannot fill the disk."""
+    failures.record(actor, entry, is_stranger=True)
 
 
 def summarise_failures() -> None:
-    """Once the oldest count is a minute old, turn the counts into one event for each action."""
-    if not FailureCount.objects.filter(_count_is_over()).exists():
-        return
-    with writing():
-        counts = list(FailureCount.objects.select_for_update().order_by("action", "since"))
-        FailureCount.objects.all().delete()
-        by_action = groupby((count for count in counts if count.repeats), attrgetter("action"))
-        record_all(Actor("anonymous"), (_summary(list(group)) for _, group in by_action))
-
-
-def _summary(counts: list[FailureCount]) -> Entry:
-    detail = {
-        "count": sum(count.repeats for count in counts),
-        "since": counts[0].since.strftime(TIME_FORMAT),
-        "sources": [
-            {"address": count.source_address, "object": count.object_name, "count": count.repeats}
-            for count in counts
-        ],
-    }
-    return Entry(counts[0].action, outcome="refused", reason="repeated", detail=detail)
+    failures.catch_up()

@@ -7,7 +7,7 @@ from portal.documents.canonical import Json
 
 
 class ChainHead(models.Model):
-    """The single row that every writing transaction locks first."""
+    """The single row that a transaction locks to append."""
 
     sequence = models.BigIntegerField()
     hash = models.CharField(max_length=64)
@@ -64,3 +64,16 @@ class FailureCount(models.Model):
 
     def __str__(self) -> str:
         return f"{self.repeats} more of {self.action}"
+
+
+class RefusalCount(models.Model):
+    """One refusal of a known caller in the last minute, and how often it has come again."""
+
+    since = models.DateTimeField()
+    caller = models.TextField()
+    key = models.CharField(max_length=64)
+    event = models.TextField()  # What the summary is made from.
+    repeats = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.repeats} more of {self.caller}"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from uuid import UUID
 
@@ -14,10 +15,11 @@ from portal.documents.mapping import MappingDocument, RemoteRef
 from portal.documents.places import Place
 from portal.documents.problems import Problem, did_you_mean
 from portal.fleet.models import Backend
+from portal.locks import Busy, without_waiting
 from portal.mappings.models import Delivery
 from portal.mappings.steps import Step
 from portal.policy.estate import Estate
-from portal.policy.grants import grant_problems
+from portal.policy.grants import grant_problems, variables_in
 from portal.policy.mappings import monthly_calls
 from portal.policy.secret_keys import fetched_keys, missing_for_templates, missing_for_type
 from portal.providers import PROVIDERS
@@ -25,7 +27,7 @@ from portal.records import batches
 from portal.texts import clock, some_of
 
 _MANY_CALLS = 100_000
-_MOST_NEAREST_NAMES = 20  # Each compares a key with many, while other writers wait.
+_MOST_NEAREST_NAMES = 20  # Each compares a key with many.
 _NEIGHBOURS = 200
 _GJSON_SYNTAX = frozenset("*?#@|\\[{!")
 
@@ -72,7 +74,9 @@ def _check_uses(listing: Listing, estate: Estate, uses: list[Use]) -> Iterator[P
 
 def _references(uses: list[Use]) -> References:
     found: dict[str, dict[tuple[str, str], RemoteRef]] = defaultdict(dict)
-    for document, place in uses:
+    variables = {id(d): variables_in(d.spec) for d in {id(d): d for d, _ in uses}.values()}
+    distinct = {(id(d), place.as_far_as(variables[id(d)])): (d, place) for d, place in uses}
+    for document, place in distinct.values():
         for field, reference in document.spec.remote_refs():
             found[place.expand(reference.key)][str(document.ref), field] = reference
     return {key: [(*at, ref) for at, ref in named.items()] for key, named in found.items()}
@@ -107,7 +111,8 @@ def _check(
                 message = f"{key} is scheduled for deletion at {clock(entry.expires_at)}."
                 yield from _once_a_mapping(found[key], "key-deleted", message)
     if outdated:
-        request_details(listing, outdated.values())
+        with suppress(Busy), without_waiting():  # A dry run is a read. The next plan asks again.
+            request_details(listing, outdated.values())
         message = (
             f"The details of {some_of(outdated)} are being fetched. "
             "A plan made a few seconds from now checks them."

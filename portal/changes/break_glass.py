@@ -6,8 +6,9 @@ from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.committing import commit
-from portal.changes.deciding import locked, plan_to_commit, require_pending
+from portal.changes.deciding import found, locked, plan_to_commit, require_pending
 from portal.changes.models import Change
+from portal.changes.redescribing import plan_ahead
 from portal.changes.standing import Standing
 from portal.refusals import Conflict, Forbidden
 from portal.texts import accepted_text
@@ -32,11 +33,13 @@ def break_glass(
 ) -> Change:
     """Skip the rule's approvals and its ticket. Grants and all other checks still hold."""
     with log.attempt(actor, "change.break-glass") as entry:
-        with locked(actor, entry, change_id) as (actor, change):
+        seen = found(actor, entry, change_id)
+        ahead = plan_ahead(seen) if may_break_glass(actor, seen) else None
+        with locked(actor, entry, change_id, seen) as (actor, change):
             _require_named(actor, change)
             require_pending(change, digest, plan_digest)
             entry.reason = accepted_text(reason, "reason", required=True)
-            plan = plan_to_commit(actor, change, plan_digest)
+            plan = plan_to_commit(actor, change, plan_digest, ahead)
             if not isinstance(plan, Conflict):
                 _require_named(actor, change)  # By today's rule too.
                 change.break_glass_by, change.break_glass_at = actor.name, clock.now()

@@ -31,7 +31,7 @@ def check_documents(workspace: Workspace) -> None:
 
 
 def _check_fan_out(workspace: Workspace) -> None:
-    """A small request can multiply by destinations and clusters, while all other writers wait."""
+    """A small request can multiply by destinations and clusters."""
     deliveries = size = 0
     for edit in workspace.edits:
         if isinstance(edit.document, MappingDocument) and edit.after:

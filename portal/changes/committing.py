@@ -1,29 +1,27 @@
-"""Carries out a plan. The caller holds the audit lock, and has checked the approvals."""
+"""Carries out a plan. The caller holds the lock, and has checked the approvals."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes import plugins
-from portal.changes.describing import describe
 from portal.changes.edits import Edit, Workspace, backend_base, connection_moves
 from portal.changes.models import Change, Revision
-from portal.changes.planning import Plan, replan
-from portal.changes.versions import keeping_version
+from portal.changes.planning import Plan
+from portal.changes.redescribing import describe_affected
 from portal.documents.canonical import Json
 from portal.documents.kinds import KINDS
 from portal.documents.mapping import MappingDocument
 from portal.documents.platform import ClusterDocument, TenantDocument, TenantSpec
-from portal.documents.problems import InvalidDocuments
 from portal.fleet import credentials
 from portal.fleet.models import ClusterStatus, observation_deadline
 from portal.fleet.wakeups import request_pass
 from portal.mappings.committing import store_steps
 from portal.mappings.operations import release_if_drained, where
 from portal.records import Authority, update_rows
-from portal.refusals import Refusal
 from portal.tenants.history import store_members_and_grants
 from portal.tenants.roles import store_administration
 
@@ -37,8 +35,22 @@ _CLOSING_ACTIONS = {
 }
 
 
+_last_check: ContextVar[Callable[[Change], None]] = ContextVar("check", default=lambda _: None)
+
+
+@contextmanager
+def only_if(check: Callable[[Change], None]) -> Iterator[None]:
+    """Have `check` see each change that the block is about to commit. It refuses by raising."""
+    token = _last_check.set(check)
+    try:
+        yield
+    finally:
+        _last_check.reset(token)
+
+
 def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = ()) -> None:
     """`approvers` are those whose approval counted: one who has lost the role since is not."""
+    _last_check.get()(change)
     authority = Authority(change.id, clock.now())
     workspace = plan.workspace
     replaced_credentials = [e.record.credential_id for e in plan.edits if _drops_credential(e)]
@@ -77,7 +89,7 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
         step(actor, change, plan)
     _close_overtaken(actor, plan)
     if workspace.tenant is None:
-        describe_pending_again()
+        describe_affected(plan)
 
 
 def store_credentials(plan: Plan) -> None:
@@ -89,20 +101,6 @@ def store_credentials(plan: Plan) -> None:
 def _drops_credential(edit: Edit) -> bool:
     """A removed cluster keeps its credential until its removals are done."""
     return bool(edit.token) or (edit.ref.kind == "Backend" and connection_moves(edit))
-
-
-def store_description(change: Change, plan: Plan) -> None:
-    with keeping_version(change):
-        describe(change, plan)
-    change.save(update_fields=["summary", "plan", "warnings", "rule", "flags", "expires_at"])
-
-
-def describe_pending_again() -> None:
-    """A new cluster, label or rule changes what an approval would do, so reviewers must see it."""
-    for change in Change.objects.filter(state=Change.State.PENDING).select_related("tenant"):
-        # One that cannot commit now may again later. Its next approval settles that.
-        with suppress(Refusal, InvalidDocuments):
-            store_description(change, replan(change))
 
 
 def close(
@@ -163,8 +161,9 @@ def _update_clusters(edits: list[Edit], authority: Authority) -> None:
 
 def _wake_workers(workspace: Workspace) -> None:
     """Ask for the work that an edit causes without changing any delivery."""
-    environments = {edit.record.id for edit in workspace.edits_of("Environment")}
-    request_pass([c.id for c in workspace.clusters.values() if c.environment_id in environments])
+    edits = workspace.edits_of("Environment")
+    if edited := {edit.record.id for edit in edits if edit.alters_more_than("description")}:
+        request_pass([c.id for c in workspace.clusters.values() if c.environment_id in edited])
 
 
 def _events(change: Change, plan: Plan) -> Iterator[log.Entry]:
@@ -201,7 +200,7 @@ def _close_overtaken(actor: Actor, plan: Plan) -> None:
     pending = Change.objects.filter(state=Change.State.PENDING).select_related("tenant")
     if workspace.tenant:
         pending = pending.filter(tenant=workspace.tenant)
-    for change in pending.defer("documents", "plan", "warnings"):
+    for change in pending.defer("documents", "plan", "warnings", "tenant__document"):
         moved = [name for name, base in change.bases.items() if current.get(name, base) != base]
         if change.tenant and change.tenant.removed_at:
             moved.append(str(change.tenant.ref))

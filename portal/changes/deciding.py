@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from portal import clock
 from portal.actors import Actor
 from portal.audit import log
-from portal.changes.committing import close, store_description
+from portal.changes.committing import close
+from portal.changes.describing import store_description
+from portal.changes.locking import writing_for
 from portal.changes.models import Change
 from portal.changes.planning import Plan, replan
 from portal.changes.queries import change_for
@@ -15,26 +17,35 @@ from portal.documents.fields import Ref
 from portal.documents.problems import InvalidDocuments
 from portal.refusals import Conflict, Refusal
 from portal.tenants.access import with_current_roles
+from portal.tenants.models import Tenant
 
 PLAN_CHANGED = "The plan is no longer the one that you read. Read the new plan first."
 _EXPIRY = Actor.system("expiry")
 
 
-@contextmanager
-def locked(actor: Actor, entry: log.Entry, change_id: uuid.UUID) -> Iterator[tuple[Actor, Change]]:
+def found(actor: Actor, entry: log.Entry, change_id: uuid.UUID) -> Change:
     entry.subject = Ref("Change", str(change_id))
-    with log.writing():
-        actor = with_current_roles(actor)
-        change = change_for(actor, change_id)
-        entry.subject, entry.change_id = change.ref, change.id
-        yield actor, change
+    change = change_for(actor, change_id)
+    entry.subject, entry.change_id = change.ref, change.id
+    return change
 
 
 @contextmanager
-def one_transaction() -> Iterator[None]:
+def locked(
+    actor: Actor, entry: log.Entry, change_id: uuid.UUID, seen: Change | None = None
+) -> Iterator[tuple[Actor, Change]]:
+    """`seen` is the change as it was `found` before the lock."""
+    seen = seen or found(actor, entry, change_id)
+    with writing_for(seen.reviewing_tenant):
+        actor = with_current_roles(actor)
+        yield actor, change_for(actor, change_id)
+
+
+@contextmanager
+def one_transaction(tenant: Tenant | None = None) -> Iterator[None]:
     """Hold the lock around a domain function and more. The record of its refusal is committed."""
     refused = None
-    with log.writing():
+    with writing_for(tenant):
         try:
             yield
         except Refusal as refusal:
@@ -62,13 +73,15 @@ def require_plan(change: Change, plan_digest: str) -> None:
         raise Conflict(PLAN_CHANGED, code="plan-changed")
 
 
-def plan_to_commit(actor: Actor, change: Change, plan_digest: str) -> Plan | Conflict:
+def plan_to_commit(
+    actor: Actor, change: Change, plan_digest: str, ahead: Plan | None = None
+) -> Plan | Conflict:
     """Plan again, and hold the new plan to the one that was read.
 
     The caller raises the conflict after its transaction, so that a closure or the new plan stays.
     """
     shown = change.endings
-    if (plan := plan_or_close(actor, change)) is None:
+    if (plan := plan_or_close(actor, change, ahead)) is None:
         return Conflict(change.outcome)
     if not change.endings <= shown:
         message = "It now ends deliveries that its plan did not show. Read the new plan first."
@@ -78,10 +91,10 @@ def plan_to_commit(actor: Actor, change: Change, plan_digest: str) -> Plan | Con
     return plan
 
 
-def plan_or_close(actor: Actor, change: Change) -> Plan | None:
+def plan_or_close(actor: Actor, change: Change, ahead: Plan | None = None) -> Plan | None:
     """Check everything again. The caller refuses after its transaction, so that a closure stays."""
     try:
-        plan = replan(change)
+        plan = replan(change, ahead)
     except (Refusal, InvalidDocuments) as obstacle:
         close(actor, change, Change.State.CONFLICT, f"It can no longer commit. {obstacle}")
         return None

@@ -17,7 +17,8 @@ from portal.changes.notes import is_note
 from portal.changes.planning import Plan
 from portal.changes.revocations import revocation_summary
 from portal.changes.standing import Standing, omissions
-from portal.documents.canonical import Json, canonical_json
+from portal.changes.versions import keeping_version
+from portal.documents.canonical import Json, digest_of
 from portal.documents.diffs import unified_diff
 from portal.documents.durations import seconds
 from portal.documents.mapping import MappingDocument
@@ -33,6 +34,7 @@ from portal.tenants.access import admins_since
 from portal.texts import counted, noun
 
 _ACTIONS_FIRST = ("end", "block", "create", "update")
+_DESCRIBING = ("summary", "plan", "warnings", "rule", "flags", "expires_at")
 
 
 def describe(change: Change, plan: Plan) -> None:
@@ -43,10 +45,26 @@ def describe(change: Change, plan: Plan) -> None:
     if requirement.quorum and requirement.expires_after:
         lifetime = timedelta(seconds=seconds(requirement.expires_after))
         change.expires_at = change.created_at + lifetime
-    change.summary, change.plan = _summary(plan), _plan_entries(plan)
-    found = sorted(_warnings(plan), key=lambda w: (not w.is_destructive, is_note(w.code)))
+    change.summary, change.plan, found = description_of(plan)
     obstacles = [*Standing(change).shortages(), *omissions(change)]
     change.warnings = [warning.as_dict() for warning in dict.fromkeys([*obstacles, *found])]
+
+
+def description_of(plan: Plan) -> tuple[str, Json, list[Problem]]:
+    """Return the summary, entries and warnings, which are worked out once."""
+    if plan.description is None:
+        found = dict.fromkeys(_warnings(plan))
+        warnings = sorted(found, key=lambda w: (not w.is_destructive, is_note(w.code)))
+        plan.description = _summary(plan), _plan_entries(plan), warnings
+    description: tuple[str, Json, list[Problem]] = plan.description
+    return description
+
+
+def store_description(change: Change, plan: Plan) -> None:
+    before = {name: getattr(change, name) for name in _DESCRIBING}
+    with keeping_version(change):
+        describe(change, plan)
+    change.save(update_fields=[name for name in before if getattr(change, name) != before[name]])
 
 
 def _warnings(plan: Plan) -> Iterator[Problem]:
@@ -128,7 +146,7 @@ def _delivery_entries(plan: Plan) -> list[Json]:
             entry |= {"formerAddress": step.previous_key_space, "address": delivery.key_space}
         if revoked and places[_place_of(step)] > 1:  # It ends, and is delivered afresh.
             entry["afreshWithout"] = revoked.name
-        grouped = entries.setdefault(canonical_json(entry), entry | {"clusters": []})
+        grouped = entries.setdefault(digest_of(entry), entry | {"clusters": []})
         grouped["clusters"].append(step.place.cluster)
     return sorted(entries.values(), key=lambda entry: _ACTIONS_FIRST.index(entry["action"]))
 
@@ -174,8 +192,13 @@ def _rule_gaps(plan: Plan) -> Iterator[Problem]:
     if tenant is None or not plan.steps:
         return
     gap_for = cache(RuleGaps(estate, tenant.name).for_key)
+    checked = set()
     for step in plan.steps:
         if step.subject.edited and step.subject.document and not step.ends:
+            same = (step.subject.mapping.id, step.place.environment, step.delivery.digest)
+            if same in checked:
+                continue
+            checked.add(same)
             provider = estate.backends[step.subject.document.spec.backend].provider
             for key in step.delivery.keys:
                 if gap := gap_for(provider, step.delivery.key_space, key, step.place.environment):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from portal.changes.known_clusters import known_clusters
 from portal.documents.canonical import Json, digest_of
 from portal.documents.fields import DNS_LABEL, DNS_SUBDOMAIN, Ref
 from portal.documents.kinds import KINDS, PLATFORM_KINDS, Document
@@ -17,6 +18,7 @@ from portal.fleet.models import Backend, Cluster, Credential, Environment
 from portal.mappings.handover import Handover
 from portal.mappings.models import Mapping
 from portal.policy.estate import Estate
+from portal.reads import Reads
 from portal.records import Record, batches
 from portal.refusals import Conflict, Malformed, NotFound
 from portal.tenants.models import Tenant
@@ -103,6 +105,16 @@ class Edit:
         is_back = self._last and not self.before
         return KINDS[self.ref.kind].schema.model_validate(self._last) if is_back else None
 
+    def alters_more_than(self, *fields: str) -> bool:
+        """Tell whether anything differs but these fields of the spec."""
+
+        def rest(document: Json | None) -> Json | None:
+            return document and document | {
+                "spec": document.get("spec", {}) | dict.fromkeys(fields)
+            }
+
+        return rest(self.before) != rest(self.after)
+
     @property
     def credential_key(self) -> str:
         return self.ref.name if self.ref.kind == "Cluster" else str(self.ref)
@@ -119,11 +131,18 @@ class Workspace:
         """`tenant` is the one whose mappings are proposed, or None for platform documents."""
         self.proposal = proposal
         self.tenant = tenant
+        self.reads = Reads()
+        clusters = known_clusters(self.reads)  # First: it notes the platform's last commit.
         rows = {kind.name: kind.model.objects.all() for kind in PLATFORM_KINDS}
-        rows["Cluster"] = rows["Cluster"].select_related("credential")
         if tenant:
-            rows |= {"Administration": [], "Tenant": [tenant]}
+            rows |= {"Administration": [], "Cluster": [], "Tenant": [tenant]}
+            self.reads.note(Tenant.objects.filter(id=tenant.id), [tenant], "revision")
+        else:
+            names = {ref.name for ref in proposal.refs if ref.kind == "Cluster"}
+            names.update(name for name, cluster in clusters.items() if cluster.is_draining)
+            rows["Cluster"] = rows["Cluster"].filter(name__in=names).select_related("credential")
         self._records = {kind: {row.name: row for row in some} for kind, some in rows.items()}
+        self._records["Cluster"] = clusters | self._records["Cluster"]
         self._records["Mapping"] = self._named_mappings()
         self.environments: dict[str, Environment] = self._records["Environment"]
         self.clusters: dict[str, Cluster] = self._records["Cluster"]
@@ -137,7 +156,8 @@ class Workspace:
         if self.tenant is None:
             return {}
         names = batches(ref.name for ref in self.proposal.refs)
-        return {m.name: m for batch in names for m in self.tenant.mappings.filter(name__in=batch)}
+        queries = (self.tenant.mappings.filter(name__in=batch) for batch in names)
+        return {m.name: m for query in queries for m in self.reads.of(query, "revision")}
 
     def _record(self, ref: Ref) -> Any:
         records = self._records[ref.kind]
@@ -188,12 +208,12 @@ class Workspace:
     @cached_property
     def estate(self) -> Estate:
         """The platform's documents as they would be after the change."""
-        edited = {edit.ref: edit.document for edit in self.edits}
+        edited = {(edit.ref.kind, edit.ref.name): edit.document for edit in self.edits}
         documents = (
-            edited[record.ref] if record.ref in edited else _is_live(record) and record.parsed
+            edited[kind, name] if (kind, name) in edited else _is_live(record) and record.parsed
             for kind, records in self._records.items()
             if kind != "Mapping"
-            for record in records.values()
+            for name, record in records.items()
         )
         return Estate.of(document for document in documents if document)
 

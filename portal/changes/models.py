@@ -12,6 +12,7 @@ from portal.policy.requirements import Requirement
 from portal.tenants.models import Tenant
 
 _SECRET_OUTCOMES = ("secret-stays", "removal-waits")
+OF_PLATFORM = ~models.Q(kind="Mapping")
 
 
 class Change(models.Model):
@@ -51,6 +52,7 @@ class Change(models.Model):
     summary = models.TextField()
     plan = models.JSONField(default=dict)
     warnings = models.JSONField(default=list)
+    plan_is_outdated = models.BooleanField(default=False)  # A worker is to describe it again.
     rule = models.JSONField(default=dict)
     flags = models.JSONField(default=list)  # How it widens access or weakens a rule.
 
@@ -215,6 +217,7 @@ class Revision(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["record_id", "number"], name="one_revision")]
+        indexes = [models.Index(fields=["id"], condition=OF_PLATFORM, name="platform_revisions")]
 
     def __str__(self) -> str:
         return f"{self.kind} revision {self.number}"

@@ -1,8 +1,10 @@
 """From a proposal to a checked plan: its edits, its effect on deliveries, its rule and digest."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
+from uuid import UUID
 
 from django.db.models import Q
 
@@ -12,8 +14,9 @@ from portal.changes.edits import KEEP, Edit, Proposal, Workspace, backend_base
 from portal.changes.models import Change
 from portal.documents.canonical import Json, digest_of
 from portal.documents.fields import Ref
-from portal.documents.mapping import MappingDocument
+from portal.documents.mapping import Destination, MappingDocument
 from portal.documents.parsing import parse_document
+from portal.mappings.claims import contested_beside
 from portal.mappings.handover import Handover, hand_over
 from portal.mappings.models import Delivery, HeldObject, Mapping
 from portal.mappings.planning import DeliveryPlanner, place_of
@@ -22,8 +25,12 @@ from portal.operators.cautions import tenants_affected
 from portal.policy.requirements import Requirement, all_of, requirement_in
 from portal.policy.revocations import revoked_among
 from portal.policy.widening import widenings, widenings_since_removal
+from portal.records import batches
 from portal.refusals import Conflict, NotFound
 from portal.tenants.models import Tenant
+
+# Of a Backend's fields.
+_IN_NO_DELIVERY = ("description", "catalogue", "minRefreshInterval", "protectedSecrets")
 
 
 @dataclass
@@ -31,6 +38,11 @@ class Plan:
     workspace: Workspace
     steps: list[Step]
     held_objects: list[HeldObject]
+    description: Any = field(default=None, repr=False)  # `describing` keeps its work here.
+
+    def is_current(self) -> bool:
+        """Under the lock, tell whether all that it was made from is as it was."""
+        return self.workspace.reads.are_current()
 
     @property
     def edits(self) -> list[Edit]:
@@ -121,8 +133,13 @@ def build_plan(proposal: Proposal, tenant: Tenant | None) -> Plan:
     return Plan(workspace, steps, list(_held_objects(proposal)))
 
 
-def replan(change: Change) -> Plan:
-    """Plan a stored change against the present. Its content must still have the same digest."""
+def replan(change: Change, ahead: Plan | None = None) -> Plan:
+    """Plan a stored change against the present. Its content must still have the same digest.
+
+    `ahead` was made before the lock was taken, and serves if nothing has moved since.
+    """
+    if ahead and ahead.digest == change.digest and ahead.is_current():
+        return ahead
     documents = [parse_document(document) for document in change.documents]
     removals = [Ref(**ref) for ref in change.removals]
     proposal = Proposal(
@@ -151,7 +168,11 @@ def _changed(workspace: Workspace, kind: str, *paths: tuple[str, str]) -> set[st
 def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Step]:
     clusters = _changed(workspace, "Cluster", ("metadata", "labels"), ("spec", "environment"))
     tenants = _changed(workspace, "Tenant", ("spec", "namespaces"), ("spec", "backends"))
-    backends = {edit.ref.name for edit in workspace.edits_of("Backend") if edit.before}
+    backends = {
+        edit.ref.name
+        for edit in workspace.edits_of("Backend")
+        if edit.before and edit.alters_more_than(*_IN_NO_DELIVERY)
+    }
     # Their deliveries are blocked or let through. None ends, since their grants have not changed.
     neighbours = {
         name
@@ -167,22 +188,22 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
     if not (clusters or tenants or neighbours or backends or subjects or ended_by_hand):
         return []
 
-    mappings = Mapping.objects.live().select_related("tenant")
-    if not clusters:
-        # A contested name may have come free.
-        contested = Delivery.objects.wanted().filter(contested=True).values("mapping_id")
+    if workspace.tenant:
+        others = _contesting(workspace)
+    else:
         restarting = {
             s.delivery.mapping_id
             for s in ended_by_hand
             if s.delivery.granted and s.delivery.selected
         }
-        mappings = mappings.filter(
-            Q(id__in=contested)
-            | Q(id__in=restarting)
+        others = _others(
+            {*restarting, *_reaching(workspace, clusters)},
+            # A contested name may have come free.
+            Q(id__in=Delivery.objects.wanted().filter(contested=True).values("mapping_id"))
             | Q(tenant__name__in=tenants | neighbours)
-            | Q(backend__name__in=backends)
+            | Q(backend__name__in=backends),
         )
-    for mapping in mappings.order_by("tenant__name", "name"):
+    for mapping in sorted(others, key=lambda mapping: (mapping.tenant.name, mapping.name)):
         if mapping.id not in subjects:
             subjects[mapping.id] = Subject(mapping, mapping.parsed, mapping.revision, edited=False)
             if mapping.tenant.name not in workspace.estate.tenants:
@@ -195,9 +216,46 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
         changed_clusters=clusters,
         changed_tenants=tenants,
         secret_was_chosen=bool(workspace.proposal.secret),
+        reads=workspace.reads,
     )
     only_clusters = clusters if clusters and not (tenants or neighbours or backends) else None
     return planner.plan(list(subjects.values()), only_clusters, ended_by_hand)
+
+
+def _others(ids: Iterable[UUID], also: Q | None = None) -> list[Mapping]:
+    mappings = Mapping.objects.live().prefetch_related("tenant")
+    conditions = [*filter(None, [also]), *(Q(id__in=batch) for batch in batches(ids))]
+    return [mapping for condition in conditions for mapping in mappings.filter(condition)]
+
+
+def _contesting(workspace: Workspace) -> list[Mapping]:
+    """Return the mappings for which an edit of a tenant's own may free a name."""
+    stored = batches(edit.record.id for edit in workspace.edits if edit.before)
+    queries = (contested_beside(mapping_id__in=ids).only("mapping_id", "version") for ids in stored)
+    return _others(
+        {d.mapping_id for query in queries for d in workspace.reads.of(query, "version")}
+    )
+
+
+def _reaching(workspace: Workspace, clusters: set[str]) -> Iterator[UUID]:
+    """Yield the mappings that are delivered to these clusters, or will be."""
+    if not clusters:
+        return
+    deliveries = Delivery.objects.wanted().filter(cluster__name__in=clusters)
+    yield from deliveries.values_list("mapping_id", flat=True).distinct()
+    known = workspace.estate.clusters
+    places = [
+        (known[n].spec.environment, n, known[n].metadata.labels) for n in clusters & known.keys()
+    ]
+    for key, destinations in Mapping.objects.live().values_list(
+        "id", "document__spec__destinations"
+    ):
+        if any(
+            destination.environment == environment and destination.selects(name, labels)
+            for destination in map(Destination.model_validate, destinations)
+            for environment, name, labels in places
+        ):
+            yield key
 
 
 def _ended_by_hand(workspace: Workspace) -> Iterator[Step]:

@@ -1,6 +1,7 @@
 """Proposing a change. Pages, the API and commands all write through here."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from portal.actors import Actor
@@ -9,6 +10,7 @@ from portal.changes import describing
 from portal.changes.committing import commit, store_credentials
 from portal.changes.edits import Proposal
 from portal.changes.empty_input import apply_nothing
+from portal.changes.locking import writing_for
 from portal.changes.lockouts import refuse_lockout
 from portal.changes.models import Change
 from portal.changes.planning import Plan, build_plan
@@ -104,9 +106,20 @@ def propose(
         if dry_run:
             return preview(actor, proposal, reason=reason, ticket=ticket)
         actor.require_writable()
-        with log.writing():
-            actor = with_current_roles(actor)
-            change, plan = _draft(actor, proposal, reason, ticket)
+        tenant = _tenant_of_mappings(actor, proposal)
+        ahead = None
+        with suppress(LookupError):  # A read has met a commit, which the lock keeps out.
+            ahead = tenant and _draft_for(actor, proposal, tenant, reason, ticket)
+        if ahead and ahead[1].is_empty:
+            return ahead[0]
+        if not tenant:
+            _authorise_platform(actor, proposal)  # Nobody else gets to hold up all writers.
+        with writing_for(tenant):
+            planned_as, actor = actor, with_current_roles(actor)
+            is_current = ahead and actor == planned_as and ahead[1].is_current()
+            change, plan = (
+                ahead if ahead and is_current else _draft(actor, proposal, reason, ticket)
+            )
             if plan.is_empty:
                 return change
             if waiting := waiting_twin(change, plan):
@@ -149,7 +162,12 @@ def _subject(actor: Actor, proposal: Proposal) -> Ref:
 
 
 def _draft(actor: Actor, proposal: Proposal, reason: str, ticket: str) -> tuple[Change, Plan]:
-    tenant = _tenant_of_mappings(actor, proposal)
+    return _draft_for(actor, proposal, _tenant_of_mappings(actor, proposal), reason, ticket)
+
+
+def _draft_for(
+    actor: Actor, proposal: Proposal, tenant: Tenant | None, reason: str, ticket: str
+) -> tuple[Change, Plan]:
     owned = None if tenant else _authorise_platform(actor, proposal)
     plan = build_plan(proposal, tenant)
     refuse_lockout(actor, plan.workspace)

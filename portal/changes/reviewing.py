@@ -5,9 +5,10 @@ import uuid
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.committing import close, commit
-from portal.changes.deciding import locked, plan_to_commit, require_pending
+from portal.changes.deciding import found, locked, plan_to_commit, require_pending
 from portal.changes.models import Approval, Change, Comment
 from portal.changes.queries import possible_approvers
+from portal.changes.redescribing import plan_ahead
 from portal.changes.standing import Standing, omissions
 from portal.refusals import Conflict, Forbidden
 from portal.texts import accepted_text
@@ -16,9 +17,12 @@ from portal.texts import accepted_text
 def approve(actor: Actor, change_id: uuid.UUID, digest: str, *, plan_digest: str = "") -> Change:
     """Approve exactly this content, and commit it once its rule is met."""
     with log.attempt(actor, "change.approve") as entry:
-        with locked(actor, entry, change_id) as (actor, change):
+        seen = found(actor, entry, change_id)
+        may_commit = holds_approving_role(actor, seen) and digest == seen.digest
+        ahead = plan_ahead(seen) if may_commit else None
+        with locked(actor, entry, change_id, seen) as (actor, change):
             _require_reviewer(actor, change, digest, plan_digest)
-            plan = plan_to_commit(actor, change, plan_digest)
+            plan = plan_to_commit(actor, change, plan_digest, ahead)
             if not isinstance(plan, Conflict):
                 if omitted := omissions(change):
                     message = f"The rule now needs a {omitted[0].field}, which its author must add."

@@ -6,8 +6,8 @@ from portal import clock
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.committing import commit
-from portal.changes.deciding import locked, require_pending
-from portal.changes.describing import describe
+from portal.changes.deciding import found, locked, require_pending
+from portal.changes.describing import describe, description_of
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
 from portal.changes.planning import Plan, build_plan
@@ -48,25 +48,28 @@ def revise(
     dry_run: bool = False,
 ) -> Change:
     """Replace the documents with those of `source`. What is not given stays, as do removals."""
-    with (
-        log.attempt(actor, "change.revise") as entry,
-        locked(actor, entry, change_id) as (actor, change),
-    ):
-        require_revisable(actor, change, digest or change.digest, plan_digest)
+    with log.attempt(actor, "change.revise") as entry:
+        seen = found(actor, entry, change_id)
+        require_revisable(actor, seen, digest or seen.digest, plan_digest)
         if dry_run:
             return preview(actor, change_id, source, secret=secret, reason=reason, ticket=ticket)
-        before = _essentials(change)
-        with keeping_version(change):
-            plan = _edit(actor, change, source, secret, reason, ticket)
-        if _essentials(change) == before:
-            return change
-        require_complete(change)
-        change.save()
-        entry.reason, entry.before, entry.after = change.reason, before, _essentials(change)
-        entry.detail = {"summary": change.summary, "digest": change.digest, "rule": change.rule}
-        log.record(actor, entry)
-        if not change.approvals_needed:
-            commit(actor, change, plan)
+        description_of(plan := _plan(actor, seen, source, secret))
+        with locked(actor, entry, change_id, seen) as (current, change):
+            require_revisable(current, change, digest or change.digest, plan_digest)
+            if (current, change.digest) != (actor, seen.digest) or not plan.is_current():
+                plan = _plan(current, change, source, secret)
+            before = _essentials(change)
+            with keeping_version(change):
+                _edit(change, plan, reason, ticket)
+            if _essentials(change) == before:
+                return change
+            require_complete(change)
+            change.save()
+            entry.reason, entry.before, entry.after = change.reason, before, _essentials(change)
+            entry.detail = {"summary": change.summary, "digest": change.digest, "rule": change.rule}
+            log.record(current, entry)
+            if not change.approvals_needed:
+                commit(current, change, plan)
     return change
 
 
@@ -83,24 +86,21 @@ def preview(
     """Plan an edit without storing or recording anything, as a form does while someone types."""
     change = change_for(actor, change_id)
     require_revisable(actor, change, digest or change.digest)
-    _edit(actor, change, source, secret, reason, ticket)
+    _edit(change, _plan(actor, change, source, secret), reason, ticket)
     change.state = Change.State.PLANNED
     return change
 
 
-def _edit(
-    actor: Actor,
-    change: Change,
-    source: bytes | str,
-    secret: str | None,
-    reason: str | None,
-    ticket: str | None,
-) -> Plan:
-    """Alter the change in memory."""
-    before = _essentials(change)
+def _plan(actor: Actor, change: Change, source: bytes | str, secret: str | None) -> Plan:
     plan = build_plan(_proposal(actor, change, source, secret), change.tenant)
     if plan.is_empty:
         raise Invalid("That is what is stored already. Withdraw the change instead.")
+    return plan
+
+
+def _edit(change: Change, plan: Plan, reason: str | None, ticket: str | None) -> None:
+    """Alter the change in memory."""
+    before = _essentials(change)
     for name, value in (plan.content | {"digest": plan.digest}).items():
         setattr(change, name, value)
     if reason is not None:
@@ -111,7 +111,6 @@ def _edit(
         # It may reach other environments now, so their rule applies as to a new change.
         change.revised_at, change.rule, change.expires_at = clock.now(), {}, None
         describe(change, plan)
-    return plan
 
 
 def _essentials(change: Change) -> dict[str, object]:

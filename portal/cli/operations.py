@@ -16,6 +16,7 @@ from django.conf import settings
 from django.db import OperationalError, connection
 
 from portal.cli.startup import plain_errors, start_django
+from portal.operations import disk
 from portal.operations.schema import Schema
 from portal.refusals import Conflict
 from portal.texts import counted
@@ -45,8 +46,18 @@ def _contents(manifest: "Manifest") -> str:
 
 @contextmanager
 def _scratch_file() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder:
+    with tempfile.TemporaryDirectory(dir=None if disk.is_full() else settings.DATA_DIR) as folder:
         yield Path(folder, "backup.zip")
+
+
+def _open_without_room() -> None:
+    """Unless the portal runs, SQLite has yet to make its index file. Alone, it needs none."""
+    try:
+        connection.ensure_connection()
+        connection.introspection.table_names()
+    except OperationalError:
+        connection.close()
+        connection.settings_dict["OPTIONS"]["init_command"] = "PRAGMA locking_mode=EXCLUSIVE"
 
 
 @plain_errors()
@@ -55,6 +66,8 @@ def back_up(arguments: Namespace) -> None:
     from portal.cli.accounts import COMMAND_LINE
     from portal.operations import backups, keys
 
+    if connection.vendor == "sqlite" and disk.is_full():
+        _open_without_room()
     # A backup is the way back from an upgrade, so it must not be what starts one.
     if (schema := Schema()).missing or schema.is_of_a_later_release:
         raise Conflict(

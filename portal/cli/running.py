@@ -1,6 +1,7 @@
 """The command line of each process, for `serve` and for installations that start them apart."""
 
 import os
+import socket
 import sys
 from argparse import Namespace
 
@@ -14,6 +15,8 @@ SCHEDULER = [*_CELERY, "beat"]
 
 
 def web_server(bind: str, *, processes: int = 2, grace: int = 25) -> list[str]:
+    if bind.startswith(":"):  # Every address, of both families if the kernel has them.
+        bind = f"{'[::]' if socket.has_dualstack_ipv6() else '0.0.0.0'}{bind}"  # noqa: S104
     return [
         *(*_PYTHON, "gunicorn", "portal.wsgi", "--preload", "--no-control-socket"),
         *("--bind", bind, "--workers", str(processes), "--threads", "8"),

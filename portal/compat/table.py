@@ -2,6 +2,12 @@
 
 # A module's entry covers its names and its submodules, unless they have entries of their own.
 MOVED = {
+    "portal.api.views.documents:MappingList": "portal.api.views.mappings:MappingList",
+    "portal.api.views.documents:MappingQuery": "portal.api.views.mappings:MappingQuery",
+    "portal.api.views.documents:TenantMappingList": "portal.api.views.mappings:TenantMappingList",
+    "portal.api.views.documents:TenantMappingQuery": "portal.api.views.mappings:TenantMappingQuery",
+    "portal.changes.committing:describe_pending_again": "portal.changes.redescribing:describe_pending_again",
+    "portal.changes.committing:store_description": "portal.changes.describing:store_description",
     "portal.broker:WAKE_TASK": "portal.compat.broker:WAKE_TASK",
     "portal.broker:wake_workers": "portal.compat.broker:wake_workers",
     "portal.catalogue.uses:PROGRESS": "portal.catalogue.progress:PROGRESS",

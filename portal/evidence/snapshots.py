@@ -11,7 +11,10 @@ _BEGIN = {
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Have all queries in the block see one state. `atomic` would take SQLite's write lock."""
+    """Have all queries in the block see one state. `atomic` would take SQLite's write lock.
+
+    An `iterator()` needs one too: behind PgBouncer, a cursor lasts only as long as its transaction.
+    """
     if connection.in_atomic_block:
         yield
         return

@@ -10,7 +10,7 @@ def live_profiles() -> known.Profiles:
 
 
 def reserved_namespaces() -> frozenset[str]:
-    """Every pass asks, so only the clusters that name their operators' namespaces are read."""
+    """Only the clusters that name their operators' namespaces are read."""
     clusters = Cluster.objects.live().filter(document__spec__has_key="operatorNamespaces")
     named = clusters.values_list("document__spec__operatorNamespaces", flat=True)
     return known.reserved_namespaces(live_profiles().values()).union(*named)

@@ -38,7 +38,9 @@ def environments_for(actor: Actor) -> QuerySet[Environment]:
 
 def clusters_for(actor: Actor) -> QuerySet[Cluster]:
     """Return live clusters, and removed ones that still have removals to finish."""
-    clusters = Cluster.objects.exclude(credential=None).select_related("environment", "status")
+    clusters = Cluster.objects.exclude(credential=None).select_related(
+        "environment", "status", "watch"
+    )
     if not actor.reads_everything:
         clusters = clusters.filter(environment__in=environments_for(actor))
     return clusters.order_by("name")

@@ -1,19 +1,57 @@
-from collections.abc import Collection
+"""Makes clusters due in the caller's transaction, and sends their tasks once that commits."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import partial
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, Value
 from django.db.models.functions import Least
 
 from portal import clock
+from portal.audit import log
 from portal.broker import PASS, enqueue
-from portal.fleet.models import ClusterStatus
+from portal.fleet.models import ClusterStatus, PassRequest
+
+# For more objects than this, one list is cheaper than a call for each.
+MOST_NAMED = 200
 
 
 def request_pass(cluster_ids: Collection[UUID]) -> None:
-    """Make the clusters due in this transaction, and send their tasks once it commits."""
-    if cluster_ids:
-        statuses = ClusterStatus.objects.filter(cluster_id__in=cluster_ids)
-        # One that is overdue keeps its place in a busy worker's queue.
-        statuses.update(due_at=Least("due_at", Value(clock.now())), requests=F("requests") + 1)
-        transaction.on_commit(lambda: enqueue(PASS, cluster_ids))
+    """Ask for a full pass over each."""
+    request_pass_over((), full=cluster_ids)
+
+
+def request_pass_over(
+    objects: Iterable[tuple[UUID, str, str]], *, full: Collection[UUID] = (), is_commit: bool = True
+) -> None:
+    """Each is a cluster's id, a namespace, and the name of an ExternalSecret or of its Secret."""
+    names = defaultdict(set)
+    for cluster_id, *name in objects:
+        names[cluster_id].add(tuple(name))
+    full = {key for key, some in names.items() if len(some) > MOST_NAMED}.union(full)
+    now = clock.now()
+    requests = (
+        PassRequest(cluster_id=key, namespace=namespace, name=name, due_at=now)
+        for key in names.keys() - full
+        for namespace, name in names[key]
+    )
+    if names or full:
+        PassRequest.objects.bulk_create(requests, batch_size=1000)
+        log.lastly(partial(_make_due, full.union(names), full, is_commit))
+
+
+def _make_due(cluster_ids: set[UUID], full: set[UUID], is_commit: bool) -> None:
+    """A commit also tells a running pass that what it has decided may be outdated."""
+    statuses, now = ClusterStatus.objects.filter(pk__in=cluster_ids), Value(clock.now())
+    # One that is overdue keeps its place in a busy worker's queue.
+    changes = {"due_at": Least("due_at", now), "requests": F("requests") + int(is_commit)}
+    with transaction.atomic(savepoint=False):
+        if len(cluster_ids) > 1 and connection.features.has_select_for_update:
+            # In one order, or two tenants' commits could deadlock.
+            list(statuses.select_for_update().order_by("pk").values_list("pk"))
+        statuses.update(**changes)
+        if full:
+            statuses.filter(pk__in=full).update(full_pass_at=None)
+    transaction.on_commit(lambda: enqueue(PASS, cluster_ids))

@@ -8,6 +8,7 @@ from portal.accounts.models import Token
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes import proposing
+from portal.changes.locking import writing_for
 from portal.changes.models import Change
 from portal.documents.problems import InvalidDocuments, Problem
 from portal.inventory.candidates import Candidate
@@ -111,7 +112,7 @@ def conclude(
     adoption: Adoption, items: Sequence[AdoptionItem], candidates: list[Candidate], estate: Estate
 ) -> None:
     """Propose the candidates in the author's name, and record why each other item is left out."""
-    with log.writing():
+    with writing_for(adoption.tenant):
         if not Adoption.objects.filter(id=adoption.id, state=Adoption.State.READING).exists():
             return
         actor, by_uid = author_of(adoption), {item.subject.uid: item for item in items}

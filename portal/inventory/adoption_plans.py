@@ -66,7 +66,10 @@ def confirm_adoption(
 ) -> Change:
     """Propose what the dry run planned. Where no approval is needed, that commits it."""
     subject = Ref("Adoption", str(adoption_id))
-    with log.attempt(actor, "adoption.confirm", subject) as entry, one_transaction():
+    with (
+        log.attempt(actor, "adoption.confirm", subject) as entry,
+        one_transaction(adoption_for(actor, adoption_id).tenant),
+    ):
         adoption = adoption_for(actor, adoption_id)
         entry.subject = adoption.ref
         require_author(actor, adoption)

@@ -14,7 +14,7 @@ from portal.actors import Actor
 from portal.changes.models import Change
 from portal.documents.places import FIND_SUFFIX
 from portal.fleet.errors import explain_cluster_error
-from portal.fleet.models import ClusterStatus
+from portal.fleet.models import ClusterStatus, Watch, full_pass_interval, observation_deadline
 from portal.fleet.profiles import reserved_namespaces
 from portal.fleet.queries import clusters_for
 from portal.inventory.findings import Assessor
@@ -42,7 +42,11 @@ def survey_interval() -> timedelta:
 
 def _current_surveys() -> QuerySet[Survey]:
     deadline = clock.now() - max(3 * survey_interval(), timedelta(minutes=1))
-    surveys = Survey.objects.filter(error="", observed_at__gte=deadline)
+    watched = Watch.objects.live().filter(cluster__status__known_since__gte=observation_deadline())
+    is_recent = Q(observed_at__gte=deadline) | Q(
+        cluster_id__in=watched.values("pk"), observed_at__gte=deadline - full_pass_interval()
+    )
+    surveys = Survey.objects.filter(is_recent, error="")
     surveys = surveys.exclude(clock.ahead("observed_at"))
     failing = ClusterStatus.objects.exclude(error="").values("cluster_id")
     return surveys.exclude(cluster_id__in=failing)

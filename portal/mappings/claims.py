@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from portal.mappings.models import Delivery
-from portal.mappings.steps import Step
+from django.db.models import Exists, OuterRef, Q
+
+from portal.mappings.models import Delivery, DeliveryQuerySet
+from portal.mappings.steps import PLANNED_ON, Step
+from portal.reads import Reads
 from portal.records import batches
 
 
@@ -17,12 +20,13 @@ def _names(delivery: Delivery) -> Iterator[tuple[object, ...]]:
     yield delivery.cluster_id, delivery.namespace, "secret", delivery.secret_name
 
 
-def settle_names(steps: list[Step]) -> None:
+def settle_names(steps: list[Step], reads: Reads | None = None) -> None:
     """A name has one mapping. Whoever had it keeps it, and all other claims are contested."""
     staying = [step for step in steps if not step.ends]
     claims: dict[tuple[object, ...], int] = defaultdict(int)
     planned = {step.delivery.pk for step in steps}
-    rivals = (d for d in _possible_rivals(s.delivery for s in staying) if d.pk not in planned)
+    possible = _possible_rivals([step.delivery for step in staying], reads or Reads())
+    rivals = (delivery for delivery in possible if delivery.pk not in planned)
     for delivery in (*rivals, *(step.delivery for step in staying)):
         for name in _names(delivery):
             claims[name] += 1
@@ -33,31 +37,37 @@ def settle_names(steps: list[Step]) -> None:
         )
 
 
-def _possible_rivals(deliveries: Iterable[Delivery]) -> Iterator[Delivery]:
-    clusters, names, secret_names = set(), set(), set()
+def _bearing(column: str, deliveries: Iterable[Delivery]) -> Iterator[Q]:
+    """Select, a batch at a time, what has one of these names in its namespace and cluster."""
+    clusters = defaultdict(set)
     for delivery in deliveries:
-        clusters.add(delivery.cluster_id)
-        names.add(delivery.name)
-        secret_names.add(delivery.secret_name)
+        clusters[delivery.namespace, getattr(delivery, column)].add(delivery.cluster_id)
+    for batch in batches(sorted(clusters), 500):
+        namespaces, names = map(set, zip(*batch, strict=True))
+        cluster_ids = set().union(*(clusters[name] for name in batch))
+        yield Q(**{f"{column}__in": names}, namespace__in=namespaces, cluster_id__in=cluster_ids)
+
+
+def _possible_rivals(deliveries: list[Delivery], reads: Reads) -> Iterable[Delivery]:
     wanted = Delivery.objects.wanted().only("cluster_id", "namespace", "name", "secret_name")
-    found = {
-        rival.pk: rival
-        for column, values in (("name", names), ("secret_name", secret_names))
-        for batch in batches(values)
-        for rival in wanted.filter(**{f"{column}__in": batch})
-        if rival.cluster_id in clusters
-    }
-    return iter(found.values())
+    conditions = (*_bearing("name", deliveries), *_bearing("secret_name", deliveries))
+    found = (rival for some in conditions for rival in reads.of(wanted.filter(some), "secret_name"))
+    return {rival.pk: rival for rival in found}.values()
 
 
-def find_deletions(steps: list[Step]) -> None:
+def contested_beside(**holders: object) -> DeliveryQuerySet:
+    """Select the contested deliveries that share a namespace with some of these."""
+    wanted = Delivery.objects.wanted()
+    here = {name: OuterRef(name) for name in ("cluster_id", "namespace")}
+    return wanted.filter(Exists(wanted.filter(**holders, **here)), contested=True)
+
+
+def find_deletions(steps: list[Step], reads: Reads | None = None) -> None:
     """Note the Secrets that each write would cost, which include copies kept under its name."""
     new = {_object_name(step.delivery): step.delivery for step in steps if step.is_new}
-    clusters = {delivery.cluster_id for delivery in new.values()}
-    earlier = Delivery.objects.filter(cluster_id__in=clusters).exclude(uid="")
-    earlier = earlier.select_related("removal").defer("spec")
-    for names in batches({delivery.name for delivery in new.values()}):
-        for old in earlier.filter(name__in=names).order_by("id"):
+    earlier = Delivery.objects.exclude(uid="").prefetch_related("removal").defer("spec")
+    for some in _bearing("name", new.values()):
+        for old in (reads or Reads()).of(earlier.filter(some).order_by("id"), *PLANNED_ON):
             if successor := new.get(_object_name(old)):
                 is_going = old.removal and not old.removal.keeps_secret and not old.ended_at
                 going = set(filter(old.can_delete, old.owned_secrets)) if is_going else set()

@@ -2,8 +2,10 @@
 
 from datetime import datetime
 
+from django.db import connection
+
 from portal.documents.specs import content_digest
-from portal.fleet.wakeups import request_pass
+from portal.fleet.wakeups import MOST_NAMED, request_pass_over
 from portal.mappings import contents, ledger
 from portal.mappings.models import Delivery, HeldObject, Removal
 from portal.mappings.records import STATE_FIELDS
@@ -56,8 +58,11 @@ def store_steps(
     pending = (step for step in steps if step.delivery.state == State.PENDING)
     contents.authorise({step.delivery: step.references for step in pending}, authority)
     if deliveries:
-        keep_statistics_fresh(max(deliveries, key=lambda delivery: delivery.id))
-    request_pass({d.cluster_id for d in deliveries} | {held.cluster_id for held in held_objects})
+        keep_statistics_fresh(max(deliveries, key=lambda delivery: delivery.id), len(deliveries))
+    if len(deliveries) > MOST_NAMED and connection.vendor == "postgresql":
+        connection.check_constraints()  # Or they are checked while the head of the log is held.
+    names = ((d.cluster_id, d.namespace, d.name) for d in deliveries)
+    request_pass_over(names, full={held.cluster_id for held in held_objects})
 
 
 def _note_move(step: Step, time: datetime) -> None:

@@ -36,7 +36,7 @@ def authorise(wanted: Mapping[Delivery, References], authority: Authority) -> No
     update_rows([row for row, _ in pieces if row.pk], ["references", "ended_by"])
     new = SecretContent.objects.bulk_create([r for r, _ in pieces if not r.pk], batch_size=1000)
     if new:
-        keep_statistics_fresh(new[-1])
+        keep_statistics_fresh(new[-1], len(new))
 
 
 def _changed_rows(

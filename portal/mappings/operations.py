@@ -1,6 +1,7 @@
 """Audited actions that steer the workers without changing what was approved."""
 
 import secrets
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from django.db.models import QuerySet
@@ -14,9 +15,10 @@ from portal.documents.specs import creation_policy, syncs_only_once
 from portal.fleet import credentials
 from portal.fleet.models import Cluster, Installation
 from portal.fleet.queries import clusters_for
-from portal.fleet.wakeups import request_pass
+from portal.fleet.wakeups import request_pass, request_pass_over
+from portal.locks import Scope
 from portal.mappings import ledger
-from portal.mappings.models import Delivery
+from portal.mappings.models import Delivery, Mapping
 from portal.mappings.queries import delivery_for, mapping_named
 from portal.mappings.records import STATE_FIELDS, DeliveryRecord
 from portal.mappings.states import Cause, State
@@ -35,8 +37,15 @@ class RefreshOutcome:
     skipped: list[tuple[Delivery, str]]
 
 
+def _writing(own: Delivery | Mapping) -> AbstractContextManager[None]:
+    return log.writing(Scope.of_tenants([own.tenant_id]))
+
+
 def refresh_delivery(actor: Actor, delivery_id: int) -> RefreshOutcome:
-    with log.attempt(actor, "delivery.refresh") as entry, log.writing():
+    with (
+        log.attempt(actor, "delivery.refresh") as entry,
+        _writing(delivery_for(actor, delivery_id)),
+    ):
         actor = with_current_roles(actor)
         delivery = delivery_for(actor, delivery_id)
         entry.subject, entry.detail = delivery.mapping.ref, where(delivery, delivery.cluster)
@@ -45,7 +54,10 @@ def refresh_delivery(actor: Actor, delivery_id: int) -> RefreshOutcome:
 
 
 def refresh_mapping(actor: Actor, tenant: str, name: str) -> RefreshOutcome:
-    with log.attempt(actor, "mapping.refresh") as entry, log.writing():
+    with (
+        log.attempt(actor, "mapping.refresh") as entry,
+        _writing(mapping_named(actor, tenant, name)),
+    ):
         actor = with_current_roles(actor)
         mapping = mapping_named(actor, tenant, name)
         entry.subject = mapping.ref
@@ -65,7 +77,7 @@ def refresh_cluster(actor: Actor, name: str) -> RefreshOutcome:
 def request_refresh(
     actor: Actor, entry: log.Entry, deliveries: QuerySet[Delivery]
 ) -> RefreshOutcome:
-    """The caller holds the audit lock, and has checked the actor's rights."""
+    """The caller holds the lock, and has checked the actor's rights."""
     outcome = RefreshOutcome([], [])
     token, now = secrets.token_hex(8), clock.now()
     for delivery in deliveries.filter(ended_at=None).prefetch_related("cluster").order_by("id"):
@@ -81,7 +93,7 @@ def request_refresh(
     )
     entry.detail |= {"requested": len(outcome.requested), "skipped": len(outcome.skipped)}
     log.record(actor, entry)
-    request_pass({delivery.cluster_id for delivery in outcome.requested})
+    request_pass_over((d.cluster_id, d.namespace, d.name) for d in outcome.requested)
     return outcome
 
 
@@ -112,11 +124,12 @@ def overwrite_delivery(actor: Actor, delivery_id: int) -> None:
         delivery.overwrite, delivery.version = delivery.divergence, delivery.version + 1
         delivery.save(update_fields=["overwrite", "version"])
         log.record(actor, entry)
-        request_pass([delivery.cluster_id])
+        request_pass_over([(delivery.cluster_id, delivery.namespace, delivery.name)])
 
 
 def can_overwrite(delivery: Delivery) -> bool:
-    waits_for_a_person = delivery.cause in (Cause.HELD, Cause.DRIFTED) and bool(delivery.divergence)
+    causes = (Cause.HELD, Cause.DRIFTED, Cause.DRIFT_RECURS)
+    waits_for_a_person = delivery.cause in causes and bool(delivery.divergence)
     return waits_for_a_person and (delivery.removal_id is not None or not delivery.block)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from portal.documents.canonical import Json
 from portal.documents.mapping import MappingDocument
 from portal.documents.places import Place
 from portal.documents.rendering import render_spec
@@ -13,10 +14,11 @@ from portal.fleet.models import Backend, Cluster
 from portal.mappings import claims
 from portal.mappings.models import Delivery
 from portal.mappings.references import References, references_of
-from portal.mappings.steps import Step, Subject
+from portal.mappings.steps import PLANNED_ON, Step, Subject
 from portal.policy.estate import Estate
-from portal.policy.grants import keys_at
+from portal.policy.grants import keys_at, variables_in
 from portal.policy.revocations import revoked_among
+from portal.reads import Reads
 from portal.records import batches
 
 
@@ -29,6 +31,11 @@ class DeliveryPlanner:
     changed_tenants: Collection[str] = ()
     # A platform change ends a delivery only if its author chose what happens to the Secret.
     secret_was_chosen: bool = False
+    reads: Reads = field(default_factory=Reads)
+    _rendered: dict[tuple[UUID, Place], tuple[list[str], Json, str]] = field(
+        default_factory=dict, init=False
+    )
+    _variables: dict[UUID, set[str]] = field(default_factory=dict, init=False)
     _references: dict[tuple[UUID, str], References] = field(default_factory=dict, init=False)
 
     def plan(
@@ -46,9 +53,9 @@ class DeliveryPlanner:
                     steps += self._wanted(subject, document, place, current.pop(place, None))
             steps += (self._unwanted(subject, *entry) for entry in current.items())
         _hand_down_secrets(ending, steps)
-        claims.settle_names(steps)
+        claims.settle_names(steps, self.reads)
         steps = [step for step in steps if step.changes_anything]
-        claims.find_deletions([step for step in steps if not step.ends])
+        claims.find_deletions([step for step in steps if not step.ends], self.reads)
         return steps
 
     def _existing(
@@ -59,8 +66,8 @@ class DeliveryPlanner:
         if only_clusters is not None:
             deliveries = deliveries.filter(cluster__name__in=only_clusters)
         existing: dict[UUID, dict[Place, Delivery]] = defaultdict(dict)
-        for ids in batches(subject.mapping.id for subject in subjects):
-            for delivery in deliveries.filter(mapping_id__in=ids):
+        for ids in batches(subject.mapping.id for subject in subjects if subject.mapping.revision):
+            for delivery in self.reads.of(deliveries.filter(mapping_id__in=ids), *PLANNED_ON):
                 place = place_of(delivery, by_id[delivery.cluster_id])
                 existing[delivery.mapping_id][place] = delivery
         return existing
@@ -72,7 +79,7 @@ class DeliveryPlanner:
     def _wanted(
         self, subject: Subject, document: MappingDocument, place: Place, delivery: Delivery | None
     ) -> Iterator[Step]:
-        keys = keys_at(document.spec, place)
+        keys, spec, digest = self._render(subject.mapping.id, document, place)
         reach = self.estate.reach(document, place)
         backend = self.estate.backends[document.spec.backend]
         granted = reach.permits(keys) and not revoked_among(backend, place.environment, keys)
@@ -100,10 +107,22 @@ class DeliveryPlanner:
             delivery.key_space = route.key_space
             delivery.keys = keys
             delivery.secret_name = document.secret_name
-            delivery.spec = render_spec(document, route, place)
-            delivery.digest = spec_digest(delivery.spec)
+            delivery.spec, delivery.digest = spec, digest
         delivery.granted, delivery.selected = granted, True
         yield step
+
+    def _render(
+        self, mapping_id: UUID, document: MappingDocument, place: Place
+    ) -> tuple[list[str], Json, str]:
+        """Places that the mapping's keys do not tell apart share the keys, spec and digest."""
+        if mapping_id not in self._variables:
+            self._variables[mapping_id] = variables_in(document.spec)
+        key = mapping_id, place.as_far_as(self._variables[mapping_id])
+        if key not in self._rendered:
+            route = self.estate.route(document.spec.backend, place.environment)
+            spec = render_spec(document, route, place)
+            self._rendered[key] = keys_at(document.spec, place), spec, spec_digest(spec)
+        return self._rendered[key]
 
     def _unwanted(self, subject: Subject, place: Place, delivery: Delivery) -> Step:
         step = Step(subject, place, delivery)

@@ -160,6 +160,8 @@ class DeliveryRecord(DeliveryRules):
     written_version: str = ""
     written_at: datetime | None = None
     divergence: str = ""
+    repaired_at: datetime | None = None
+    relapses: int = 0
     confirmed_refresh: str = ""
     refresh_confirmed_at: datetime | None = None
     synced_policy: str = ""

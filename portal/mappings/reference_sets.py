@@ -19,13 +19,19 @@ def load_sets(digests: Iterable[str]) -> dict[str, References]:
 
 
 def store_sets(sets: Iterable[References]) -> dict[References, str]:
-    """Return each set's digest. The caller holds the audit lock."""
+    """Return each set's digest. The caller has a transaction."""
     digests = {references: digest_of(sorted(references)) for references in set(sets)}
-    new = {digest: references for references, digest in digests.items()}
-    for batch in batches(new):
-        for digest in ReferenceSet.objects.filter(digest__in=batch).values_list("pk", flat=True):
-            del new[digest]
-    ReferenceSet.objects.bulk_create(map(ReferenceSet, new), batch_size=1000)
+    by_digest = {digest: references for references, digest in digests.items()}
+    # Two tenants that share a key can bring one set at once. The second waits, and then finds it.
+    for batch in batches(sorted(by_digest), 1000):
+        ReferenceSet.objects.bulk_create(map(ReferenceSet, batch), ignore_conflicts=True)
+    new = {
+        digest: by_digest[digest]
+        for batch in batches(by_digest)
+        for digest in ReferenceSet.objects.filter(digest__in=batch, keys=None).values_list(
+            "pk", flat=True
+        )
+    }
     KeyReference.objects.bulk_create(
         (
             KeyReference(reference_set_id=digest, pattern=key, prefix=prefix_of(key), parts=parts)

@@ -54,6 +54,7 @@ class Cause(StrEnum):
     PAUSED = "paused"
     HELD = "held"
     DRIFTED = "drifted"
+    DRIFT_RECURS = "drift-recurs"
     REJECTED = "rejected"
     WRITE_FAILED = "write-failed"
     NOT_OBSERVED = "not-observed"
@@ -253,6 +254,11 @@ EXPLANATIONS: dict[str, Explanation] = {
         "The portal leaves this object as it is until a person decides.",
         PLATFORM,
         "Read the detail, then remove the delivery or overwrite the object.",
+    ),
+    Cause.DRIFT_RECURS: Explanation(
+        "Something in the cluster undoes each repair, so the portal repairs less and less often.",
+        PLATFORM,
+        "Have that tool leave the object alone. The portal then repairs it within 15 minutes.",
     ),
     Cause.DRIFTED: Explanation(
         "Somebody edited or deleted the object in the cluster.",

@@ -14,6 +14,8 @@ WANTED_FIELDS = (
     *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
     *("granted", "selected", "contested", "doomed_secrets", "adoption"),
 )
+# Commits raise the version. Of what workers write, a plan rests on these.
+PLANNED_ON = ("version", "uid", "owned_secrets", "ownership", "ended_at")
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from portal import clock
 from portal.audit import log
+from portal.locks import NOTIFICATIONS
 from portal.mappings.states import Cause
 from portal.notifications import incident_notices
 from portal.notifications.incidents import Place, failing_now
@@ -62,7 +63,7 @@ def _update(
     else:
         notices = [incident_notices.recovered(over, current)] if over else []
         notices += [incident_notices.failing(new)] if new else []
-    with log.writing():
+    with log.writing(NOTIFICATIONS):
         for notice in notices:
             post(notice, [recipient])
         briefing.places = [p for p in open_places if p in new or p.trouble in known]

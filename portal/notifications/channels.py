@@ -12,6 +12,7 @@ from portal.documents.canonical import Json
 from portal.documents.fields import Ref
 from portal.documents.problems import Problem
 from portal.fleet import credentials
+from portal.locks import NOTIFICATIONS
 from portal.notifications.destinations import checked_address, checked_host
 from portal.notifications.models import Channel
 from portal.notifications.queries import channel_for
@@ -33,7 +34,10 @@ def require_manager(actor: Actor, tenant: str) -> None:
 def managing(
     actor: Actor, action: str, channel_id: uuid.UUID
 ) -> Iterator[tuple[Channel, log.Entry]]:
-    with log.attempt(actor, action, Ref("Channel", str(channel_id))) as entry, log.writing():
+    with (
+        log.attempt(actor, action, Ref("Channel", str(channel_id))) as entry,
+        log.writing(NOTIFICATIONS),
+    ):
         actor = with_current_roles(actor)
         channel = channel_for(actor, channel_id)
         entry.subject = channel.ref
@@ -51,7 +55,7 @@ def create_channel(
     tenant: str = "",
 ) -> tuple[Channel, str]:
     """Return the channel and, for a signed webhook, its key, which can never be shown again."""
-    with log.attempt(actor, "channel.create") as entry, log.writing():
+    with log.attempt(actor, "channel.create") as entry, log.writing(NOTIFICATIONS):
         actor = with_current_roles(actor)
         channel = Channel(tenant=tenant_named(actor, tenant) if tenant else None)
         entry.subject = channel.ref

@@ -9,6 +9,7 @@ from portal import clock, texts
 from portal.accounts.models import Token
 from portal.actors import PLATFORM_ADMIN
 from portal.audit import log
+from portal.locks import NOTIFICATIONS
 from portal.notifications import recipients
 from portal.notifications.models import Reminder
 from portal.notifications.outbox import Notice, post
@@ -39,7 +40,7 @@ class Expiring:
 def remind() -> None:
     """Send each recipient one message for all that has newly come close to expiry."""
     now = clock.now()
-    with log.writing():
+    with log.writing(NOTIFICATIONS):
         given = set(Reminder.objects.values_list("key", flat=True))
         close = [*_tokens(now), *_cluster_credentials()]
         due = [item for item in close if item.reminder(now).key not in given]

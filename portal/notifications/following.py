@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Callable
 
-from django.db import OperationalError, transaction
+from django.db import OperationalError
 
 from portal.audit import log
 from portal.audit.models import AuditEvent, ChainHead
+from portal.locks import NOTIFICATIONS
 from portal.notifications import announcements, channels, incidents
 from portal.notifications.models import Channel, Cursor
 from portal.notifications.outbox import NOTIFIER
 
 logger = logging.getLogger(__name__)
 
-_STRIDE = 500  # Events in one transaction, during which nothing else is written.
+_STRIDE = 500  # Events in one transaction.
 
 
 def _remove_channels(event: AuditEvent) -> None:
@@ -34,7 +35,7 @@ def follow() -> bool:
     """Act on the next events. Return whether there are more."""
     if Cursor.objects.get().sequence >= ChainHead.objects.get().sequence:
         return False
-    with log.writing():
+    with log.writing(NOTIFICATIONS):
         cursor, head = Cursor.objects.get(), ChainHead.objects.get().sequence
         end = min(head, cursor.sequence + _STRIDE)
         events = AuditEvent.objects.filter(
@@ -49,7 +50,7 @@ def follow() -> bool:
 
 def _handle(event: AuditEvent) -> None:
     try:
-        with transaction.atomic():
+        with log.writing(NOTIFICATIONS):
             _HANDLERS[event.action](event)
     except OperationalError:
         raise  # The database's trouble, which passes.

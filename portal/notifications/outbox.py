@@ -15,6 +15,7 @@ from portal.audit import log
 from portal.documents.canonical import Json
 from portal.documents.fields import Ref
 from portal.jobs.queue import request_job
+from portal.locks import NOTIFICATIONS
 from portal.notifications.channels import managing
 from portal.notifications.models import Channel, Message
 from portal.notifications.queries import may_retry, message_for
@@ -105,7 +106,7 @@ def record_attempt(sent: Message, result: Result) -> None:
 
 
 def _disable(channel: Channel) -> None:
-    with log.writing():
+    with log.writing(NOTIFICATIONS):
         # A URL that was replaced during the attempt is not the one that is gone.
         same = Channel.objects.filter(id=channel.id, url=channel.url, state=Channel.State.ENABLED)
         if same.update(state=Channel.State.DISABLED):
@@ -125,7 +126,7 @@ def send_test(actor: Actor, channel_id: uuid.UUID) -> Message:
 def retry(actor: Actor, message_id: uuid.UUID) -> Message:
     """Send a message again now, under the same id and with all its retries ahead of it."""
     subject = Ref("Notification", str(message_id))
-    with log.attempt(actor, "notification.retry", subject) as entry, log.writing():
+    with log.attempt(actor, "notification.retry", subject) as entry, log.writing(NOTIFICATIONS):
         actor = with_current_roles(actor)
         message = message_for(actor, message_id)
         entry.subject = message.ref

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from portal import clock
 from portal.audit import log
+from portal.locks import NOTIFICATIONS
 from portal.notifications import incident_notices, outbox
 from portal.notifications.incident_notices import FAILING, RECOVERED
 from portal.notifications.incidents import Place, failing_now
@@ -22,7 +23,7 @@ def revise(message: Message) -> bool:
     recipient = _recipient_of(message, places)
     failing = {p: count for p, count in failing_now().items() if recipient.hears_of(p.tenant)}
     confirmed = set(map(Place.of, Incident.objects.filter(confirmed=True)))
-    with log.writing():
+    with log.writing(NOTIFICATIONS):
         if message.type == FAILING:
             return _revise_failure(message, recipient, places, failing, confirmed)
         again = {place.trouble for place in failing if place in confirmed}

@@ -1,6 +1,7 @@
 """A backup is a zip of every table, and restores into either database, on this release or later."""
 
 import json
+import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
-from django.db import DataError, IntegrityError, connection, transaction
+from django.db import DataError, IntegrityError, OperationalError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
@@ -25,7 +26,7 @@ from portal.evidence.keyring import load_keyring
 from portal.evidence.snapshots import snapshot
 from portal.fleet.models import Installation
 from portal.keyfiles import split_keys, whole_file, write_whole
-from portal.operations import keys, tables
+from portal.operations import disk, keys, tables
 from portal.operations.models import KeyCheck
 from portal.operations.schema import Migration, Schema
 from portal.refusals import Conflict, Malformed
@@ -41,6 +42,8 @@ _KEY_FILES = {
 _INSTALLATION = Ref("Installation", "")
 # What zipfile and json raise, by where the damage is. One wrong bit can name a cipher or an offset.
 _DAMAGE = (BadZipFile, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError, zlib.error)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +66,14 @@ def back_up(actor: Actor, path: Path, *, with_keys: bool = False) -> Manifest:
         raise Conflict(f"{path} exists already. Choose another name.")
     entry = log.Entry("installation.back-up", _INSTALLATION, detail={"keys": with_keys})
     with whole_file(path) as draft:
-        log.record(actor, entry)
+        try:
+            log.record(actor, entry)
+        except OperationalError:
+            if not disk.is_full():
+                raise
+            logger.warning(
+                "The data folder is full, so the audit log does not say %s.", entry.action
+            )
         with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive, snapshot():
             manifest = _write_tables(archive)
             archive.writestr(_MANIFEST, json.dumps(asdict(manifest), indent=1))

@@ -17,7 +17,7 @@ from portal.encryption import current_keys
 from portal.fleet.models import ClusterStatus
 from portal.jobs.heartbeats import live_workers, unserved_queues, workers_ahead
 from portal.jobs.models import Job
-from portal.operations import keys
+from portal.operations import disk, keys
 from portal.operations.schema import Schema
 from portal.refusals import Refusal
 from portal.texts import counted
@@ -37,6 +37,7 @@ class _Ill(Exception):
 def examine() -> Iterator[Finding]:
     yield (database := _run("database", _database))
     yield _run("broker", _broker)
+    yield _run("disk", _disk)
     for name, check in (("workers", _workers), ("keys", _keys), ("clock", _clock)):
         yield _run(name, check) if database.is_well else Finding(name, None, "Needs the database.")
 
@@ -68,6 +69,12 @@ def _broker() -> str:
             "Until it does, a push waits for up to three seconds."
         ) from None
     return "It answers." if settings.BROKER_URL else "Files in the data folder."
+
+
+def _disk() -> str:
+    if disk.is_full():
+        raise _Ill(f"{settings.DATA_DIR} is full, so nothing can be stored there. Make room.")
+    return f"The data folder has {disk.free_bytes() >> 20:,} MiB free."
 
 
 def _workers() -> str:

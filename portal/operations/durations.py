@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.db.models import Exists, Max, OuterRef, Subquery
 
+from portal import locks
 from portal.audit.models import AuditEvent
 from portal.changes.models import Change
 from portal.mappings.models import Transition
@@ -42,14 +43,22 @@ def _approvals(after: int, upto: int) -> Iterable[timedelta]:
 def count_new() -> bool:
     """Count one batch of each. Return whether more is waiting."""
     behind = [
-        _count("sync", Transition.objects.aggregate(last=Max("pk"))["last"] or 0, _syncs),
+        _count("sync", _last_transition(), _syncs),
         _count("approval", AuditEvent.objects.aggregate(last=Max("pk"))["last"] or 0, _approvals),
     ]
     return any(behind)
 
 
+def _last_transition() -> int:
+    """Ids are given before commits, so wait for the workers that may have a lower one."""
+    last: int = Transition.objects.aggregate(last=Max("pk"))["last"] or 0
+    if not Histogram.objects.filter(name="sync", position=last).exists():
+        with locks.holding(locks.TRANSITIONS):
+            pass
+    return last
+
+
 def _count(name: str, last: int, source: Callable[[int, int], Iterable[timedelta]]) -> bool:
-    # Both sources are written under the audit lock, so their ids are in the order of commits.
     histogram, _ = Histogram.objects.get_or_create(name=name, defaults={"position": 0})
     upto = min(last, histogram.position + _BATCH)
     if upto > histogram.position:

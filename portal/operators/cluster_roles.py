@@ -9,7 +9,7 @@ from portal.documents.canonical import Json
 NAME = "secret-portal"
 OPERATOR_NAMESPACE = "external-secrets"
 
-_WRITE = ("get", "list", "create", "patch", "delete")
+_WRITE = ("get", "list", "watch", "create", "patch", "delete")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ DELIVERING = (
 )
 # Passes do without these: cluster stores are then unknown, and a duplicate goes unnoticed.
 SURVEYING = (
-    Rule(ESO_GROUP, "clustersecretstores", ("list",)),
+    Rule(ESO_GROUP, "clustersecretstores", ("list", "watch")),
     Rule("", "namespaces", ("get",), "kube-system"),
 )
 CHECKING = (

@@ -35,6 +35,7 @@ class Estate:
     profiles: dict[str, OperatorProfileDocument] = field(default_factory=dict)
     administration: AdministrationSpec = field(default_factory=AdministrationSpec)
     _routes: dict[tuple[str, str], Route] = field(default_factory=dict)
+    _reaches: dict[tuple[str, str, str], Reach] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, documents: Iterable[Document]) -> "Estate":
@@ -42,6 +43,8 @@ class Estate:
         for document in documents:
             name = document.metadata.name
             match document:
+                case ClusterDocument():
+                    estate.clusters[name] = document
                 case AdministrationDocument():
                     estate.administration = document.spec
                 case EnvironmentDocument():
@@ -49,8 +52,6 @@ class Estate:
                     estate.environments[name] = document.spec
                 case OperatorProfileDocument():
                     estate.profiles[name] = document
-                case ClusterDocument():
-                    estate.clusters[name] = document
                 case BackendDocument():
                     estate.backends[name] = document.spec
                 case TenantDocument():
@@ -71,11 +72,13 @@ class Estate:
 
     @cached_property
     def reserved_namespaces(self) -> frozenset[str]:
-        return known.reserved_namespaces([*self.profiles.values(), *self.clusters.values()])
+        named = (cluster.spec.operator_namespaces for cluster in self.clusters.values())
+        return known.reserved_namespaces(self.profiles.values()).union(*named)
 
     def places(self, destination: Destination) -> Iterator[Place]:
-        for name, labels in self._labels_by_environment[destination.environment].items():
-            if destination.selects(name, labels):
+        clusters = self._labels_by_environment[destination.environment]
+        for name in clusters.keys() & {destination.cluster} if destination.cluster else clusters:
+            if destination.selects(name, clusters[name]):
                 yield Place(destination.environment, name, destination.namespace)
 
     def route(self, backend: str, environment: str) -> Route:
@@ -87,12 +90,14 @@ class Estate:
         return self.reach_of(mapping.metadata.tenant, mapping.spec.backend, place)
 
     def reach_of(self, tenant: str, backend: str, place: Place) -> Reach:
-        spec = self.backends[backend]
-        return Reach(
-            self.tenants[tenant],
-            backend,
-            spec.provider,
-            place,
-            managed=spec.is_managed_in(place.environment),
-            reserved=self.reserved_namespaces,
-        )
+        if (key := (tenant, backend, place.environment)) not in self._reaches:
+            spec = self.backends[backend]
+            self._reaches[key] = Reach(
+                self.tenants[tenant],
+                backend,
+                spec.provider,
+                place,
+                managed=spec.is_managed_in(place.environment),
+                reserved=self.reserved_namespaces,
+            )
+        return self._reaches[key].at(place)

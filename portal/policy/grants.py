@@ -1,9 +1,10 @@
 """Whether a tenant's grants reach a namespace or a key. Used at proposal, commit and push."""
 
 from collections.abc import Container, Iterable, Iterator
+from copy import copy
 
 from portal.documents.mapping import MappingDocument, MappingSpec
-from portal.documents.places import FIND_SUFFIX, WHOLE_STORE, Place
+from portal.documents.places import FIND_SUFFIX, WHOLE_STORE, Place, variables_of
 from portal.documents.platform import BackendGrant, TenantSpec
 from portal.documents.platform.managed import Identity
 from portal.documents.problems import Problem, Violation
@@ -61,6 +62,11 @@ def keys_at(spec: MappingSpec, place: Place) -> list[str]:
     return sorted({place.expand(key) for key in keys})
 
 
+def variables_in(spec: MappingSpec) -> set[str]:
+    keys = (reference.key for _, reference in spec.remote_refs())
+    return variables_of([*keys, *(find.path for _, find in spec.finds())])
+
+
 class Reach:
     """What one tenant may read from one backend into one place."""
 
@@ -83,6 +89,19 @@ class Reach:
         self._provider = provider
         self._namespaces = namespace_patterns(tenant, place.environment)
         self._grants = grants_in(tenant, backend, place.environment)
+        self._variables = variables_of(t for g in self._grants for t in (*g.prefixes, *g.keys))
+        self._covered: dict[Place, set[str]] = {}
+
+    def at(self, place: Place) -> "Reach":
+        """Move within the environment. Where the grants read the same, no key is checked twice."""
+        moved = copy(self)
+        moved._place = place
+        return moved
+
+    @property
+    def key_scope(self) -> Place:
+        """Equal for places in which the same keys are granted."""
+        return self._place.as_far_as(self._variables)
 
     @property
     def has_namespace(self) -> bool:
@@ -149,11 +168,13 @@ class Reach:
         """Tell whether the namespace and all keys, as `keys_at` gives them, are granted."""
         try:
             self.check_namespace()
-            for key in keys:
+            covered = self._covered.setdefault(self.key_scope, set())
+            for key in set(keys) - covered:
                 if key.endswith(FIND_SUFFIX):
                     self.check_find(key.removesuffix(FIND_SUFFIX))
                 else:
                     self.check_key(key)
+                covered.add(key)
         except Violation:
             return False
         return True
@@ -179,12 +200,13 @@ def _offer(granted: Iterable[str]) -> str:
 
 
 def grant_problems(
-    document: MappingDocument, destination: int, place: Place, reach: Reach
+    document: MappingDocument, destination: int, place: Place, reach: Reach, *, keys: bool = True
 ) -> Iterator[Problem]:
     """Yield what stands between a mapping and one of the places that a destination selects."""
+    references, finds = (document.spec.remote_refs(), document.spec.finds()) if keys else ((), ())
     checks = [
-        *((f"{field}.key", reach.check_key, r.key) for field, r in document.spec.remote_refs()),
-        *((f"{field}.path", reach.check_find, f.path) for field, f in document.spec.finds()),
+        *((f"{field}.key", reach.check_key, r.key) for field, r in references),
+        *((f"{field}.path", reach.check_find, f.path) for field, f in finds),
         ("spec.target.name", reach.check_secret_name, document.secret_name),
     ]
     for field, check_place in (

@@ -7,7 +7,7 @@ from portal.documents.canonical import Json
 from portal.documents.durations import seconds
 from portal.documents.mapping import Destination, MappingDocument, MappingSpec
 from portal.documents.places import FIND_SUFFIX, Place
-from portal.documents.problems import Finding, Problem, Violation, did_you_mean
+from portal.documents.problems import MAX_PROBLEMS, Finding, Problem, Violation, did_you_mean
 from portal.documents.specs import (
     DEFAULT_INTERVAL,
     entries_of,
@@ -16,7 +16,7 @@ from portal.documents.specs import (
     syncs_only_once,
 )
 from portal.policy.estate import Estate
-from portal.policy.grants import grant_problems
+from portal.policy.grants import grant_problems, variables_in
 from portal.policy.mistakes import mistakes_in
 from portal.policy.pasted import pasted_credentials
 from portal.policy.revocations import revoked_among
@@ -90,12 +90,20 @@ def _references(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
 
 def _grant_problems(estate: Estate, document: MappingDocument) -> list[Problem]:
     first_by_field: dict[str, Problem] = {}
+    variables, checked = variables_in(document.spec), set()
     for index, destination in enumerate(document.spec.destinations):
         for place in places_to_check(estate, destination):
-            for problem in grant_problems(document, index, place, estate.reach(document, place)):
+            reach = estate.reach(document, place)
+            alike = (place.as_far_as(variables), reach.key_scope)
+            is_new = alike not in checked
+            checked.add(alike)
+            for problem in (
+                *grant_problems(document, index, place, reach, keys=is_new),
+                *(_revoked_keys(estate, document, place) if is_new else ()),
+            ):
                 first_by_field.setdefault(problem.field, problem)
-            for problem in _revoked_keys(estate, document, place):
-                first_by_field.setdefault(problem.field, problem)
+            if len(first_by_field) >= MAX_PROBLEMS:
+                return list(first_by_field.values())
     return list(first_by_field.values())
 
 

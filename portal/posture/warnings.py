@@ -1,7 +1,7 @@
 """What a plan should say about the clusters that it reaches."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from portal.documents.kinds import Document
@@ -30,19 +30,22 @@ _MESSAGES = {
 class _Fleet:
     """What workers have seen of the clusters, read only when a plan first asks."""
 
-    def __init__(self, estate: Estate) -> None:
-        self._estate = estate
+    def __init__(self, estate: Estate, clusters: Collection[str]) -> None:
+        self._estate, self._clusters = estate, clusters
 
     @cached_property
     def _facts(self) -> dict[str, Facts]:
-        postures = Posture.objects.select_related("cluster")
+        postures = Posture.objects.filter(cluster__name__in=self._clusters).select_related(
+            "cluster"
+        )
         return defaultdict(Facts, {posture.cluster.name: posture.facts for posture in postures})
 
     @cached_property
     def _classes(self) -> dict[tuple[str, ...], str | None]:
+        statuses = ClusterStatus.objects.filter(cluster__name__in=self._clusters)
         return {
             (cluster, store.get("namespace", ""), store["name"]): store.get("controller")
-            for cluster, stores in ClusterStatus.objects.values_list("cluster__name", "stores")
+            for cluster, stores in statuses.values_list("cluster__name", "stores")
             for store in stores
         }
 
@@ -86,10 +89,12 @@ class _Fleet:
 def posture_warnings(
     estate: Estate, steps: Sequence[Step], documents: Iterable[Document]
 ) -> Iterator[Problem]:
-    fleet = _Fleet(estate)
+    edited = [(document, _clusters_of(estate, document)) for document in documents]
+    concerned = {step.place.cluster for step in steps}.union(*(names for _, names in edited))
+    fleet = _Fleet(estate, concerned)
     clusters: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for document in documents:
-        for name in filter(fleet.lacks_encryption, _clusters_of(estate, document)):
+    for document, names in edited:
+        for name in filter(fleet.lacks_encryption, names):
             clusters[str(document.ref), "unencrypted"].append(name)
     for step in steps:
         if step.action in ("create", "update"):

@@ -23,6 +23,7 @@ DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 PUBLIC_URL = addresses.public_url()
 BROKER_URL = addresses.broker_url()
+BROKER_SENTINEL = addresses.sentinel_options(BROKER_URL)
 # No default: whoever names a Vault server is sent this token, so it should be one made for that.
 VAULT_JWT_FILE = text("PORTAL_VAULT_JWT_FILE")
 

@@ -41,9 +41,20 @@ def broker_url() -> str:
         if first.scheme.partition("+")[0] in TRANSPORT_ALIASES and first.port != 0:
             return given
     raise ImproperlyConfigured(
-        "BROKER_URL must be redis:// or rediss://, for Valkey too, then "
+        "BROKER_URL must be redis://, rediss:// or sentinel://, for Valkey too, then "
         "[:PASSWORD@]HOST[:PORT]/0, with the password percent-encoded."
     )
+
+
+def sentinel_options(url: str) -> dict[str, Any]:
+    """The URL's password is the master's. Sentinels may have one of their own."""
+    if not url.startswith("sentinel:"):
+        return {}
+    timeouts = {"socket_connect_timeout": 2, "socket_timeout": 2}
+    return {
+        "master_name": text("PORTAL_SENTINEL_MASTER") or "mymaster",
+        "sentinel_kwargs": timeouts | {"password": text("PORTAL_SENTINEL_PASSWORD") or None},
+    }
 
 
 def database(data_dir: Path) -> dict[str, Any]:

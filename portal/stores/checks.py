@@ -129,7 +129,8 @@ def _prerequisites(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
     }
     if not first_steps:
         return
-    written = ManagedStore.objects.filter(backend__name__in={key[2] for key in first_steps})
+    clusters, _, backends = map(set, zip(*first_steps, strict=True))
+    written = ManagedStore.objects.filter(cluster_id__in=clusters, backend__name__in=backends)
     known = set(written.exclude(uid="").values_list("cluster_id", "namespace", "backend__name"))
     for key, step in first_steps.items():
         ref, (_, namespace, backend) = step.subject.mapping.ref, key

@@ -25,6 +25,8 @@ class ManagedStore(models.Model):
     generation = models.BigIntegerField(default=0)  # The last at which the spec was as written.
     written_digest = models.CharField(max_length=64, blank=True)
     divergence = models.CharField(max_length=128, blank=True)  # Names one drift.
+    repaired_at = models.DateTimeField(null=True)
+    relapses = models.PositiveIntegerField(default=0)  # Repairs in a row that were soon undone.
     overwrite = models.CharField(max_length=128, blank=True)  # The `divergence` to write over.
 
     # Once it is in place, its health by ESO: ready, not-ready or unproven.
@@ -49,7 +51,7 @@ class ManagedStore(models.Model):
 
     @property
     def awaits_overwrite(self) -> bool:
-        return self.state == "blocked" and self.cause == Cause.DRIFTED
+        return self.state == "blocked" and self.cause in (Cause.DRIFTED, Cause.DRIFT_RECURS)
 
     @property
     def shown_state(self) -> str:

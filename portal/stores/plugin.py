@@ -20,4 +20,5 @@ def warn(plan: Plan) -> Iterator[Problem]:
 
 
 def commit(actor: Actor, change: Change, plan: Plan) -> None:
-    request_store_passes([edit.ref for edit in plan.edits])
+    in_no_store = ("description", "members", "approvalRules", "catalogue")
+    request_store_passes([edit.ref for edit in plan.edits if edit.alters_more_than(*in_no_store)])

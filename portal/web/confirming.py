@@ -10,7 +10,8 @@ from django.shortcuts import redirect, render
 
 from portal.actors import Actor
 from portal.changes import proposing
-from portal.changes.deciding import PLAN_CHANGED, one_transaction
+from portal.changes.committing import only_if
+from portal.changes.deciding import PLAN_CHANGED
 from portal.changes.edits import REMOVE, Proposal
 from portal.changes.models import Change
 from portal.changes.secret_choices import HOLD, Submit, choices_for, is_of_platform
@@ -101,13 +102,14 @@ def carry_out(
 ) -> HttpResponse:
     """Submit, and go to `next_url`; or to the change, if it waits or there is no such address."""
     reason, ticket = request.POST.get("reason", ""), request.POST.get("ticket", "")
-    with one_transaction():
-        change = submit(secret=confirmation.secret, reason=reason, ticket=ticket)
-        # Another commit can come between the dry run and the lock. Raising undoes this one.
-        if change.state == Change.State.COMMITTED and (
-            _version(change) != _version(confirmation.change)
-        ):
+
+    def is_as_shown(change: Change) -> None:
+        # Another commit can come between the dry run and the lock.
+        if _version(change) != _version(confirmation.change):
             raise Conflict(PLAN_CHANGED, code="plan-changed")
+
+    with only_if(is_as_shown):
+        change = submit(secret=confirmation.secret, reason=reason, ticket=ticket)
     if change.state == Change.State.PENDING:
         messages.success(request, "Proposed. Nothing changes until it is approved.")
         return redirect("web:change", change.id)

@@ -19,6 +19,7 @@ _TITLES = {
     429: "Too many attempts",
     500: "The portal failed",
     502: "The provider did not answer",
+    503: "The portal is busy",
 }
 
 

@@ -1,15 +1,18 @@
 """How a session begins, and when it is over."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
 from django.contrib import auth, messages
+from django.contrib.sessions.backends.base import UpdateError
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from portal.accounts.models import User
+from portal.locks import Busy, without_waiting
 from portal.web.requests import PageRequest
 
 OIDC = "oidc"
@@ -59,6 +62,10 @@ def end_if_over(request: PageRequest) -> None:
         messages.info(request, "Your session has ended. Sign in again.")
     elif idle > _ACTIVITY_PRECISION and not is_polling:
         request.session["active_at"] = now
+        # Saved here, or the middleware would wait for a writer. The next page will do too.
+        with suppress(Busy, UpdateError), without_waiting():
+            request.session.save()
+        request.session.modified = False
 
 
 def lacks_second_factor(request: PageRequest) -> bool:

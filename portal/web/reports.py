@@ -15,6 +15,7 @@ from portal.evidence.periods import time_zones
 from portal.evidence.reports import REPORTS
 from portal.evidence.reports.base import PARTIAL, Report, Selection
 from portal.evidence.reports.events import newest_first
+from portal.evidence.snapshots import snapshot
 from portal.refusals import Malformed
 from portal.web.paging import Page
 from portal.web.requests import PageRequest
@@ -118,4 +119,7 @@ def _widened(report: Report, asked: Selection) -> Selection:
 
 
 def _has_rows(report: Report, selection: Selection) -> bool:
-    return any(report.rows(selection)) if report.rows else newest_first(selection).exists()
+    if report.rows is None:
+        return newest_first(selection).exists()
+    with snapshot():
+        return any(report.rows(selection))

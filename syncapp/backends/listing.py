@@ -14,7 +14,8 @@ from portal.audit import log
 from portal.catalogue.listings import Listing, listings_of
 from portal.catalogue.models import Catalogue
 from portal.catalogue.refreshing import CATALOGUE
-from portal.changes.committing import describe_pending_again
+from portal.changes.redescribing import describe_pending_again
+from portal.evidence.snapshots import snapshot
 from portal.fleet import credentials
 from portal.fleet.models import Backend
 from portal.providers import PROVIDERS
@@ -105,7 +106,8 @@ def _describe(
     if mapped_too:
         others = listing.entries.filter(details_requested=False)
         names = others.values_list("id", "key", "remote_id").iterator()
-        ids += [entry_id for entry_id, *name in names if recorder.is_mapped(*name)]
+        with snapshot():
+            ids += [entry_id for entry_id, *name in names if recorder.is_mapped(*name)]
     denial = None
     for batch in batches(ids, _BATCH):
         for entry in listing.entries.filter(id__in=batch):

@@ -13,7 +13,7 @@ from syncapp.kube.writes import Outdated, WriteRefused
 
 # How long writes go on after a newer commit.
 _CHECK_EVERY = 0.25
-# Each recording is a transaction under the audit lock, so outcomes are saved up for it.
+# Each recording is a transaction, so outcomes are saved up for it.
 _RECORD_EVERY = 3.0
 # A pass stops writing after this long and looks again, so that its observation stays fresh.
 _WRITING_TIME = 30.0
@@ -67,12 +67,13 @@ class Writer(Generic[Decided, Result]):
                 if not lanes or time.monotonic() - recorded > _RECORD_EVERY:
                     batch, self._finished, recorded = self._finished, [], time.monotonic()
                 if await record(batch) or time.monotonic() - started > _WRITING_TIME:
-                    self._stopping = self.left_work = True
+                    self._stopping = True
                 for lane in done:
                     lane.result()
         finally:
             for lane in lanes:
                 lane.cancel()
+        self.left_work |= next(queue, None) is not None
         if self._error:
             raise self._error
 

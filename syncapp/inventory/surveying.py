@@ -1,6 +1,7 @@
 """Keeps one cluster's inventory current, and writes only what differs."""
 
 import asyncio
+import random
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from operator import attrgetter
@@ -10,7 +11,7 @@ from uuid import UUID
 from django.db import transaction
 
 from portal import clock
-from portal.fleet.models import Cluster, Installation
+from portal.fleet.models import Cluster, Installation, Watch, full_pass_interval
 from portal.inventory.models import Survey, Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.inventory.queries import survey_interval
 from portal.mappings.models import Delivery
@@ -40,7 +41,9 @@ def survey(cluster_id: str) -> timedelta | None:
         Survey.objects.update_or_create(cluster=cluster, defaults={"error": error.code})
         return max(survey_interval(), error.rest)
     _record(*found)
-    return survey_interval()
+    # A watch asks for a survey when an unmanaged object changes, and when it fails.
+    is_watched = Watch.objects.live().filter(pk=cluster.id).exists()
+    return full_pass_interval() * random.uniform(0.9, 1) if is_watched else survey_interval()  # noqa: S311
 
 
 async def _read(

@@ -4,7 +4,8 @@ import asyncio
 import json
 import random
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -29,6 +30,8 @@ _TRIES = 4
 # A longer Retry-After ends the pass, and the cluster rests for that long instead.
 _LONGEST_WAIT = 5
 _LONGEST_REST = 600
+_WATCH_GRACE = 15
+_LONGEST_EVENT = 8 * 1024 * 1024  # etcd stores 1.5 MiB by default.
 
 
 class ClusterError(Exception):
@@ -47,6 +50,13 @@ class ClusterError(Exception):
 
 class NotServed(ClusterError):
     """The API server has no such collection, as when its CRD is gone."""
+
+    def __init__(self) -> None:
+        super().__init__("server-error")
+
+
+class Expired(ClusterError):
+    """A watch cannot go on from its resourceVersion. Only a new list will do."""
 
     def __init__(self) -> None:
         super().__init__("server-error")
@@ -149,9 +159,7 @@ class KubeClient:
     ) -> tuple[Reply, int]:
         response, content = await self._exchange(method, url, body, {"Content-Type": content_type})
         self._date = response.headers.get("Date", "")
-        retry_after = response.headers.get("Retry-After", "")
-        wait = int(retry_after[:6]) if retry_after.isdecimal() else 1
-        return _reply(response.status, content), wait
+        return _reply(response.status, content), _retry_after(response)
 
     async def read_text(self, path: str) -> str | None:
         """For the paths that answer in plain text. None if the server will not give it."""
@@ -163,23 +171,54 @@ class KubeClient:
     async def _exchange(
         self, method: str, url: str, body: object, headers: dict[str, str]
     ) -> tuple[RESTResponse, bytes]:
+        with _reduced_errors():
+            response = await self._open(method, url, body, headers, TIMEOUT)
+            return response, await response.read()  # type: ignore[no-untyped-call]
+
+    async def _open(
+        self,
+        method: str,
+        url: str,
+        body: object,
+        headers: dict[str, str],
+        timeout: aiohttp.ClientTimeout,
+    ) -> RESTResponse:
         headers = {"Accept": "application/json", "User-Agent": "secret-portal"} | headers
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
-        try:
-            response = await self._api.call_api(
-                method, url, headers, body, _request_timeout=TIMEOUT
-            )
-            return response, await response.read()  # type: ignore[no-untyped-call]
-        except TimeoutError:
-            raise ClusterError("timeout") from None
-        except aiohttp.ClientConnectorCertificateError:
-            raise ClusterError("certificate-untrusted") from None
-        except (aiohttp.ClientError, OSError):
-            raise ClusterError("connection-failed") from None
+        return await self._api.call_api(method, url, headers, body, _request_timeout=timeout)
+
+    async def watch(self, path: str, version: str, seconds: int) -> AsyncGenerator[bytes, None]:
+        """Yield an empty line once the stream is open, and then each event's."""
+        query = {"resourceVersion": version, "timeoutSeconds": seconds}
+        url = f"{self._server}{path}?watch=1&allowWatchBookmarks=true&{urlencode(query)}"
+        # HTTP/1.1 has no ping, so only a deadline shows a connection that has gone dead.
+        timeout = aiohttp.ClientTimeout(seconds + _WATCH_GRACE, sock_connect=TIMEOUT.sock_connect)
+        with _reduced_errors():
+            async with asyncio.timeout(TIMEOUT.total):
+                opened = await self._open("GET", url, None, {}, timeout)
+            async with opened.response as response:
+                _require_stream(opened)
+                yield b""
+                rest = bytearray()
+                async for chunk in response.content.iter_any():
+                    rest += chunk
+                    if b"\n" in chunk:
+                        *lines, rest = rest.split(b"\n")
+                        for line in filter(None, lines):
+                            yield bytes(line)
+                    if len(rest) > _LONGEST_EVENT:
+                        raise Expired
+                if rest:
+                    raise ClusterError("connection-failed")
 
     async def list_all(self, path: str, reduce: Callable[[Json], Item], **query: str) -> list[Item]:
         """Return a whole collection or raise: part of a list would make the rest look deleted."""
+        return (await self.list_with_version(path, reduce, **query))[0]
+
+    async def list_with_version(
+        self, path: str, reduce: Callable[[Json], Item], **query: str
+    ) -> tuple[list[Item], str]:
         # If a page's token keeps expiring, the last try asks for everything at once.
         for limit in (PAGE_SIZE, PAGE_SIZE, 0):
             items: list[Item] = []
@@ -195,7 +234,7 @@ class KubeClient:
                 items += map(reduce, page["items"] or ())
                 paging["continue"] = page.get("metadata", {}).get("continue", "")
                 if not paging["continue"]:
-                    return items
+                    return items, page.get("metadata", {}).get("resourceVersion", "")
         raise ClusterError("server-error")
 
     async def list_if_allowed(
@@ -221,6 +260,36 @@ class KubeClient:
         if reply.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             return ""
         return str(reply.require().get("metadata", {}).get("uid", ""))
+
+
+@contextmanager
+def _reduced_errors() -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise ClusterError("timeout") from None
+    except aiohttp.ClientConnectorCertificateError:
+        raise ClusterError("certificate-untrusted") from None
+    except (aiohttp.ClientError, OSError):
+        raise ClusterError("connection-failed") from None
+
+
+def _retry_after(response: RESTResponse) -> int:
+    seconds = response.headers.get("Retry-After", "")
+    return int(seconds[:6]) if seconds.isdecimal() else 1
+
+
+def _require_stream(response: RESTResponse) -> None:
+    match response.status:
+        case HTTPStatus.UNAUTHORIZED:
+            raise ClusterError("credential-refused")
+        case HTTPStatus.NOT_FOUND:
+            raise NotServed
+        case HTTPStatus.GONE:
+            raise Expired
+        case HTTPStatus.TOO_MANY_REQUESTS:
+            raise ClusterError("throttled", retry_after=_retry_after(response))
+    Reply(response.status, {}).require()
 
 
 def _reply(status: int, content: bytes) -> Reply:

@@ -82,5 +82,7 @@ async def read_events(
 
     paths = scoped_paths("/api/v1", "events", namespaces)
     selector = "involvedObject.kind=ExternalSecret"
+    if len(uids) == 1:
+        selector += f",involvedObject.uid={next(iter(uids))}"
     found = await kube.list_if_allowed(paths, read_if_wanted, fieldSelector=selector)
     return None if found is None else by_object(found)

@@ -6,8 +6,9 @@ from operator import attrgetter
 
 from portal.documents.api_groups import ESO_GROUP
 from portal.documents.canonical import Json
+from portal.documents.rendering import INSTALLATION_LABEL
 from portal.mappings.states import Cause
-from syncapp.kube.client import ClusterError, KubeClient, Reply, scoped_paths
+from syncapp.kube.client import ClusterError, KubeClient, NotServed, Reply, scoped_paths
 from syncapp.kube.handover import claim_patch, release_patch
 from syncapp.kube.observed import FIELD_MANAGER, ObservedObject, read_object
 from syncapp.kube.writes import ONLY_IF_ABSENT, Outdated, WriteRefused, accepted
@@ -50,6 +51,20 @@ class ExternalSecrets:
                     raise
                 forbidden.append(namespaces[index])
         return objects, forbidden
+
+    async def find(self, namespace: str, name: str) -> ObservedObject | None:
+        """None only if the server says that this very object is not there."""
+        reply = await self.get(namespace, name)
+        if reply.status != HTTPStatus.NOT_FOUND:
+            return read_object(reply.require())
+        if (reply.body.get("details") or {}).get("name") != name:
+            raise NotServed
+        return None
+
+    async def list_others(self, namespace: str, installation: str) -> list[ObservedObject]:
+        [path] = scoped_paths(self.prefix, "externalsecrets", [namespace])
+        selector = f"{INSTALLATION_LABEL}!={installation}"
+        return await self._kube.list_all(path, read_object, labelSelector=selector)
 
     async def get(self, namespace: str, name: str) -> Reply:
         return await self._kube.request("GET", self._path(namespace, name))

@@ -121,6 +121,11 @@ def tracker_of(marks: Json) -> str:
     return next((tool for mark, tool in _TRACKING_MARKS.items() if mark in marks), "")
 
 
+def secret_name_of(raw: Json) -> str:
+    name: str = ((raw.get("spec") or {}).get("target") or {}).get("name") or raw["metadata"]["name"]
+    return name if _SECRET_NAME.fullmatch(name) else ""
+
+
 def read_object(raw: Json) -> ObservedObject:
     metadata, spec = raw["metadata"], raw.get("spec") or {}
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
@@ -139,7 +144,6 @@ def read_object(raw: Json) -> ObservedObject:
     foreign_marks = {name for m in others for name in annotations_of(m)} - own_marks
     stamped_by_portal = rendering.DIGEST_ANNOTATION in marks and not foreign_marks & _CONTENT_MARKS
     target = spec.get("target") or {}
-    secret_name = target.get("name") or metadata["name"]
     spec_digest = specs.spec_digest(spec)
     is_as_stamped = stamped_by_portal and spec_digest == marks.get(rendering.DIGEST_ANNOTATION)
     return ObservedObject(
@@ -154,7 +158,7 @@ def read_object(raw: Json) -> ObservedObject:
         marks=marks,
         stamped_by_portal=stamped_by_portal,
         tracked_by=tracker_of(annotations | labels),
-        secret_name=secret_name if _SECRET_NAME.fullmatch(secret_name) else "",
+        secret_name=secret_name_of(raw),
         creation_policy=specs.creation_policy(spec),
         deletion_policy=specs.deletion_policy(spec),
         immutable_content=specs.content_digest(spec) if target.get("immutable") else "",

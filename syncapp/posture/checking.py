@@ -12,6 +12,7 @@ from portal.documents.platform import ClusterSpec
 from portal.fleet.models import Cluster
 from portal.fleet.profiles import spec_with_profile_namespaces
 from portal.fleet.wakeups import request_pass
+from portal.locks import Scope
 from portal.mappings.models import Delivery
 from portal.operators.cluster_roles import NAME
 from portal.posture.encryption import lacks_required_encryption
@@ -83,7 +84,7 @@ class _Visit:
             self.facts = await examine(kube, self.spec, namespaces)
 
     def record(self) -> None:
-        with log.writing():
+        with log.writing(Scope()):
             clusters = Cluster.objects.select_related("environment")
             # After an edit these may be another server's facts. The edit has asked for new ones.
             cluster = clusters.filter(id=self.cluster.id, revision=self.cluster.revision).first()

@@ -34,8 +34,14 @@ async def missing(kube: KubeClient, scope: Sequence[str]) -> list[Permission] | 
         for rule in DELIVERING
         for verb in rule.verbs
     ]
-    held = await granted(kube, needed)
-    return None if held is None else sorted(set(needed) - set(held), key=needed.index)
+    listing, watching = (
+        Permission(verb=verb, resource="clustersecretstores", group=ESO_GROUP)
+        for verb in ("list", "watch")
+    )
+    if (held := await granted(kube, [*needed, listing, watching])) is None:
+        return None
+    needed += [watching] if listing in held else []  # What passes read, a watch must cover.
+    return sorted(set(needed) - set(held), key=needed.index)
 
 
 async def in_excess(

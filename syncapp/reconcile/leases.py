@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Min, Q, QuerySet, Sum, Value
-from django.db.models.functions import Greatest, Least
+from django.db.models.functions import Coalesce, Greatest, Least
 
 from portal import clock
-from portal.fleet.models import ClusterStatus
+from portal.fleet.models import ClusterStatus, PassRequest
 from syncapp.engine import decisions
 from syncapp.kube.client import ClusterError
 
@@ -46,16 +46,37 @@ class Lease:
 
     def hold(self) -> ClusterStatus:
         """Lock the row for the current transaction, so that the lease cannot pass on inside it."""
-        if status := self.row.select_for_update().first():
+        if status := self.row.select_for_update().defer("stores").first():
             return status
         raise LeaseLost
 
-    def release(self, requests: int | None = None, next_pass: timedelta = timedelta()) -> None:
-        """`requests` is the count that the pass worked from: if it has moved, another is due."""
+    def release(
+        self,
+        requests: int | None = None,
+        next_pass: timedelta = timedelta(),
+        *,
+        was_full: bool = True,
+    ) -> None:
+        """`next_pass` is the wait for a full one, which a partial pass can only shorten.
+
+        `requests` is the count that the pass worked from: if it has moved, another is due.
+        """
         with transaction.atomic():
             status, now = self.hold(), clock.now()
-            due_at = now + next_pass if status.requests == requests else now
-            self.row.update(lease=None, lease_expires_at=now, due_at=due_at, failures=0)
+            full_pass_at = status.full_pass_at  # Claiming set it, so None is a new request.
+            if full_pass_at:
+                full_pass_at = now + next_pass if was_full else min(full_pass_at, now + next_pass)
+            asked = PassRequest.objects.filter(cluster_id=self.cluster_id).aggregate(
+                at=Min("due_at")
+            )
+            times = [full_pass_at or now, asked["at"], status.requests != requests and now]
+            self.row.update(
+                lease=None,
+                lease_expires_at=now,
+                due_at=min(filter(None, times)),
+                full_pass_at=full_pass_at,
+                failures=0,
+            )
 
     def fail(self, error: ClusterError) -> None:
         with transaction.atomic():
@@ -83,6 +104,7 @@ def claim(cluster_id: uuid.UUID, only_if: Q | None = None) -> Lease | None:
         # Whatever becomes of the pass, no time of a fast clock outlasts it.
         due_at=Least("due_at", Value(now)),
         backoff_until=Least("backoff_until", Value(now)),
+        full_pass_at=Coalesce("full_pass_at", Value(now)),
     )
     return lease if won else None
 
@@ -95,10 +117,11 @@ def _is_due(overdue: timedelta = timedelta()) -> Q:
 
 
 def due_clusters(overdue: timedelta = timedelta(), **only: object) -> dict[uuid.UUID, int]:
-    """Return how many open deliveries each has, the longest overdue first."""
+    """Return how many deliveries each pass will hold, the longest overdue first."""
     due = _in_service().filter(_is_due(overdue), **only).order_by("due_at")
     counted = due.annotate(deliveries=Sum("cluster__tallies__count", default=0))
-    return dict(counted.values_list("pk", "deliveries"))
+    rows, now = counted.values_list("pk", "deliveries", "full_pass_at"), clock.now()
+    return {key: 0 if full_at and full_at > now else count for key, count, full_at in rows}
 
 
 def claim_if_due(cluster_id: uuid.UUID) -> Lease | None:

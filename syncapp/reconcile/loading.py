@@ -1,7 +1,7 @@
 """What a pass reads from the database, in a constant number of queries."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -9,14 +9,15 @@ from django.conf import settings
 
 from portal import clock
 from portal.audit import log
+from portal.changes.known_clusters import known_reserved_namespaces
 from portal.documents.places import Place
 from portal.documents.platform import ClusterSpec
 from portal.fleet.models import Backend, Cluster, ClusterStatus, Installation
-from portal.fleet.profiles import reserved_namespaces
-from portal.mappings.models import Delivery, HeldObject, Removal
-from portal.mappings.records import DeliveryRecord, RemovalRecord
+from portal.locks import Scope
+from portal.mappings.models import Delivery, HeldObject
+from portal.mappings.records import DeliveryRecord
 from portal.mappings.states import Cause
-from portal.policy.grants import Reach
+from portal.policy.estate import Estate
 from portal.posture.encryption import lacks_required_encryption
 from portal.records import batches
 from portal.tenants.models import Tenant
@@ -25,9 +26,9 @@ from syncapp.engine.observing import Observation
 from syncapp.engine.snapshot import ClusterSnapshot
 from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
+from syncapp.reconcile.focus import Focus
 from syncapp.reconcile.leases import Lease, LeaseLost
-
-_COLUMNS = [field.name for field in fields(DeliveryRecord) if field.name != "removal"]
+from syncapp.reconcile.records import load_deliveries
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,15 @@ class Work:
     snapshot: ClusterSnapshot
     held_objects: list[HeldObject]
     of_former_tenants: Collection[int] = ()  # Removals whose tenant's name is another's now.
+    is_partial: bool = False  # The snapshot has only some deliveries, and what bears on them.
 
 
 class ClusterEdited(Exception):
     """What was read may be another server's, or another scope's. The pass starts again."""
+
+
+class NeedsFullPass(Exception):
+    """A partial pass has met something that only the whole cluster can settle."""
 
 
 def load_address(lease: Lease) -> Address:
@@ -50,17 +56,17 @@ def load_address(lease: Lease) -> Address:
     return address_of(cluster)
 
 
-def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
+def load_work(
+    lease: Lease, address: Address, observation: Observation, focus: Focus | None = None
+) -> Work:
     # The count is read first: a commit during the reads below then causes another pass.
-    status = lease.row.select_related("cluster").first()
+    status = lease.row.select_related("cluster__environment").first()
     if status is None:
         raise LeaseLost
     cluster = status.cluster
     if cluster.revision != address.revision:
         raise ClusterEdited
-    rows = Delivery.objects.open().filter(cluster=cluster).order_by("id")
-    deliveries = [DeliveryRecord(**row) for row in rows.values(*_COLUMNS)]
-    _attach_removals(deliveries)
+    deliveries = list(focus.deliveries) if focus else load_deliveries(cluster.deliveries.all())
     # An upgrade may have added the field that was refused.
     is_upgraded = observation.api_version != status.api_version
     for delivery in deliveries:
@@ -68,10 +74,12 @@ def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
             None if is_upgraded else trusted_retry(delivery.retry_at, delivery.cause)
         )
     tenants = Tenant.objects.in_bulk({delivery.tenant_id for delivery in deliveries})
-    held_objects = list(cluster.held_objects.select_related("removal"))
+    held_objects = [] if focus else list(cluster.held_objects.select_related("removal"))
     installation, spec = Installation.objects.get(), cluster.parsed.spec
 
-    is_duplicate = _is_duplicate(status, observation, deliveries, str(installation.id))
+    is_duplicate = not focus and _is_duplicate(
+        status, observation, deliveries, str(installation.id)
+    )
     if is_duplicate and not cluster.is_draining:
         raise ClusterError("duplicate-cluster")
     snapshot = ClusterSnapshot(
@@ -100,20 +108,8 @@ def load_work(lease: Lease, address: Address, observation: Observation) -> Work:
         for d in deliveries
         if d.removal and (since := tenants[d.tenant_id].since) and d.removal.created_at < since
     }
-    return Work(cluster, status.requests, snapshot, held_objects, of_former_tenants)
-
-
-def _attach_removals(deliveries: list[DeliveryRecord]) -> None:
-    rows = Removal.objects.in_bulk({d.removal_id for d in deliveries if d.removal_id})
-    removals = {
-        key: RemovalRecord(
-            row.change_id, row.created_at, row.secret, row.keeps_secret, row.releases
-        )
-        for key, row in rows.items()
-    }
-    for delivery in deliveries:
-        if delivery.removal_id:
-            delivery.removal = removals[delivery.removal_id]
+    requests = (focus or status).requests
+    return Work(cluster, requests, snapshot, held_objects, of_former_tenants, bool(focus))
 
 
 def _ungranted(
@@ -124,20 +120,14 @@ def _ungranted(
 ) -> Iterator[int]:
     """Check the grants as they are now, whatever was true when the delivery was committed."""
     backends = Backend.objects.in_bulk({delivery.backend_id for delivery in deliveries})
-    reserved = reserved_namespaces()
+    estate = Estate.of(
+        [*(t.parsed for t in tenants.values()), *(b.parsed for b in backends.values())]
+    )
+    estate.reserved_namespaces = known_reserved_namespaces()
     for delivery in deliveries:
         tenant, backend = tenants[delivery.tenant_id], backends[delivery.backend_id]
         place = Place(spec.environment, cluster, delivery.namespace)
-        settings = backend.parsed.spec
-        managed = settings.is_managed_in(spec.environment)
-        reach = Reach(
-            tenant.parsed.spec,
-            backend.name,
-            settings.provider,
-            place,
-            managed=managed,
-            reserved=reserved,
-        )
+        reach = estate.reach_of(tenant.name, backend.name, place)
         if tenant.removed_at or not reach.permits(delivery.keys):
             yield delivery.id
 
@@ -150,7 +140,7 @@ def _is_duplicate(
 ) -> bool:
     """Tell whether another registration, under another address, is this same cluster."""
     if observation.identity and observation.identity != status.identity:
-        with log.writing():
+        with log.writing(Scope.named("identities")):
             others = ClusterStatus.objects.filter(cluster__credential__isnull=False)
             if others.filter(identity=observation.identity).exists():
                 return True

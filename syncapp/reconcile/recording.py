@@ -1,6 +1,7 @@
 """Stores outcomes in bulk, with their audit events, while the lease is still held."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from uuid import UUID
 
 from portal import clock
@@ -10,6 +11,7 @@ from portal.documents.canonical import Json
 from portal.documents.fields import Ref
 from portal.inventory.models import UnmanagedSecret
 from portal.inventory.wakeups import request_survey
+from portal.locks import Scope
 from portal.mappings import contents, ledger
 from portal.mappings.models import Delivery, HeldObject
 from portal.mappings.operations import release_if_drained, where
@@ -22,25 +24,43 @@ from syncapp.reconcile.loading import Work
 
 def record_observation(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
     """Store what a complete look at the cluster found. Return whether a commit has come since."""
-    with log.writing():
-        lease.hold()
-        is_superseded = record(lease, work, outcomes)
-        _record_held_objects(work)
-        now = clock.now()
-        lease.row.update(
-            observed_at=now, known_since=now, error="", api_version=work.snapshot.api_version
-        )
-        release_if_drained(work.cluster)
-    return is_superseded
+    snapshot, news = work.snapshot, [outcome for outcome in outcomes if outcome.is_news]
+    has_held_news = snapshot.strays.keys() != {held.uid for held in work.held_objects}
+    if news or has_held_news or work.cluster.is_draining:
+        with _writing(lease, news):
+            if news:
+                _store(work, news)
+            _record_held_objects(work)
+            release_if_drained(work.cluster)
+    now = clock.now()
+    lease.row.update(observed_at=now, known_since=now, error="", api_version=snapshot.api_version)
+    return lease.requests() != work.requests
 
 
 def record(lease: Lease, work: Work, outcomes: Sequence[Outcome]) -> bool:
     """Store the outcomes that are news. Return whether a commit has come since."""
     if news := [outcome for outcome in outcomes if outcome.is_news]:
-        with log.writing():
-            lease.hold()
+        with _writing(lease, news):
             _store(work, news)
-    return lease.requests() != work.requests
+    if lease.requests() == work.requests:
+        return False
+    return not work.is_partial or len(still_current(lease, work)) < len(work.snapshot.deliveries)
+
+
+def still_current(lease: Lease, work: Work) -> set[int]:
+    """For a partial pass: the deliveries that no commit has overtaken."""
+    if lease.row.filter(full_pass_at=None).exists():
+        return set()
+    versions = {delivery.id: delivery.version for delivery in work.snapshot.deliveries}
+    stored = Delivery.objects.filter(id__in=versions).values_list("id", "version")
+    return {key for key, version in stored if version == versions[key]}
+
+
+@contextmanager
+def _writing(lease: Lease, news: list[Outcome]) -> Iterator[None]:
+    with log.writing(Scope.of_worker({outcome.delivery.tenant_id for outcome in news})):
+        lease.hold()
+        yield
 
 
 def _store(work: Work, outcomes: list[Outcome]) -> None:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from portal.audit import log
 from portal.catalogue.listings import LIST_JOB
 from portal.catalogue.refreshing import REFRESH_JOB, refresh_next
+from portal.changes import redescribing
 from portal.changes.deciding import expire_overdue
 from portal.evidence import checkpointing, packs
 from portal.evidence.pack_building import build_pack
@@ -76,6 +77,7 @@ JOB_KINDS = [
     JobKind(LIST_JOB, visit, _catalogues, at_once=4, deadline=_LONG),
     JobKind(REFRESH_JOB, refresh_next),
     JobKind("expire-changes", _every(timedelta(seconds=30), expire_overdue), always),
+    JobKind(redescribing.JOB, redescribing.describe_outdated),
     JobKind(checkpointing.JOB, lambda _: checkpointing.verify_log(), always, deadline=_LONG),
     JobKind(packs.JOB, build_pack, deadline=_LONG),
     JobKind(

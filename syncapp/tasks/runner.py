@@ -16,23 +16,25 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
-from django.db import DatabaseError, close_old_connections
+from django.db import DatabaseError
 
 from portal import clock
 from portal.broker import PASS, enqueue
 from portal.jobs import heartbeats
 from syncapp.logs import log_without_text
 from syncapp.reconcile import leases
+from syncapp.reconcile.database import bookkeeping, in_database, use_threads
 from syncapp.reconcile.passes import run_pass
 from syncapp.tasks import claims
 from syncapp.tasks.job_kind import JobKind
-from syncapp.tasks.running_jobs import bookkeeping, supervise
+from syncapp.tasks.running_jobs import supervise
 from syncapp.tasks.workload import Workload
+from syncapp.watching.fleet import Watches
 
 _OVERDUE = timedelta(seconds=2)  # Beat's task would have come by now.
 _POLL_SECONDS = 1.0
 _UPKEEP_SECONDS = 5.0
+_GATHERING_SECONDS = 0.5
 _FOLLOW_UP_SECONDS = 5.0  # What is due again sooner than this does not wait for beat.
 
 
@@ -56,6 +58,7 @@ class Runner:
         """Do a task's work. Its thread only waits, so a hanging cluster costs little."""
 
         async def join() -> None:
+            use_threads()
             await asyncio.wait([self._spawn(self._attempt(kind, subject))])
 
         done = asyncio.run_coroutine_threadsafe(join(), self._loop)
@@ -88,19 +91,25 @@ class Runner:
             return
         if kind != PASS:
             await self._job(self._job_kinds[kind], subject)
+        elif self._workload.has(UUID(subject)):
+            return  # That pass looks for more work as it ends.
         elif due := await bookkeeping(partial(leases.due_clusters, pk=subject)):
             await self._pass(*due.popitem())
 
     async def _pass(self, cluster_id: UUID, deliveries: int) -> None:
+        if self._workload.has(cluster_id):
+            return
         if not self._workload.has_room_for(cluster_id, deliveries):
             self._is_behind = True
             return
         share = self._workload.add(cluster_id, deliveries)
         try:
-            await sync_to_async(close_old_connections)()
-            if not (lease := await sync_to_async(leases.claim_if_due)(cluster_id)):
+            if not (lease := await in_database(leases.claim_if_due, cluster_id)):
                 return
-            await run_pass(lease, on_answer=share.note_answer)
+            await run_pass(lease, on_answer=share.note_answer, may_narrow=True)
+            due_at = await bookkeeping(partial(leases.next_due, pk=cluster_id))
+            if due_at and due_at <= clock.now():  # Under a stream of commits, let some gather.
+                await asyncio.sleep(min(3 * (time.monotonic() - share.started), _GATHERING_SECONDS))
         finally:
             self._workload.remove(cluster_id)
         self._ran(PASS, str(cluster_id), await bookkeeping(partial(leases.next_due, pk=cluster_id)))
@@ -131,6 +140,9 @@ class Runner:
             await self._attempt(kind, subject)
 
     async def _watch(self) -> None:
+        use_threads()
+        if self._runs_passes:
+            self._spawn(Watches().run())
         while not self._stopping:
             self._woken.clear()
             try:
@@ -155,7 +167,6 @@ class Runner:
             self._spawn(self._attempt(kind, subject))
 
     def _keep_up(self) -> None:
-        close_old_connections()
         if time.monotonic() >= self._next_upkeep:
             self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
             heartbeats.beat(self._queues)

@@ -3,31 +3,21 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, TypeVar
 
-from asgiref.sync import sync_to_async
 from django.db import DatabaseError, connections
 
 from syncapp.logs import log_without_text
+from syncapp.reconcile.database import bookkeeping
 from syncapp.tasks import claims
 from syncapp.tasks.claims import Claim
 from syncapp.tasks.job_kind import JobKind
 
 _RENEW_SECONDS = 5.0
-# Passes share another thread, on which a query can wait long for the write lock.
-_BOOKKEEPER = ThreadPoolExecutor(1, "bookkeeping")
-
-_Answer = TypeVar("_Answer")
 
 logger = logging.getLogger(__name__)
-
-
-def bookkeeping(query: Callable[..., _Answer], *arguments: Any) -> Awaitable[_Answer]:
-    return sync_to_async(query, thread_sensitive=False, executor=_BOOKKEEPER)(*arguments)
 
 
 def run_job(duty: JobKind, claim: Claim) -> None:

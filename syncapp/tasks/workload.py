@@ -1,7 +1,7 @@
 """How much one worker takes on at a time.
 
-A pass holds its cluster's deliveries in memory, and all passes share one processor and one
-database thread. Too many at once would spend their time reading, and renew their leases too late.
+A pass holds its cluster's deliveries in memory, and all passes share one processor. Too many at
+once would spend their time reading.
 """
 
 import time
@@ -11,6 +11,7 @@ from uuid import UUID
 MOST_DELIVERIES = 20_000
 # A pass this small is over in a moment, so it never waits for the large ones.
 FEW_DELIVERIES = 200
+MOST_PASSES = 32
 # After this many seconds without its first answer, a cluster no longer keeps others waiting.
 PATIENCE = 1.0
 
@@ -33,13 +34,17 @@ class Workload:
     def __init__(self) -> None:
         self._shares: dict[UUID, Share] = {}
 
+    def has(self, cluster_id: UUID) -> bool:
+        return cluster_id in self._shares
+
     def has_room_for(self, cluster_id: UUID, deliveries: int) -> bool:
         """The last pass may overshoot the limit, or smaller clusters could starve a large one."""
         if cluster_id in self._shares:
             return False  # Its lease has run out under a pass that is still going.
+        counting = [share for share in self._shares.values() if share.counts]
         if deliveries <= FEW_DELIVERIES:
-            return True
-        return sum(s.deliveries for s in self._shares.values() if s.counts) < MOST_DELIVERIES
+            return len(counting) < MOST_PASSES
+        return sum(share.deliveries for share in counting) < MOST_DELIVERIES
 
     def add(self, cluster_id: UUID, deliveries: int) -> Share:
         return self._shares.setdefault(cluster_id, Share(deliveries))

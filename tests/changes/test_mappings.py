@@ -207,7 +207,8 @@ def test_queries_do_not_grow_with_the_number_of_mappings(portal):
             portal.commit(*(mapping(name, to=["prod"], **spec) for name in names))
         inserts = [q["sql"].split()[2] for q in captured if q["sql"].startswith("INSERT")]
         assert len(inserts) < 60  # In batches.
-        return len(captured) - len(inserts)
+        statistics = [q for q in captured if "sqlite_s" in q["sql"] or q["sql"] == "ANALYZE"]
+        return len(captured) - len(inserts) - len(statistics)
 
     many = [f"m{n}" for n in range(200)]
     assert count(many) == count(["one"])

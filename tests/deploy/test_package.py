@@ -210,7 +210,7 @@ def test_the_charts_pods_do_the_main_job_unprivileged_and_read_only(
         return run(*argv, env=env)
 
     def start(name, **identity):
-        arguments = [a.replace("0.0.0.0:8000", bind) for a in containers[name]["args"]]
+        arguments = [a.replace(":8000", bind) for a in containers[name]["args"]]
         argv, env = inside(name, *image.entrypoint, *arguments, **identity)
         return children.start(name, argv, env=env, log=log)
 

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from portal.fleet.models import Cluster, Installation
+from portal.fleet.wakeups import request_pass_over
 from portal.mappings import operations
 from portal.mappings.models import Delivery, Exposure
 from portal.mappings.queries import deliveries_for
@@ -24,6 +25,8 @@ from tests.support.proxy import Proxy
 
 class Site:
     """One namespace of one cluster, which the portal reaches through a proxy as `dev-1`."""
+
+    looks_narrowly = False  # Whether `run_pass` is partial wherever it can be.
 
     def __init__(self, portal, cluster, proxy, vault, roles_for):
         self.portal, self.cluster, self.proxy, self.vault = portal, cluster, proxy, vault
@@ -54,8 +57,26 @@ class Site:
         return self.settle("synced", name=name)
 
     def run_pass(self, cluster="dev-1"):
-        async_to_sync(run_pass)(leases.claim(Cluster.objects.get(name=cluster).id))
+        if self.looks_narrowly:
+            open_here = Delivery.objects.open().filter(cluster__name=cluster)
+            self.ask_about(*open_here.values_list("name", flat=True), cluster=cluster)
+            if self.run_asked_pass(cluster):
+                return
+        self._run(cluster)
+
+    def _run(self, cluster, **options):
+        async_to_sync(run_pass)(leases.claim(Cluster.objects.get(name=cluster).id), **options)
         assert self.status(cluster).error != "internal-error"
+
+    def ask_about(self, *names, cluster="dev-1"):
+        """As a watch does."""
+        cluster_id = Cluster.objects.get(name=cluster).id
+        request_pass_over([(cluster_id, self.namespace, name) for name in names], is_commit=False)
+
+    def run_asked_pass(self, cluster="dev-1"):
+        """Make the pass that a worker would. Return False if that has left a full one due."""
+        self._run(cluster, may_narrow=True)
+        return self.status(cluster).full_pass_at > timezone.now()
 
     def status(self, cluster="dev-1"):
         return Cluster.objects.get(name=cluster).status

@@ -214,6 +214,7 @@ class Incidents:
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_portal_never_says_what_a_secret_belies(site, seed):
+    site.looks_narrowly = bool(seed % 2)
     incidents = Incidents(site, seed)
     try:
         for name in MAPPINGS:

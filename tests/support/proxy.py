@@ -5,9 +5,10 @@ import ssl
 import tempfile
 import threading
 from base64 import b64encode
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain, takewhile
 from pathlib import Path
 
 import urllib3
@@ -29,7 +30,11 @@ class Request:
 
     @property
     def lists_objects(self):
-        return self.method == "GET" and "/externalsecrets?" in self.path
+        return self.method == "GET" and "/externalsecrets?" in self.path and not self.is_watch
+
+    @property
+    def is_watch(self):
+        return "watch=1" in self.path
 
     def json(self):
         return json.loads(self.body)
@@ -41,7 +46,10 @@ def answer(status, message="", **headers):
 
 
 class Proxy:
-    """Set `fault` to a function of a request. If it returns an `answer`, that is sent instead."""
+    """Set `fault` to a function of a request. If it returns an `answer`, that is sent instead.
+
+    An answer's content may be an iterator, whose items are sent as chunks.
+    """
 
     def __init__(self, cluster):
         self.requests = []
@@ -57,9 +65,9 @@ class Proxy:
         self.ca_data = b64encode(certificate.ca_pem.encode()).decode()
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         with tempfile.TemporaryDirectory() as folder:
-            chain = Path(folder, "chain.pem")
-            chain.write_text(certificate.certificate_pem + certificate.key_pem)
-            tls.load_cert_chain(chain)
+            pem = Path(folder, "chain.pem")
+            pem.write_text(certificate.certificate_pem + certificate.key_pem)
+            tls.load_cert_chain(pem)
         self._listener = _Server(("127.0.0.1", 0), _Handler)
         self._listener.proxy = self
         self._listener.socket = tls.wrap_socket(
@@ -90,9 +98,19 @@ class Proxy:
         passed = {name: headers[name] for name in ("Authorization", "Content-Type")}
         url = self._upstream + request.path
         response = self._pool.request(
-            request.method, url, body=request.body or None, headers=passed
+            request.method,
+            url,
+            body=request.body or None,
+            headers=passed,
+            preload_content=not request.is_watch,
         )
+        if request.is_watch:
+            return response.status, self._chunks_of(response), {}
         return response.status, response.data, {}
+
+    def _chunks_of(self, response):
+        with closing(response), suppress(urllib3.exceptions.HTTPError):
+            yield from takewhile(lambda _: not self._closing.is_set(), response.stream())
 
 
 class _Server(ThreadingHTTPServer):
@@ -115,10 +133,17 @@ class _Handler(BaseHTTPRequestHandler):
         status, content, headers = spoiled or proxy.forward(request, self.headers)
         with suppress(OSError):
             self.send_response(status)
-            for name, value in {"Content-Length": len(content), **headers}.items():
+            is_whole = isinstance(content, bytes)
+            size = (
+                {"Content-Length": len(content)} if is_whole else {"Transfer-Encoding": "chunked"}
+            )
+            for name, value in (size | headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(content)
+            if is_whole:
+                self.wfile.write(content)
+            for chunk in () if is_whole else chain(content, [b""]):
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
     do_PATCH = do_DELETE = do_GET  # noqa: N815
 

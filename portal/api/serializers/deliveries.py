@@ -1,3 +1,4 @@
+from functools import cache
 from typing import Any
 
 from django.db.models import prefetch_related_objects
@@ -23,6 +24,12 @@ class ExplanationSerializer(Answer):
     summary = serializers.CharField()
     who = serializers.CharField(help_text="Who should act: tenant, or platform team.")
     next_step = serializers.CharField()
+
+
+@cache
+def _explanation(cause: str) -> Json | None:
+    explanation = EXPLANATIONS.get(cause)
+    return dict(ExplanationSerializer(explanation).data) if explanation else None
 
 
 class RefreshStatusSerializer(Answer):
@@ -71,8 +78,7 @@ class DeliverySerializer(DeliveryPlaceSerializer):
 
     @extend_schema_field(ExplanationSerializer(allow_null=True))
     def get_explanation(self, delivery: Any) -> Json | None:
-        explanation = EXPLANATIONS.get(delivery.shown_cause)
-        return ExplanationSerializer(explanation).data if explanation else None
+        return _explanation(delivery.shown_cause)
 
     def get_overwritable(self, delivery: Delivery) -> bool:
         return can_overwrite(delivery)

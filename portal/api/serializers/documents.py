@@ -42,6 +42,9 @@ class ClusterStatusSerializer(StatusSerializer):
     error_explanation = serializers.SerializerMethodField()
     observed_at = serializers.DateTimeField(source="status.observed_at", allow_null=True)
     api_version = OptionalText(source="status.api_version", help_text="Of ExternalSecrets there.")
+    watched = serializers.BooleanField(
+        source="is_watched", help_text="Changes there show within seconds. If not, passes poll."
+    )
     paused = serializers.BooleanField()
     draining = serializers.BooleanField(
         source="is_draining", help_text="Removed, with removals still to finish."
@@ -117,6 +120,17 @@ class TenantSerializer(DocumentSerializer):
 class MappingSerializer(DocumentSerializer):
     kind = "Mapping"
     status = MappingStatusSerializer(source="*")
+
+
+class MappingSummarySerializer(Answer):
+    tenant = serializers.CharField(source="tenant.name")
+    name = serializers.CharField()
+    backend = serializers.CharField(source="backend.name")
+    revision = serializers.IntegerField()
+    updated_at = serializers.DateTimeField()
+    states = serializers.DictField(
+        child=serializers.IntegerField(), help_text="How many deliveries are in each state."
+    )
 
 
 class PauseStateSerializer(Answer):

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, path
 
 from portal.api.urls.prefixes import CLUSTER, DELIVERY, MAPPINGS, TENANT
-from portal.api.views import deliveries, documents, operations, schema
+from portal.api.views import deliveries, documents, mappings, operations, schema
 from portal.documents.kinds import PLATFORM_KINDS
 
 
@@ -47,8 +47,9 @@ urlpatterns = [
     path(f"{CLUSTER}refresh/", operations.RefreshCluster.as_view(), name="cluster-refresh"),
     path(f"{CLUSTER}abandon/", operations.Abandon.as_view(), name="cluster-abandon"),
     *_pause_routes("Tenant", TENANT),
-    path("mappings/", documents.MappingList.as_view(), name="mapping-list"),
-    path(MAPPINGS, documents.TenantMappingList.as_view(), name="tenant-mappings"),
+    path("mappings/", mappings.MappingList.as_view(), name="mapping-list"),
+    path("mapping-summaries/", mappings.MappingSummaryList.as_view(), name="mapping-summaries"),
+    path(MAPPINGS, mappings.TenantMappingList.as_view(), name="tenant-mappings"),
     *_document_routes("Mapping", MAPPINGS),
     path(
         f"{MAPPINGS}<api_name:name>/refresh/",

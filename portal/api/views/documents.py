@@ -7,14 +7,14 @@ from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from portal.actors import Actor
 from portal.api.bodies import read_source
 from portal.api.endpoints import Endpoint, Operation
-from portal.api.inputs import Input, Number, ProposalQuery, match
+from portal.api.inputs import Input, Number, ProposalQuery
 from portal.api.paging import OffsetQuery
 from portal.api.serializers.changes import (
     ChangeSerializer,
     RevisionSerializer,
     RevisionSummarySerializer,
 )
-from portal.api.serializers.documents import SERIALIZERS, DocumentSerializer, MappingSerializer
+from portal.api.serializers.documents import SERIALIZERS, DocumentSerializer
 from portal.changes import proposing
 from portal.changes.edits import Proposal
 from portal.changes.models import Change, Revision
@@ -24,9 +24,8 @@ from portal.documents.kinds import KINDS, Document
 from portal.documents.parsing import read_documents
 from portal.documents.problems import Problem
 from portal.mappings.models import Mapping
-from portal.mappings.queries import deliveries_for, mappings_for
+from portal.mappings.queries import deliveries_for
 from portal.refusals import Malformed
-from portal.tenants.access import tenant_named
 
 
 class EditQuery(ProposalQuery):
@@ -38,14 +37,6 @@ class EditQuery(ProposalQuery):
 
 class RollbackBody(Input):
     revision = Number(min_value=1)
-
-
-class TenantMappingQuery(OffsetQuery):
-    backend = match("backend__name")
-
-
-class MappingQuery(TenantMappingQuery):
-    tenant = match("tenant__name")
 
 
 class ProposingEndpoint(Endpoint):
@@ -90,23 +81,6 @@ class DocumentList(KindEndpoint):
         """List the documents of this kind, by name."""
         records: QuerySet[Any] = KINDS[self.kind].records_for(self.actor)
         return records
-
-
-class MappingList(Endpoint):
-    @Operation(query=MappingQuery, answer=MappingSerializer)
-    def get(self) -> QuerySet[Mapping]:
-        """List mappings across tenants."""
-        mappings = mappings_for(self.actor).filter(**self.query)
-        return mappings.prefetch_related(_shown_deliveries(self.actor))
-
-
-class TenantMappingList(Endpoint):
-    @Operation(query=TenantMappingQuery, answer=MappingSerializer)
-    def get(self, tenant: str) -> QuerySet[Mapping]:
-        """List one tenant's mappings."""
-        owner = tenant_named(self.actor, tenant)
-        mappings = mappings_for(self.actor).filter(tenant=owner, **self.query)
-        return mappings.prefetch_related(_shown_deliveries(self.actor))
 
 
 class DocumentDetail(KindEndpoint, ProposingEndpoint):

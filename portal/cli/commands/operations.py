@@ -15,7 +15,9 @@ def _count(text: str) -> int:
 def add_to(commands: Commands) -> None:
     run = commands.add_parser("run", help="run one process of an installation that has several")
     run.add_argument("process", choices=["web", "worker", "scheduler"])
-    run.add_argument("--bind", default="127.0.0.1:8000", help="for web (127.0.0.1:8000)")
+    run.add_argument(
+        "--bind", default="127.0.0.1:8000", help="for web (127.0.0.1:8000); :PORT is every address"
+    )
     run.add_argument("--processes", type=_count, default=2, help="for web, of 8 threads each (2)")
     run.add_argument(
         "--queues", help="for a worker: some of clusters,backends,notifications,default"

@@ -15,6 +15,7 @@ from portal.documents.loading.limits import (
 )
 
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _SPACE = re.compile(r"\s*")
 
 
@@ -22,6 +23,9 @@ def json_values(text: str) -> list[Any] | None:
     """Read one JSON value or several in a row; None leaves the text to the YAML parser."""
     if not _LOOKS_LIKE_JSON.match(text):
         return None
+    # Each comma outside a string stands for a value, so most excess shows before it is built.
+    if text.count(",") > MAX_VALUES and _STRING.sub("", text).count(",") > MAX_VALUES:
+        raise too_many_values()
     decoder = json.JSONDecoder(
         object_pairs_hook=_without_repeats, parse_int=str, parse_float=str, parse_constant=str
     )

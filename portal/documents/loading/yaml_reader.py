@@ -10,9 +10,11 @@ import yaml
 from portal.documents.loading.limits import (
     MAX_BYTES,
     MAX_DEPTH,
+    MAX_DOCUMENTS,
     MAX_VALUES,
     narrow,
     too_deep,
+    too_many_documents,
     too_many_values,
     unreadable,
 )
@@ -104,7 +106,11 @@ class _YamlReader:
             value = None if event.implicit[0] and event.value in _NULLS else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             self._count(event, 1, 0, depth + 1)
-            value = [self._value(item, depth + 1) for item in self._children()]
+            value = []
+            for item in self._children():
+                value.append(self._value(item, depth + 1))
+                if depth == 0 and len(value) > MAX_DOCUMENTS:
+                    raise too_many_documents()
         else:
             self._count(event, 1, 0, depth + 1)
             value = narrow(self._mapping(depth + 1), _line(event))

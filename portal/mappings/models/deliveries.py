@@ -15,6 +15,8 @@ from portal.records import Record
 from portal.tenants.models import Tenant
 
 OPEN = models.Q(ended_at=None)
+# Its object may not be what is wanted, and so may name another Secret.
+ASTRAY = OPEN & ~models.Q(written_digest=models.F("digest"), divergence="") & ~models.Q(uid="")
 
 
 class Mapping(Record):
@@ -101,6 +103,8 @@ class Delivery(DeliveryRules, models.Model):
     written_version = models.CharField(max_length=64, blank=True)  # The write's resourceVersion.
     written_at = models.DateTimeField(null=True)
     divergence = models.CharField(max_length=128, blank=True)  # Names one drifted or held object.
+    repaired_at = models.DateTimeField(null=True)
+    relapses = models.PositiveIntegerField(default=0)  # Repairs in a row that were soon undone.
     confirmed_refresh = models.CharField(max_length=32, blank=True)
     refresh_confirmed_at = models.DateTimeField(null=True)
     synced_policy = models.CharField(max_length=16, blank=True)  # The last confirmed one.
@@ -137,8 +141,11 @@ class Delivery(DeliveryRules, models.Model):
             ),
             models.Index(fields=["state", "mapping"], name="deliveries_by_state"),
             models.Index(fields=["cause", "tenant"], name="deliveries_by_cause"),
-            models.Index(fields=["secret_name"], name="deliveries_by_secret"),
-            models.Index(fields=["name"], name="deliveries_by_name"),
+            models.Index(fields=["secret_name", "namespace"], name="deliveries_by_secret"),
+            models.Index(fields=["name", "namespace"], name="deliveries_by_name"),
+            models.Index(
+                fields=["cluster", "namespace"], condition=ASTRAY, name="deliveries_astray"
+            ),
             models.Index(
                 fields=["mapping"], condition=models.Q(contested=True), name="contested_deliveries"
             ),

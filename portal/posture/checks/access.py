@@ -78,9 +78,11 @@ def check_missing_permissions(seen: Evidence) -> Answer:
     if not missing:
         return Answer("ok", "none")
     # Without the others, failures go unexplained or managed stores unwritten.
-    stops_deliveries = any(permission.resource == "externalsecrets" for permission in missing)
+    stops_deliveries = any(p.resource == "externalsecrets" and p.verb != "watch" for p in missing)
     level: Level = "problem" if stops_deliveries else "warning"
     detail = f"The portal may not: {_in_words(missing)}."
+    if any(permission.verb == "watch" for permission in missing):
+        detail += " Without watch it polls, and notices a change only at the next pass."
     return Answer(level, f"{len(missing):,} missing", detail, APPLY_ROLES)
 
 

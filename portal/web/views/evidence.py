@@ -13,6 +13,7 @@ from portal.documents.canonical import Json
 from portal.evidence import checkpointing, packs, responses
 from portal.evidence.exporting import export_report
 from portal.evidence.reports.base import Report, Selection
+from portal.evidence.snapshots import snapshot
 from portal.refusals import Conflict, Malformed, Refusal
 from portal.web.paging import Page, page_of
 from portal.web.reports import ReportForm, report_context, section_context
@@ -24,7 +25,8 @@ _TIMES = ("time", "valid_from", "valid_to")
 @require_safe
 def report_page(request: PageRequest, report: Report) -> HttpResponse:
     def page(selection: Selection) -> Page:
-        found = page_of(request, report.rows(selection) if report.rows else [])
+        with snapshot():
+            found = page_of(request, report.rows(selection) if report.rows else [])
         return replace(found, rows=[_with_times(row) for row in found])
 
     return render(request, f"audit/{report.name}.html", report_context(request, report, page))

@@ -13,6 +13,7 @@ from syncapp.engine.external_secrets.caveats import with_secret, with_store
 from syncapp.engine.external_secrets.diagnosis import diagnose
 from syncapp.engine.external_secrets.evidence import holds_wanted, predates_move
 from syncapp.engine.external_secrets.removing import decide_removal
+from syncapp.engine.relapses import count_relapses, is_resting
 from syncapp.engine.snapshot import ClusterSnapshot
 from syncapp.kube.observed import ObservedObject
 
@@ -145,6 +146,10 @@ def _obstacle(
     is_only_repair = written == (delivery.revision, delivery.digest)
     if found and is_only_repair and not snapshot.repairs_drift and not is_released:
         return Verdict(State.BLOCKED, Cause.DRIFTED, found.detail)
+    if found and is_only_repair and not is_released:
+        relapses = count_relapses(delivery, found, snapshot.now, snapshot.interval)
+        if is_resting(delivery, relapses, snapshot.now):
+            return Verdict(State.BLOCKED, Cause.DRIFT_RECURS, found.detail)
     if seen and seen.deleting_since:
         return Verdict(State.PENDING, Cause.DRIFTED, "It is being deleted, and is restored after.")
     return None

@@ -27,6 +27,7 @@ from syncapp.engine.external_secrets.evidence import (
     was_created,
 )
 from syncapp.engine.external_secrets.removing import policy_in_force
+from syncapp.engine.relapses import count_relapses, is_known_fight
 from syncapp.engine.snapshot import ClusterSnapshot
 from syncapp.kube.observed import ObservedObject
 
@@ -35,7 +36,7 @@ FACT_FIELDS = (
     *("uid", "written_revision", "written_digest", "stored_digest", "written_version"),
     *("written_at", "divergence", "confirmed_refresh", "refresh_confirmed_at"),
     *("synced_policy", "owned_secrets", "deleting_policy", "adopted_uid"),
-    *("ownership", "confirmed_secret", "confirmed_content"),
+    *("ownership", "confirmed_secret", "confirmed_content", "repaired_at", "relapses"),
 )
 VERDICT_FIELDS = (*STATE_FIELDS, "overwrite", "moved_at")
 # A refusal of the content will be the same next time, unless the cluster changes.
@@ -126,7 +127,8 @@ class Outcome:
             return
         if found:
             detail = {"finding": found.detail, "fields": found.fields, "managers": found.managers}
-            self.events.append((f"delivery.{found.kind}", detail))
+            if not is_known_fight(self.delivery, found):
+                self.events.append((f"delivery.{found.kind}", detail))
         elif not self.delivery.removal_id:
             self.events.append(("delivery.restore", {"revision": self.delivery.written_revision}))
         self.delivery.divergence, self.delivery.overwrite = key, ""
@@ -152,7 +154,9 @@ def of_decision(decision: Decision, snapshot: ClusterSnapshot) -> Outcome:
     elif seen:
         outcome.saw(seen)
     if not snapshot.blind_spot(delivery.namespace):
-        outcome.diverges(decision.divergence)
+        found = decision.divergence
+        delivery.relapses = count_relapses(delivery, found, snapshot.now, snapshot.interval)
+        outcome.diverges(found)
     outcome.is_now(decision.verdict)
     if not decision.action and delivery.retry_at and delivery.retry_at <= snapshot.now:
         delivery.attempts, delivery.retry_at = 0, None
@@ -198,6 +202,7 @@ def of_write(decision: Decision, written: ObservedObject, now: datetime) -> Outc
     outcome.saw(written)
     if decision.divergence:
         outcome.note_spec_written(written)
+        delivery.repaired_at = now
     delivery.stored_digest = written.spec_digest
     delivery.attempts, delivery.retry_at = 0, None
     outcome.diverges(None)

@@ -9,6 +9,7 @@ from portal.documents.rendering import INSTALLATION_LABEL, TENANT_LABEL
 from portal.mappings.states import Cause, State
 from syncapp.engine.decisions import REFUSALS, Decision, Verdict
 from syncapp.engine.divergence import Divergence
+from syncapp.engine.relapses import count_relapses, is_resting
 from syncapp.engine.snapshot import ClusterSnapshot
 from syncapp.engine.stores.drift import content_of, find_drift, unrepaired_drift
 from syncapp.engine.stores.targets import DesiredStore, StoreRecord, StoreTarget
@@ -29,6 +30,7 @@ class StoreDecision:
     drift: Divergence | None = None
     delays_writes: Verdict | None = None  # Holds up a write, and says nothing of what was written.
     is_unseen: bool = False
+    relapses: int | None = None  # The count, if it has been taken.
 
 
 def decide_store(
@@ -135,14 +137,18 @@ def _wanted(
     is_needed = any(not (d.block or d.id in snapshot.ungranted) for d in target.dependants)
     found = drift.detail if drift else ""
     is_only_repair = drift is not None and row.written_digest == wanted.digest
+    relapses = count_relapses(row, drift, snapshot.now, snapshot.interval)
+    waits_to_repair = drift is not None and is_only_repair and row.overwrite != drift.key
     may_write = False
     if not (seen or is_needed):
         obstacle = Verdict(State.BLOCKED, Cause.STORE_MISSING, "All its deliveries are blocked.")
     elif target.is_paused:
         obstacle = Verdict(State.BLOCKED, Cause.PAUSED, found)
-    elif drift and is_only_repair and not snapshot.repairs_drift and row.overwrite != drift.key:
+    elif waits_to_repair and not snapshot.repairs_drift:
         detail = f"{found} Overwrite it on the tenant's Stores page."
         obstacle = Verdict(State.BLOCKED, Cause.DRIFTED, detail)
+    elif waits_to_repair and is_resting(row, relapses, snapshot.now):
+        obstacle = Verdict(State.BLOCKED, Cause.DRIFT_RECURS, found)
     elif seen and seen.deleting_since:
         obstacle = Verdict(
             State.PENDING, Cause.DRIFTED, f"{found} It is restored once it has gone."
@@ -153,7 +159,9 @@ def _wanted(
     else:
         obstacle = Verdict(State.PENDING, Cause.DRIFTED, found) if drift else _waiting(row)
         may_write = not (row.attempted == wanted.digest and snapshot.in_backoff(row))
-    return StoreDecision(target, seen, obstacle, "write" if may_write else None, drift)
+    return StoreDecision(
+        target, seen, obstacle, "write" if may_write else None, drift, relapses=relapses
+    )
 
 
 def _waiting(row: StoreRecord) -> Verdict:

@@ -13,6 +13,7 @@ from portal.documents.rendering import TENANT_LABEL
 from portal.mappings.states import Cause
 from syncapp.engine.decisions import DEFAULT_INTERVAL, backoff, state_after_refusal
 from syncapp.engine.divergence import Divergence
+from syncapp.engine.relapses import is_known_fight
 from syncapp.engine.stores.deciding import StoreDecision
 from syncapp.engine.stores.drift import content_of
 from syncapp.engine.stores.targets import StoreTarget
@@ -21,7 +22,7 @@ from syncapp.kube.writes import WriteRefused
 
 # All but `overwrite`, which an admin may set during a pass.
 FIELDS = (
-    *("tenant", "uid", "generation", "written_digest", "divergence"),
+    *("tenant", "uid", "generation", "written_digest", "divergence", "repaired_at", "relapses"),
     *("state", "cause", "detail", "attempted", "attempts", "retry_at"),
 )
 
@@ -72,11 +73,11 @@ class StoreOutcome:
         row, key = self.target.row, drift.key if drift else ""
         if key == row.divergence:
             return
-        if drift:
-            self.tell("drift", finding=drift.detail, fields=drift.fields, managers=drift.managers)
-        else:
+        if not drift:
             self.tell("restore", digest=row.written_digest)
             self.was_restored = True
+        elif not is_known_fight(row, drift):
+            self.tell("drift", finding=drift.detail, fields=drift.fields, managers=drift.managers)
         row.divergence = key
 
     def is_now(self, state: str, cause: Cause = Cause.NONE, detail: str = "") -> None:
@@ -108,6 +109,8 @@ def of_decision(decision: StoreDecision) -> StoreOutcome:
     elif decision.is_unseen:
         outcome.is_now("unknown", Cause.NOT_OBSERVED, "The portal cannot list stores there.")
     elif decision.obstacle:
+        if decision.relapses is not None:
+            decision.target.row.relapses = decision.relapses
         if decision.drift:
             outcome.diverges(decision.drift)
         outcome.is_now(*decision.obstacle)

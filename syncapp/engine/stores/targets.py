@@ -31,6 +31,8 @@ class StoreRecord:
     generation: int = 0
     written_digest: str = ""
     divergence: str = ""
+    repaired_at: datetime | None = None
+    relapses: int = 0
     overwrite: str = ""
     state: str = "pending"
     cause: str = ""

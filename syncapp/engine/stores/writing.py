@@ -46,6 +46,8 @@ class StoreWriter(Writer[StoreDecision, StoreOutcome]):
             written = await self._api.write(manifest, over=seen)
             refuse_if_altered(wanted.spec, written.spec)
             self.left_work = True
+            if decision.drift:
+                target.row.repaired_at = self.now()
             return outcomes.of_write(target, written, wanted.digest)
         outcome = StoreOutcome(target)
         if seen and not await self._api.is_in_use(target.name):

@@ -5,11 +5,11 @@ from dataclasses import fields
 from functools import cache
 from uuid import UUID
 
+from portal.changes.known_clusters import known_reserved_namespaces
 from portal.documents.places import Place
 from portal.documents.platform.backend import MANAGED_STORE_PREFIX, Route
 from portal.documents.specs import spec_digest
 from portal.fleet.models import Backend
-from portal.fleet.profiles import reserved_namespaces
 from portal.mappings.records import DeliveryRecord
 from portal.policy.grants import any_matches, namespace_patterns
 from portal.policy.tenant_stores import TenantStore
@@ -23,14 +23,16 @@ COLUMNS = [field.name for field in fields(StoreRecord) if field.name != "tenant"
 
 
 def load_targets(work: Work) -> list[StoreTarget]:
-    rows = {
-        StoreName("SecretStore", row.namespace, row.name): row
-        for row in work.cluster.managed_stores.all()
-    }
     named: dict[StoreName, list[DeliveryRecord]] = defaultdict(list)
     for delivery in work.snapshot.deliveries:
         if delivery.spec["secretStoreRef"]["name"].startswith(MANAGED_STORE_PREFIX):
             named[StoreName.used_by(delivery.spec, delivery.namespace)].append(delivery)
+    stored = work.cluster.managed_stores.all()
+    if work.is_partial:
+        stored = stored.filter(namespace__in={name.namespace for name in named})
+    rows = {StoreName("SecretStore", row.namespace, row.name): row for row in stored}
+    if work.is_partial:
+        rows = {name: row for name, row in rows.items() if name in named}
     if not (rows or named):
         return []
     parties: list[ManagedStore | DeliveryRecord] = [*rows.values()]
@@ -64,7 +66,7 @@ class _Documents:
             for tenant in tenants.values()
             if not tenant.removed_at
         }
-        self._reserved = reserved_namespaces()
+        self._reserved = known_reserved_namespaces()
         self._wanted = cache(self._render)
 
     def target(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from portal.actors import WORKER
 from portal.audit import log
+from portal.locks import Scope
 from portal.mappings.models import Delivery
 from portal.mappings.operations import release_if_drained, request_refresh
 from portal.records import batches, update_rows
@@ -17,7 +18,8 @@ from syncapp.reconcile.stores.loading import COLUMNS
 def record(lease: Lease, work: Work, outcomes: Iterable[StoreOutcome]) -> None:
     if not (news := [outcome for outcome in outcomes if outcome.is_news]):
         return
-    with log.writing():
+    tenants = {d.tenant_id for outcome in news for d in outcome.target.dependants}
+    with log.writing(Scope.of_worker(tenants)):
         lease.hold()
         _store_rows(work, news)
         entries = [entry for outcome in news for entry in outcome.events]

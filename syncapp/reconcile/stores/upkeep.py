@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from asgiref.sync import sync_to_async
-
 from portal import clock
 from portal.documents.canonical import Json
+from portal.mappings.states import Cause
 from syncapp.engine.decisions import Decision
+from syncapp.engine.relapses import next_repair
 from syncapp.engine.stores import outcomes
 from syncapp.engine.stores.deciding import StoreDecision, decide_store, held_back
 from syncapp.engine.stores.outcomes import StoreOutcome
@@ -15,8 +15,9 @@ from syncapp.engine.stores.writing import StoreWriter
 from syncapp.kube.client import KubeClient
 from syncapp.kube.secret_stores import ObservedStore, SecretStores
 from syncapp.kube.stores import StoreName
+from syncapp.reconcile.database import in_database
 from syncapp.reconcile.leases import Lease
-from syncapp.reconcile.loading import Work
+from syncapp.reconcile.loading import NeedsFullPass, Work
 from syncapp.reconcile.stores import recording
 from syncapp.reconcile.stores.loading import load_targets
 
@@ -34,13 +35,18 @@ class StoreUpkeep:
     async def look(self, readable: list[str]) -> None:
         """Decide about each store, and record what was seen. Without any, this costs one query."""
         snapshot, draining = self._snapshot, self._work.cluster.is_draining
-        targets = await sync_to_async(load_targets)(self._work)
+        targets = await in_database(load_targets, self._work)
         if targets and snapshot.api_version:
             self._listed = await self._api.list_all(readable)
         self._decisions = [
             decide_store(target, self._listed, snapshot, draining=draining) for target in targets
         ]
-        await self._record([outcomes.of_decision(decision) for decision in self._decisions])
+        found = [outcomes.of_decision(decision) for decision in self._decisions]
+        # What becomes of a store depends on all its deliveries, unless it is as it should be.
+        is_amiss = any(d.obstacle or d.action for d in self._decisions)
+        if self._work.is_partial and (is_amiss or any(outcome.is_news for outcome in found)):
+            raise NeedsFullPass
+        await self._record(found)
 
     def hold_back(self, decisions: list[Decision]) -> list[Decision]:
         return held_back(decisions, self._decisions)
@@ -61,6 +67,8 @@ class StoreUpkeep:
                 yield now
             elif row.retry_at and row.retry_at > now:
                 yield row.retry_at
+            elif row.cause == Cause.DRIFT_RECURS:
+                yield next_repair(row, row.relapses)
 
     async def act(self) -> None:
         writer = StoreWriter(self._api, self._snapshot, clock.now)
@@ -70,8 +78,8 @@ class StoreUpkeep:
 
     async def _record(self, found: list[StoreOutcome]) -> None:
         if any(outcome.is_news for outcome in found):
-            await sync_to_async(recording.record)(self._lease, self._work, found)
+            await in_database(recording.record, self._lease, self._work, found)
 
     async def _record_writes(self, found: list[StoreOutcome]) -> bool:
         await self._record(found)
-        return await sync_to_async(self._lease.requests)() != self._work.requests
+        return await in_database(self._lease.requests) != self._work.requests

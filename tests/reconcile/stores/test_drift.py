@@ -5,6 +5,7 @@ import pytest
 from portal.refusals import Conflict
 from portal.stores.models import ManagedStore
 from portal.stores.operations import overwrite_store
+from syncapp.engine.relapses import PATIENCE
 from tests.reconcile.stores.support import (
     OTHER_ROLE,
     edit_store,
@@ -72,3 +73,24 @@ def test_where_drift_is_only_reported_an_admin_overwrites(written):
         site.settle("applied")
         passes(site)
         assert "controller" not in store(site)["spec"]
+
+
+def test_a_rival_that_undoes_each_repair_of_a_store_is_named(written):
+    for _ in range(PATIENCE + 1):
+        edit_store(written, {"spec": {"controller": "elsewhere"}})
+        passes(written, 2)
+
+    assert written.state() == ("blocked", "drift-recurs")
+    assert "was edited by" in written.delivery().detail
+    assert passes(written) == []
+
+
+def test_a_partial_pass_leaves_a_store_that_is_amiss_to_a_full_one(written):
+    written.commit("second")
+    assert written.run_asked_pass()
+    assert written.state("second") == ("applied", "")
+
+    edit_store(written, {"spec": {"controller": "elsewhere"}})
+    written.commit("third")
+    assert not written.run_asked_pass()
+    assert written.object("third") is None

@@ -91,6 +91,7 @@ ACCESS = {
     "api:tenant-resume": {"POST": Access(ADMIN, TENANT)},
     "api:tenant-mappings": {"GET": Access(READERS)},
     "api:mapping-list": LIST,
+    "api:mapping-summaries": LIST,
     "api:mapping-detail": {
         "GET": Access(READERS),
         "PUT": Access(EDITORS, body=_mapping),

@@ -12,7 +12,7 @@ spec:
       {{- include "portal.selector" $web | nindent 6 }}
   template:
     {{- include "portal.pod" $web | nindent 4 }}
-          args: [run, web, --bind, "0.0.0.0:8000", --processes, {{ quote .Values.web.processes }}]
+          args: [run, web, --bind, ":8000", --processes, {{ quote .Values.web.processes }}]
           ports:
             - {name: http, containerPort: 8000}
           startupProbe:
@@ -36,6 +36,7 @@ kind: Service
 metadata:
   {{- include "portal.metadata" $web | nindent 2 }}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector:
     {{- include "portal.selector" $web | nindent 4 }}
   ports:

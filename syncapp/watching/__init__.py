@@ -1,0 +1,1 @@
+"""Watches clusters, and asks for a pass over what has changed. It decides nothing itself."""
