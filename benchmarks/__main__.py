@@ -1,7 +1,17 @@
 import argparse
 from importlib import import_module
 
-SUITES = ("delivery", "fleet", "pages", "catalogue", "convert", "audit", "load")
+SUITES = (
+    "delivery",
+    "estate",
+    "watching",
+    "fleet",
+    "pages",
+    "catalogue",
+    "convert",
+    "audit",
+    "load",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--only", choices=SUITES, action="append")

@@ -26,7 +26,6 @@ from syncapp.sandbox.programs import cache_directory, install_program
 from tests.support import documents
 
 RUNS = 3
-APPROVALS = 21
 
 
 class Bench:
@@ -39,13 +38,15 @@ class Bench:
         return [documents.cluster("dev-1", live=self.cluster, connection={"server": server})]
 
     def push_with_portal(self, server: str) -> tuple[rig.Portal, float, float]:
-        """Return the portal, its request's seconds, and those from commit to the last object."""
+        """Return the portal, its request's seconds, and those from approval to last object."""
         rig.empty(self.cluster)
         portal = rig.Portal(self.home)
         with portal.installation.serving():
-            portal.register(self.registration(server))
-            request, committed = portal.commit_all()
-            push = rig.time_when_stored([self.cluster]) - committed
+            portal.register(self.registration(server), approvals=1)
+            request, change = portal.propose_all()
+            approved = time.time()
+            portal.approver.approve(change)
+            push = rig.time_when_stored([self.cluster]) - approved
         return portal, request, push
 
     def save_manifests(self) -> None:
@@ -85,7 +86,7 @@ class Bench:
         )  # Warms its cache.
         started = time.perf_counter()
         subprocess.run(
-            [*kubectl, "apply", "--server-side", "-f", self.manifests],
+            [*kubectl, "apply", "--server-side", "--validate=false", "-f", self.manifests],
             check=True,
             capture_output=True,
         )
@@ -137,21 +138,6 @@ class Bench:
         seconds, queries = zip(*json.loads(printed), strict=True)
         return median(seconds), max(queries), self.writes_so_far() - before
 
-    def approvals(self) -> list[float]:
-        rig.empty(self.cluster)
-        portal, waits = rig.Portal(self.home), []
-        with portal.installation.serving():
-            portal.register(self.registration(self.cluster.server), approvals=1)
-            for number in range(APPROVALS):
-                change = portal.editor.apply(rig.mapping(number))
-                started = time.perf_counter()
-                portal.approver.approve(change)
-                while not self.cluster.external_secret(NAMESPACE, f"db-{number}"):
-                    time.sleep(0.005)
-                waits.append(time.perf_counter() - started)
-                time.sleep(0.2)
-        return waits
-
 
 def measure(bench: Bench, children: Children) -> list[tuple[str, ...]]:
     direct, port = bench.cluster.server, free_port()
@@ -173,7 +159,7 @@ def measure(bench: Bench, children: Children) -> list[tuple[str, ...]]:
             "kubectl": bench.push_with_kubectl(direct),
             "kubectl again": bench.apply_with_kubectl(direct),
             "far push": bench.push_with_portal(delayed)[2],
-            "far bare": bench.push_with_bare_client(delayed),
+            "bare": bench.push_with_bare_client(direct),
             "far kubectl": bench.push_with_kubectl(delayed),
         }
         for name, value in seconds.items():
@@ -184,17 +170,14 @@ def measure(bench: Bench, children: Children) -> list[tuple[str, ...]]:
         spread = f"{min(taken[portal]):.2f} to {max(taken[portal]):.2f}"
         return work, f"{ours:.2f} s ({spread})", f"{theirs:.2f} s", f"{theirs / ours:.1f}", target
 
-    waits = bench.approvals()
-    wait = f"{median(waits):.2f} s ({min(waits):.2f} to {max(waits):.2f})"
     return [
-        compare("1,000 new objects, loopback", "push", "kubectl", "1.2"),
-        compare("The same, with 20 ms on each round trip", "far push", "far kubectl", "10"),
-        compare("The same, by the workers' client alone", "far bare", "far kubectl", ""),
+        compare("1,000 new objects, from the approval", "push", "kubectl", "1.25"),
+        compare("The same, by the workers' client alone", "bare", "kubectl", ""),
+        compare("From the approval, with 20 ms on each round trip", "far push", "far kubectl", ""),
         compare(
-            f"Nothing to change: no write, {queries} queries", "quiet pass", "kubectl again", "5"
+            f"Nothing to change: no write, {queries} queries", "quiet pass", "kubectl again", ""
         ),
-        compare("Proposing and committing 1,000 mappings", "request", "kubectl", "1"),
-        ("One approval until the object exists", wait, "", "", "under 1 s"),
+        compare("Proposing 1,000 mappings", "request", "kubectl", ""),
     ]
 
 

@@ -33,6 +33,10 @@ def push(
 
         # Memory peaks when full clusters are listed, so wait for that too.
         before = looked_at()
+        portal.installation.python(
+            "from portal.fleet import models, wakeups\n"
+            "wakeups.request_pass([cluster.id for cluster in models.Cluster.objects.all()])"
+        )
         wait_until(lambda: not set(looked_at()) & set(before), "a pass over each full cluster")
         peak = rig.peak_megabytes(worker.pid)
     for cluster in answering:

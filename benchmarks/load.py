@@ -1,24 +1,24 @@
-"""Many clients at once on each database, and 100,000 deliveries: python -m benchmarks.load"""
+"""Many clients at once on each database, beside 0.2.0: python -m benchmarks.load"""
 
 import argparse
+import io
 import itertools
-import json
-import os
+import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
 from pathlib import Path
 from statistics import median, quantiles
 
 from benchmarks import rig
 from benchmarks.rig import NAMESPACE
 from portal.documents.canonical import Json
-from portal.processes import Children, wait_until
+from portal.processes import wait_until
 from syncapp.sandbox import Sandbox, SandboxCluster
 from tests.support import documents
 from tests.support.processes import ApiClient, Installation
@@ -26,7 +26,7 @@ from tests.support.servers import postgres_server, redis_server
 
 DATABASES = ("SQLite", "PostgreSQL")
 STEPS = ("read", "propose", "approve")
-MAPPINGS_IN_A_CHANGE = 1000
+CODES, RELEASE = ("0.2.0", "this"), "57c84a5"
 PATIENCE = 1800
 
 
@@ -140,114 +140,37 @@ def crowd(
     )
 
 
-def peak_memory(pid: int) -> str:
-    return f"{rig.peak_megabytes(pid):,} MB"
-
-
-def large_fleet(
-    installation: Installation, clusters: list[SandboxCluster], deliveries: int
-) -> list[tuple[str, ...]]:
-    """Every mapping goes to every cluster, and one worker does it all."""
-    mappings = [rig.mapping(number) for number in range(deliveries // len(clusters))]
-    admin, editor = installation.add_users({"admin": ["platform-admin"], "editor": []}).values()
-    with Children() as children:
-        installation.start_web(children)
-        admin.apply(*platform(clusters, ["editor"], approvals=0))
-        started = time.perf_counter()
-        for first in range(0, len(mappings), MAPPINGS_IN_A_CHANGE):
-            editor.apply(*mappings[first : first + MAPPINGS_IN_A_CHANGE])
-        committed = time.perf_counter()
-        worker = installation.start_worker(children)
-        wait_for_writes(admin, len(mappings) * len(clusters))
-        pushed, memory = time.perf_counter(), peak_memory(worker.pid)
-        assert [rig.stored(cluster) for cluster in clusters] == [len(mappings)] * len(clusters)
-
-    rows = [
-        ("Committing them", f"{committed - started:.1f} s", ""),
-        ("Writing them all, from the worker's start", f"{pushed - committed:.1f} s", memory),
-    ]
-    installation.python("from benchmarks import load; load.settle()")
-    for count, where in ((1, "one cluster"), (len(clusters), "every cluster")):
-        printed = installation.python(f"from benchmarks import load; load.time_passes({count})")
-        rows.append((f"Then, with nothing to write, a pass over {where}", *json.loads(printed)))
-    return rows
-
-
-def settle() -> None:
-    """No operator runs. Record that for every delivery, so that later passes have no news."""
-    from portal.fleet.models import ClusterStatus
-    from syncapp.engine.snapshot import OPERATOR_PATIENCE
-
-    time.sleep(OPERATOR_PATIENCE.total_seconds())
-    time_passes(ClusterStatus.objects.count())
-
-
-def time_passes(clusters: int) -> None:
-    """Run in an installation's own process. Print the seconds and the peak memory as JSON."""
-    from django.utils import timezone
-    from syncapp.reconcile.dispatcher import Dispatcher
-
-    import syncapp.worker  # noqa: F401 (It sets the process up as a worker's.)
-    from portal.fleet.models import ClusterStatus
-
-    statuses = ClusterStatus.objects.order_by("pk")
-    wait_until(
-        lambda: not statuses.filter(lease_expires_at__gt=timezone.now()).exists(),
-        "the worker's leases to end",
-    )
-    due = statuses.filter(pk__in=list(statuses.values_list("pk", flat=True)[:clusters]))
-    started = timezone.now()
-    tomorrow = started + timedelta(days=1)
-    statuses.update(due_at=tomorrow)
-    due.update(due_at=started)
-    done = due.filter(observed_at__gte=started, error="", lease=None)
-    dispatcher = Dispatcher()
-
-    def are_done() -> bool:
-        time.sleep(0.1)
-        # Put off the follow-up passes that would look for the operator's answer.
-        return done.update(due_at=tomorrow) == clusters
-
-    wait_until(are_done, "the passes", PATIENCE)
-    took = (timezone.now() - started).total_seconds()
-    dispatcher.stop()
-    print(json.dumps([f"{took:.1f} s", peak_memory(os.getpid())]))
+def as_released(installation: Installation, home: Path) -> None:
+    """Have it run the code of 0.2.0, from this repository's history."""
+    if not (code := home / "0.2.0").exists():
+        archive = subprocess.run(["git", "archive", RELEASE], check=True, capture_output=True)  # noqa: S607
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(code, filter="data")
+    installation.env |= {"PYTHONPATH": str(code), "PYTHONSAFEPATH": "1"}
+    installation.data.mkdir(mode=0o700)  # It makes a database of its own.
 
 
 def main(argv: Sequence[str] = ()) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.load")
-    parser.add_argument("--clients", type=int, default=50, help="2 or more; 0 skips that part")
-    parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--deliveries", type=int, default=100_000, help="0 skips that part")
-    parser.add_argument("--clusters", type=int, default=10)
-    parser.add_argument("--database", choices=DATABASES, default="PostgreSQL", help="for those")
+    parser.add_argument("--clients", type=int, default=50, help="2 or more")
+    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--database", choices=DATABASES, action="append")
+    parser.add_argument("--code", choices=CODES, action="append")
     size = parser.parse_args(argv)
 
     with tempfile.TemporaryDirectory() as folder, Sandbox(folder, print) as sandbox:
         home, rows = Path(folder), []
-        if size.clients:
-            for database in DATABASES:
-                with installation_on(database, home) as portal, new_clusters(sandbox, 1) as [one]:
-                    rows.append((database, *crowd(portal, one, size.clients, size.seconds)))
-            rig.print_table(
-                f"{size.clients} clients for {size.seconds} s: no request failed, and every change "
-                "arrived once (times are the median and the 99th percentile)",
-                ("Database", "Requests", "Changes", *map(str.capitalize, STEPS)),
-                rows,
-            )
-        if size.deliveries:
-            # Without timed passes, which would compete with the work that is measured.
-            with (
-                installation_on(size.database, home, PORTAL_SYNC_INTERVAL="86400") as portal,
-                new_clusters(sandbox, size.clusters) as clusters,
-            ):
-                rows = large_fleet(portal, clusters, size.deliveries)
-            rig.print_table(
-                f"{size.deliveries:,} deliveries on {size.clusters} API servers, "
-                f"with {size.database} and one worker",
-                ("Work", "Time", "Worker's peak memory"),
-                rows,
-            )
+        for database, code in itertools.product(size.database or DATABASES, size.code or CODES):
+            with installation_on(database, home) as portal, new_clusters(sandbox, 1) as [one]:
+                if code == "0.2.0":
+                    as_released(portal, home)
+                rows.append((database, code, *crowd(portal, one, size.clients, size.seconds)))
+        rig.print_table(
+            f"{size.clients} clients for {size.seconds} s: no request failed, and every change "
+            "arrived once (times are the median and the 99th percentile)",
+            ("Database", "Code", "Requests", "Changes", *map(str.capitalize, STEPS)),
+            rows,
+        )
 
 
 if __name__ == "__main__":

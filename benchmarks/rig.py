@@ -1,10 +1,13 @@
 """What the benchmarks of delivery share: a portal, its mappings, and a count of stored objects."""
 
+import os
 import re
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
 import yaml
@@ -36,15 +39,20 @@ class Portal:
             documents.tenant(members=members),
             *clusters,
         )
-        while not all(c["status"]["observedAt"] for c in self.admin.everything("clusters/")):
+        while not all(c["status"]["watched"] for c in self.admin.everything("clusters/")):
             time.sleep(0.2)
+        time.sleep(2)  # For the full pass and the survey that follow the start of a watch.
+
+    def propose_all(self, first: int = 0) -> tuple[float, Json]:
+        """Return how long the request took, and the change."""
+        text = yaml.dump_all(mapping(first + number) for number in range(OBJECTS))
+        started = time.perf_counter()
+        change = self.editor.call("POST", "apply/", text)
+        return time.perf_counter() - started, change
 
     def commit_all(self) -> tuple[float, float]:
         """Return how long the request took, and the time of its commit."""
-        text = yaml.dump_all(mapping(number) for number in range(OBJECTS))
-        started = time.perf_counter()
-        change = self.editor.call("POST", "apply/", text)
-        took = time.perf_counter() - started
+        took, change = self.propose_all()
         assert change["state"] == "committed"
         return took, datetime.fromisoformat(change["decidedAt"]).timestamp()
 
@@ -77,7 +85,32 @@ def peak_megabytes(pid: int) -> int:
     return int(peak[1]) // 1000
 
 
+def processor_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def only_child(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def meanwhile(work: Callable[[], object], other: Callable[[], object]) -> tuple[float, list[float]]:
+    """Return the seconds of `work`, and those of `other`, which is repeated all the while."""
+    with ThreadPoolExecutor(1) as thread:
+        running, waits = thread.submit(seconds_of, work), []
+        while not running.done():
+            waits.append(seconds_of(other))
+            time.sleep(0.2)
+    return running.result(), waits
+
+
 def print_table(title: str, header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:
     print(f"\n{title}\n")
-    for row in (header, ("---",) * len(header), *rows):
+    for row in chain([header, ("---",) * len(header)], rows):
         print(f"| {' | '.join(row)} |", flush=True)

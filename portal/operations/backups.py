@@ -101,7 +101,7 @@ def _write_tables(archive: ZipFile) -> Manifest:
         sequence=head.sequence,
         hash=head.hash,
         key_check=KeyCheck.objects.get().ciphertext,
-        signing_key=load_keyring().signing.public,
+        signing_key=load_keyring(may_write=not disk.is_full()).signing.public,
         migrations=[list(node) for node in Schema().newest],
         rows=rows,
     )

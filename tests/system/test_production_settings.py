@@ -116,7 +116,7 @@ def test_everything_that_streams_rows_works_behind_pgbouncer(tmp_path):
             "    print(client.get(f'/audit/{report}/', {'tenant': 'payments'}).status_code)\n"
         )
         assert pages.split() == ["200"] * 4
-        export = admin.request("GET", "audit/exports/exposure.csv")
+        export = admin.request("GET", "audit/exposure.csv")
         assert (export.status, export.data.count(b"payments/dev/db")) == (200, 120)
         installation.succeeds("backup", tmp_path / "backup.zip")
 

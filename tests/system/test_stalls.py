@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 import urllib3
 
+from portal.audit.chain import first_break
+from portal.documents.canonical import canonical_json
 from portal.processes import Children, wait_until
 from tests.support import documents
 from tests.support.processes import COMMAND, ApiClient, Installation
@@ -119,9 +121,7 @@ def test_two_tenants_and_an_admin_at_once_leave_one_chain_and_no_lapsed_grant(in
             admin.apply(documents.tenant(members=members))
 
         events = admin.everything("audit/events/", limit=1000)
-        sequences = [event["content"]["sequence"] for event in events]
-        assert sequences == list(range(len(events), 0, -1))
-        installation.succeeds("audit", "verify")
+        assert first_break((canonical_json(e["content"]), e["hash"]) for e in events[::-1]) is None
 
 
 def cap_memory(web, megabytes):

@@ -110,7 +110,7 @@ def test_a_role_without_watch_is_polled_and_posture_gives_the_fix(open_site):
     posture = wait_until(
         lambda: [
             check
-            for check in site.admin.get("clusters/dev-1/posture/")["checks"]
+            for check in site.admin.get("clusters/dev-1/posture/")["findings"]
             if "Without watch" in (check["detail"] or "")
         ],
         "the posture",
