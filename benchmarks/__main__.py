@@ -3,6 +3,7 @@ from importlib import import_module
 
 SUITES = (
     "delivery",
+    "latency",
     "estate",
     "watching",
     "fleet",

@@ -115,9 +115,7 @@ def main(argv: Sequence[str] = ()) -> None:
     with tempfile.TemporaryDirectory() as home:
         for database in size.database or DATABASES:
             title = f"{size.clusters} clusters of 100 deliveries, on {database}"
-            rig.print_table(
-                title, ("Work", "Time"), list(measure(database, Path(home), size.clusters))
-            )
+            rig.print_table(title, ("Work", "Time"), measure(database, Path(home), size.clusters))
 
 
 if __name__ == "__main__":

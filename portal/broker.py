@@ -2,6 +2,7 @@
 
 import logging
 import ssl
+import threading
 from collections.abc import Iterable
 from functools import cache, partial
 from typing import Any
@@ -19,6 +20,8 @@ QUEUES = {
     "notifications": ("send-mail", "send-webhooks"),
     DEFAULT_QUEUE: (),
 }
+
+_thread = threading.local()  # Each keeps its connection, which costs more than many messages.
 
 logger = logging.getLogger(__name__)
 
@@ -78,13 +81,19 @@ def queue_of(kind: str) -> str:
 
 def enqueue(kind: str, subjects: Iterable[object]) -> bool:
     """Send one task for each subject. Workers find overdue work anyway, so this may fail."""
-    app = celery_app()
+    subjects, was_connected = list(subjects), hasattr(_thread, "producer")
     try:
-        with app.connection_for_write(transport_options={"max_retries": 0}) as connection:
-            send = partial(app.send_task, connection=connection, retry=False, ignore_result=True)
-            for subject in subjects:
-                send(task_name(kind), [str(subject)], queue=queue_of(kind))
+        if not was_connected:
+            connection = celery_app().connection_for_write(transport_options={"max_retries": 0})
+            _thread.producer = celery_app().amqp.Producer(connection, auto_declare=False)
+        send = partial(celery_app().send_task, retry=False, ignore_result=True)
+        for subject in subjects:
+            send(task_name(kind), [str(subject)], queue=queue_of(kind), producer=_thread.producer)
     except Exception as error:
+        if producer := vars(_thread).pop("producer", None):
+            producer.connection.collect()
+        if was_connected:  # The broker may have restarted or moved since.
+            return enqueue(kind, subjects)
         logger.warning("No task was sent, so the work may wait: %s", type(error).__name__)
         return False
     return True

@@ -22,6 +22,10 @@ class Channel(filesystem.Channel):
         draft.write_text(dumps(payload))
         draft.rename(draft.with_suffix(f".{queue}.msg"))
 
+    def _size(self, queue: str) -> int:
+        """Kombu asks whenever it declares a queue, and does nothing with the answer."""
+        return 0
+
     def _get(self, queue: str, timeout: float | None = None) -> Any:
         for path in sorted(Path(self.data_folder_in).glob(f"*.{queue}.msg")):
             try:

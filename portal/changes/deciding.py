@@ -25,7 +25,7 @@ _EXPIRY = Actor.system("expiry")
 
 def found(actor: Actor, entry: log.Entry, change_id: uuid.UUID) -> Change:
     entry.subject = Ref("Change", str(change_id))
-    change = change_for(actor, change_id)
+    change = change_for(actor, change_id, requests=False)
     entry.subject, entry.change_id = change.ref, change.id
     return change
 
@@ -38,7 +38,7 @@ def locked(
     seen = seen or found(actor, entry, change_id)
     with writing_for(seen.reviewing_tenant):
         actor = with_current_roles(actor)
-        yield actor, change_for(actor, change_id)
+        yield actor, change_for(actor, change_id, requests=False)
 
 
 @contextmanager

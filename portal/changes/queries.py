@@ -78,8 +78,10 @@ def changes_for(actor: Actor) -> QuerySet[Change]:
     return _visible_changes(actor).defer(*HEAVY_FIELDS).order_by("-created_at")
 
 
-def change_for(actor: Actor, change_id: uuid.UUID) -> Change:
-    if change := with_requests(_visible_changes(actor)).filter(id=change_id).first():
+def change_for(actor: Actor, change_id: uuid.UUID, *, requests: bool = True) -> Change:
+    """With `requests`, it has those for changes that are open."""
+    changes = _visible_changes(actor).filter(id=change_id)
+    for change in with_requests(changes) if requests else changes:
         return change
     raise NotFound("change")
 

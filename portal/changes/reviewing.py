@@ -7,7 +7,6 @@ from portal.audit import log
 from portal.changes.committing import close, commit
 from portal.changes.deciding import found, locked, plan_to_commit, require_pending
 from portal.changes.models import Approval, Change, Comment
-from portal.changes.queries import possible_approvers
 from portal.changes.redescribing import plan_ahead
 from portal.changes.standing import Standing, omissions
 from portal.refusals import Conflict, Forbidden
@@ -21,22 +20,26 @@ def approve(actor: Actor, change_id: uuid.UUID, digest: str, *, plan_digest: str
         may_commit = holds_approving_role(actor, seen) and digest == seen.digest
         ahead = plan_ahead(seen) if may_commit else None
         with locked(actor, entry, change_id, seen) as (actor, change):
-            _require_reviewer(actor, change, digest, plan_digest)
+            standing = _require_reviewer(actor, change, digest, plan_digest)
             plan = plan_to_commit(actor, change, plan_digest, ahead)
             if not isinstance(plan, Conflict):
                 if omitted := omissions(change):
                     message = f"The rule now needs a {omitted[0].field}, which its author must add."
                     raise Conflict(message, code=omitted[0].code)
-                _add_approval(actor, change, entry)
-                if (standing := Standing(change)).is_enough:
+                _add_approval(actor, standing, entry)
+                if standing.is_enough:
                     commit(actor, change, plan, [a.approver.username for a in standing.approvals])
                 return change
         raise plan
 
 
-def _add_approval(actor: Actor, change: Change, entry: log.Entry) -> None:
-    if all(approval.approver_id != actor.id for approval in Standing(change).approvals):
-        Approval.objects.create(change=change, approver_id=actor.user_id, digest=change.digest)
+def _add_approval(actor: Actor, standing: Standing, entry: log.Entry) -> None:
+    change = standing.change
+    if all(approval.approver_id != actor.id for approval in standing.approvals):
+        approver = standing.eligible[actor.user_id]
+        standing.add(
+            Approval.objects.create(change=change, approver=approver, digest=change.digest)
+        )
         entry.detail = {"digest": change.digest}
         log.record(actor, entry)
 
@@ -118,8 +121,9 @@ def _require_approver(actor: Actor, change: Change) -> None:
         actor.require_platform_admin()
 
 
-def _require_reviewer(actor: Actor, change: Change, digest: str, plan_digest: str) -> None:
+def _require_reviewer(actor: Actor, change: Change, digest: str, plan_digest: str) -> Standing:
     _require_approver(actor, change)
     require_pending(change, digest, plan_digest)
-    if all(user.id != actor.id for user in possible_approvers(change)):
+    if actor.id not in (standing := Standing(change)).eligible:
         raise Forbidden("You became an approver after this change was proposed.")
+    return standing

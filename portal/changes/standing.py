@@ -48,6 +48,12 @@ class Standing:
     def given(self) -> list[Approval]:
         return list(self.change.approvals.select_related("approver"))
 
+    def add(self, approval: Approval) -> None:
+        """Count one that an eligible approver has just given."""
+        self.given.append(approval)
+        if self._stands(approval.approver_id, approval.created_at):
+            self._last_words[approval.approver_id] = approval
+
     @property
     def approvals(self) -> list[Approval]:
         return [approval for approval in self._last_words.values() if approval]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -149,6 +149,10 @@ class Schema(BaseModel):
         unknown = [name for name in data if name not in known][:_MAX_UNKNOWN_FIELDS]
         present = {name: data[name] for name in known if data.get(name) is not None}
         return present | dict.fromkeys(unknown)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """Pydantic copies each default for each document, and no document is ever altered."""
+        return self
 
     def normalised(self) -> Json:
         """Leave out what is at its default, so that a new optional field moves no digest."""

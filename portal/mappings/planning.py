@@ -73,8 +73,8 @@ class DeliveryPlanner:
         return existing
 
     def _places(self, document: MappingDocument, only: Collection[str] | None) -> list[Place]:
-        places = (p for d in document.spec.destinations for p in self.estate.places(d))
-        return list(dict.fromkeys(p for p in places if only is None or p.cluster in only))
+        places = (p for d in document.spec.destinations for p in self.estate.places(d, only))
+        return list(dict.fromkeys(places))
 
     def _wanted(
         self, subject: Subject, document: MappingDocument, place: Place, delivery: Delivery | None

@@ -1,7 +1,7 @@
 """The platform's documents taken together, and the places to which they send a mapping."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -75,9 +75,13 @@ class Estate:
         named = (cluster.spec.operator_namespaces for cluster in self.clusters.values())
         return known.reserved_namespaces(self.profiles.values()).union(*named)
 
-    def places(self, destination: Destination) -> Iterator[Place]:
+    def places(
+        self, destination: Destination, among: Collection[str] | None = None
+    ) -> Iterator[Place]:
         clusters = self._labels_by_environment[destination.environment]
-        for name in clusters.keys() & {destination.cluster} if destination.cluster else clusters:
+        if destination.cluster:
+            among = [destination.cluster] if among is None or destination.cluster in among else []
+        for name in clusters if among is None else sorted(n for n in among if n in clusters):
             if destination.selects(name, clusters[name]):
                 yield Place(destination.environment, name, destination.namespace)
 

@@ -1,9 +1,12 @@
+from functools import cache
 from typing import Any
 
-from pydantic.alias_generators import to_camel
+from pydantic import alias_generators
 from rest_framework import serializers
 
 from portal.actors import Actor
+
+_camel = cache(alias_generators.to_camel)
 
 
 # Fields are declared in snake_case, and answered in camelCase. A docstring here would be
@@ -22,9 +25,9 @@ class Answer(serializers.Serializer[Any]):
         for name, field in super().get_fields().items():
             if isinstance(field, serializers.SerializerMethodField):
                 field.method_name = f"get_{name}"
-            elif name != to_camel(name) and not self.reads_camel_case:
+            elif name != _camel(name) and not self.reads_camel_case:
                 field.source = field.source or name
-            fields[to_camel(name)] = field
+            fields[_camel(name)] = field
         return fields
 
 

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -108,7 +110,11 @@ class ChangeSummarySerializer(Answer):
 
     @extend_schema_field(ApprovalSerializer(many=True))
     def get_approvals(self, change: Change) -> object:
-        return ApprovalSerializer(self._approvals(change), many=True).data
+        return [self._approval.to_representation(a) for a in self._approvals(change)]
+
+    @cached_property
+    def _approval(self) -> ApprovalSerializer:
+        return ApprovalSerializer()
 
     def _approvals(self, change: Change) -> list[Approval]:
         return change.latest_approvals
