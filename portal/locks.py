@@ -5,6 +5,7 @@ SQLite has one writer at a time. On PostgreSQL a transaction takes the advisory 
 
 import threading
 import time
+import traceback
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -25,6 +26,8 @@ _LONGEST_WAIT = {"request": 20.0, "background": 60.0}
 _MOST_STALLED = 4
 _INSTALLATION = ""
 _LOCK_NOT_AVAILABLE = "55P03"
+
+_sqlite_writer = threading.RLock()
 
 
 class Busy(Conflict, OperationalError):
@@ -82,38 +85,47 @@ def take(scope: Scope) -> None:
             cursor.execute(f"SELECT {calls}", [zlib.crc32(name.encode()) for name in names])
 
 
-@contextmanager
-def _timeout(seconds: float) -> Iterator[None]:
-    """Bound the block's waits for locks. On PostgreSQL, enter it inside a transaction."""
-    connection.ensure_connection()
-    run, milliseconds = connection.connection.execute, round(1000 * seconds)
-    if connection.vendor == "postgresql":
-        run(f"SET LOCAL lock_timeout = {milliseconds}")
-        yield
-        run(f"SET LOCAL lock_timeout = {round(1000 * _longest_wait())}")
-        return
-    (usual,) = run("PRAGMA busy_timeout").fetchone()
-    run(f"PRAGMA busy_timeout = {milliseconds}")
-    try:
-        yield
-    finally:
-        run(f"PRAGMA busy_timeout = {usual}")
-
-
 def _longest_wait() -> float:
     return _LONGEST_WAIT["request" if logs.request_id.get() else "background"]
 
 
 @contextmanager
+def _on_postgresql(lock: Callable[[], object], seconds: float) -> Iterator[None]:
+    with transaction.atomic():
+        connection.connection.execute(f"SET LOCAL lock_timeout = {round(1000 * seconds)}")
+        lock()
+        connection.connection.execute(f"SET LOCAL lock_timeout = {round(1000 * _longest_wait())}")
+        yield
+
+
+@contextmanager
+def _on_sqlite(lock: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Threads queue here, since SQLite's own waiting is a poll, ten times a second."""
+    with ExitStack() as stack:
+        if not _sqlite_writer.acquire(timeout=seconds):
+            raise Busy
+        stack.callback(_sqlite_writer.release)
+        connection.ensure_connection()
+        run = connection.connection.execute
+        (usual,) = run("PRAGMA busy_timeout").fetchone()
+        run(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
+        try:
+            stack.enter_context(transaction.atomic())
+        except OperationalError as error:
+            # Or another thread's collector would free the cursor, and wait for this connection.
+            for failure in filter(None, (error, error.__cause__)):
+                traceback.clear_frames(failure.__traceback__)
+            raise
+        finally:
+            run(f"PRAGMA busy_timeout = {usual}")
+        lock()
+        yield
+
+
+@contextmanager
 def _begun(lock: Callable[[], object], seconds: float) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            if connection.vendor == "postgresql":
-                stack.enter_context(transaction.atomic())
-            with _timeout(seconds):
-                if connection.vendor != "postgresql":
-                    stack.enter_context(transaction.atomic())
-                lock()
+        with (_on_postgresql if connection.vendor == "postgresql" else _on_sqlite)(lock, seconds):
             yield
     except OperationalError as error:
         cause = error.__cause__

@@ -94,7 +94,8 @@ def possible_approvers(change: Change) -> list[User]:
         approvers = approvers_since(change.tenant, change.created_at)
     else:
         return []
-    return [user for user in approvers if user.id not in change.author_ids]
+    authors = change.author_ids
+    return [user for user in approvers if user.id not in authors]
 
 
 def changes_awaiting(actor: Actor) -> QuerySet[Change]:

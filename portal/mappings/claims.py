@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
 from django.db.models import Exists, OuterRef, Q
 
@@ -50,7 +51,10 @@ def _bearing(column: str, deliveries: Iterable[Delivery]) -> Iterator[Q]:
 
 def _possible_rivals(deliveries: list[Delivery], reads: Reads) -> Iterable[Delivery]:
     wanted = Delivery.objects.wanted().only("cluster_id", "namespace", "name", "secret_name")
-    conditions = (*_bearing("name", deliveries), *_bearing("secret_name", deliveries))
+    pairs = zip_longest(
+        _bearing("name", deliveries), _bearing("secret_name", deliveries), fillvalue=Q()
+    )
+    conditions = (by_name | by_secret for by_name, by_secret in pairs)
     found = (rival for some in conditions for rival in reads.of(wanted.filter(some), "secret_name"))
     return {rival.pk: rival for rival in found}.values()
 
