@@ -25,16 +25,16 @@ MOST_OF_STRANGERS = 20  # Of all addresses together.
 MOST_OF_A_CALLER = 60
 
 
-def record(actor: Actor, entry: Entry, *, is_stranger: bool = False) -> None:
+def record(actor: Actor, entry: Entry, kind: spool.Kind = "caller") -> None:
     try:
-        if is_stranger:  # A flood stops here, and so does not queue for the head.
+        if kind == "stranger":  # A flood stops here, and so does not queue for the head.
             with locks.without_waiting():
                 if _count_stranger(actor, entry):
                     return
         with locks.without_waiting(lock_head):
-            _record(actor, entry, is_stranger)
+            _record(actor, entry, kind)
     except locks.Busy:
-        spool.put(actor, entry, is_stranger, drain=_drain)
+        spool.put(actor, entry, kind, drain=_drain)
 
 
 def catch_up() -> None:
@@ -54,8 +54,11 @@ def _drain() -> None:
                     _record(*refusal)
 
 
-def _record(actor: Actor, entry: Entry, is_stranger: bool) -> None:
-    (_record_stranger if is_stranger else _record_caller)(actor, entry)
+def _record(actor: Actor, entry: Entry, kind: str) -> None:
+    if kind == "reader":
+        append([(actor, entry)])
+    else:
+        (_record_stranger if kind == "stranger" else _record_caller)(actor, entry)
 
 
 def _is_over() -> Q:
@@ -110,7 +113,7 @@ def _summary(counts: list[FailureCount]) -> Entry:
 def _record_caller(actor: Actor, entry: Entry) -> None:
     _summarise_callers()
     own = RefusalCount.objects.filter(caller=actor.name)
-    detail = {name: value for name, value in entry.detail.items() if name != spool.REFUSED_AT}
+    detail = {name: value for name, value in entry.detail.items() if name != spool.OCCURRED_AT}
     what = [str(entry.subject), entry.reason, str(entry.change_id), detail]
     key = digest_of([actor.token_id, actor.source_address, entry.action, *what])
     if own.filter(key=key).update(repeats=F("repeats") + 1):

@@ -115,9 +115,17 @@ def record_refusal(actor: Actor, entry: Entry, refusal: Refusal) -> None:
         refusal.recorded = True
 
 
+def record_reading(actor: Actor, entry: Entry) -> None:
+    """For an act that changes nothing, and so must not wait for a writer."""
+    if _open.get():
+        record(actor, entry)
+    else:
+        failures.record(actor, entry, "reader")
+
+
 def record_anonymous_failure(actor: Actor, entry: Entry) -> None:
     """Record a stranger's failure, or only count it, so that strangers cannot fill the disk."""
-    failures.record(actor, entry, is_stranger=True)
+    failures.record(actor, entry, "stranger")
 
 
 def summarise_failures() -> None:

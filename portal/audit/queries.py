@@ -48,5 +48,5 @@ def read_events(actor: Actor, filters: Mapping[str, object]) -> QuerySet[AuditEv
         if "change_id" in wanted:
             _require_uuid(wanted["change_id"])
         entry.detail = {"filtered_by": sorted(wanted)}
-        log.record(actor, entry)
+        log.record_reading(actor, entry)
     return visible_events(actor).filter(**wanted).order_by("-sequence")

@@ -1,4 +1,4 @@
-"""Refusals that found the log busy. They wait as files, so that they outlast the process."""
+"""Refusals and readings that found the log busy. They wait as files, so that they outlast the process."""
 
 import fcntl
 import json
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 from uuid import UUID
 
 from django.conf import settings
@@ -22,7 +23,8 @@ from portal.documents.fields import Ref
 from portal.keyfiles import write_whole
 from portal.records import batches as in_batches
 
-REFUSED_AT = "refused_at"
+OCCURRED_AT = "occurred_at"
+Kind = Literal["stranger", "caller", "reader"]
 
 _ACTOR_FIELDS = ("type", "id", "name", "token_id", "source_address", "request_id")
 _draining = threading.Lock()
@@ -41,18 +43,18 @@ def loads(text: str) -> tuple[Actor, Entry]:
 
 
 def _folder() -> Path:
-    return settings.DATA_DIR / "refusals"
+    return settings.DATA_DIR / "audit-spool"
 
 
 def _waiting() -> list[Path]:
     return sorted(_folder().glob("[0-9]*.*er"))
 
 
-def put(actor: Actor, entry: Entry, is_stranger: bool, drain: Callable[[], None]) -> None:
+def put(actor: Actor, entry: Entry, kind: Kind, drain: Callable[[], None]) -> None:
     """A thread calls `drain` until nothing waits. The event's own time will be later."""
-    entry.detail = entry.detail | {REFUSED_AT: clock.now().strftime(TIME_FORMAT)}
+    entry.detail = entry.detail | {OCCURRED_AT: clock.now().strftime(TIME_FORMAT)}
     _folder().mkdir(mode=0o700, exist_ok=True)
-    name = f"{time.time_ns()}-{entry.id}.{'stranger' if is_stranger else 'caller'}"
+    name = f"{time.time_ns()}-{entry.id}.{kind}"
     write_whole(_folder() / name, dumps(actor, entry))
     if _draining.acquire(blocking=False):
         threading.Thread(target=_keep_draining, args=[drain], daemon=True).start()
@@ -69,7 +71,7 @@ def _keep_draining(drain: Callable[[], None]) -> None:
             return
 
 
-def batches() -> Iterator[list[tuple[Actor, Entry, bool]]]:
+def batches() -> Iterator[list[tuple[Actor, Entry, str]]]:
     """A batch's files go when the next is asked for. One process drains at a time."""
     if not _waiting():
         return
@@ -77,7 +79,7 @@ def batches() -> Iterator[list[tuple[Actor, Entry, bool]]]:
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
         for files in in_batches(_waiting(), 100):
-            yield [(*loads(file.read_text()), file.suffix == ".stranger") for file in files]
+            yield [(*loads(file.read_text()), file.suffix[1:]) for file in files]
             for file in files:
                 file.unlink()
     finally:

@@ -31,7 +31,7 @@ def read_report(actor: Actor, report: Report, given: Mapping[str, str]) -> Selec
     with log.attempt(actor, "audit.read", Ref("AuditLog", report.name)) as entry:
         selection = report.select(actor, given, clock.now())
         entry.detail = {"filtered_by": sorted(selection.filters)}
-        log.record(actor, entry)
+        log.record_reading(actor, entry)
     return replace(selection, is_for_page=True)
 
 

@@ -38,7 +38,7 @@ def read_feed(actor: Actor, after: str, limit: int, form: str = "json") -> Batch
         events, more = found[:limit], len(found) > limit
         if any(map(_is_news, events)):
             entry.detail = {"first": events[0].sequence, "last": events[-1].sequence}
-            log.record(actor, entry)
+            log.record_reading(actor, entry)
     last = events[-1] if more else head
     rows = [event.content | {"hash": event.hash} for event in events]
     records = [to_ocsf(row) for row in rows] if form == "ocsf" else rows

@@ -76,7 +76,7 @@ def download_pack(actor: Actor, pack_id: uuid.UUID) -> tuple[Pack, Iterator[byte
         owned = set(older.values_list("name", flat=True))
         if not actor.reads_everything and (pack.tenants is None or set(pack.tenants) - owned):
             raise Forbidden("This pack holds more than your roles now show. Ask for a new one.")
-        log.record(actor, entry)
+        log.record_reading(actor, entry)
     return pack, _content(pack)
 
 

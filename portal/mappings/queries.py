@@ -1,7 +1,7 @@
 """Mappings and deliveries, as an actor may see them and as far as the portal knows them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from django.db import models
@@ -130,6 +130,7 @@ class Trouble:
     cluster: str = ""
     tenant: str = ""
     mapping: str = ""
+    detail: str = ""  # Who undoes the repairs, for `drift-recurs`.
 
     @property
     def explanation(self) -> Explanation:
@@ -150,6 +151,13 @@ def troubles_for(actor: Actor, limit: int = 100) -> list[Trouble]:
         Trouble(cause, count, cluster=cluster)
         for (cause, cluster), count in by_cluster.most_common(limit)
     ]
+    if any(trouble.cause == Cause.DRIFT_RECURS for trouble in platform):
+        fought = _own_deliveries(actor, Delivery.objects.open().filter(cause=Cause.DRIFT_RECURS))
+        rivals = dict(fought.values_list("cluster__name").annotate(Min("detail")))
+        platform = [
+            replace(t, detail=rivals.get(t.cluster, "")) if t.cause == Cause.DRIFT_RECURS else t
+            for t in platform
+        ]
     by_mapping = (
         _own_deliveries(actor, Delivery.objects.open().filter(cause__in=tenant_causes))
         .exclude(cluster_id__in=ClusterStatus.objects.unreachable().values("cluster_id"))

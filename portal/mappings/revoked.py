@@ -19,12 +19,14 @@ def revoked_at(mapping: Mapping, place: Place) -> list[str]:
 
 
 def deleted_by_revocation() -> QuerySet[Delivery]:
-    """Return the deliveries that follow one whose Secret a revocation deleted, until they sync."""
+    """Return the deliveries that a revocation began afresh without their Secret, until they sync."""
+    began = Transition.objects.filter(delivery=OuterRef(OuterRef("id"))).values("time")
     deleted = Delivery.objects.filter(
         mapping=OuterRef("mapping"),
         cluster=OuterRef("cluster"),
         namespace=OuterRef("namespace"),
         removal__is_revocation=True,
+        removal__created_at__in=began,
         removal__secret="remove",  # noqa: S106
     )
     synced = Transition.objects.filter(delivery=OuterRef("id"), state=State.SYNCED)

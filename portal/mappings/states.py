@@ -235,7 +235,7 @@ EXPLANATIONS: dict[str, Explanation] = {
         "Remove the delivery, or restore the grant.",
     ),
     Cause.KEY_REVOKED: Explanation(
-        "A platform admin revoked a key that the mapping reads or read, and ended its delivery.",
+        "A platform admin has revoked a key that the mapping has read, and ended its delivery.",
         TENANT,
         "Name a key that syncs in the mapping, or ask to have the revoked one restored.",
     ),

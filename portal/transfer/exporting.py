@@ -45,5 +45,5 @@ def export_documents(actor: Actor, *, tenant: str = "", platform: bool = False) 
             export.documents += mappings.values_list("document", flat=True)
         entry.subject = Ref("Export", "documents", "" if platform else owner)
         entry.detail = {"documents": len(export.documents), "platform": has_platform}
-        log.record(actor, entry)
+        log.record_reading(actor, entry)
         return export

@@ -27,7 +27,7 @@ def convert_for(actor: Actor, files: Files, target: Target) -> Conversion:
         target = target.on(estate.route(target.backend, target.environment))
         conversion = _convert(actor, estate, list(files), target)
         entry.detail = {"converted": conversion.converted, "refused": conversion.refused}
-        log.record(actor, entry)
+        log.record_reading(actor, entry)
         return conversion
 
 

@@ -62,7 +62,7 @@ def export_manifests(
             "registered": site.is_registered,
             "objects": len(export.documents),
         }
-        log.record(actor, entry)
+        log.record_reading(actor, entry)
         return export
 
 

@@ -29,6 +29,7 @@ class Stream(Generic[Item]):
     on_event: Callable[[Item, bool], None]  # With whether it is gone.
     longest: float  # Seconds. Bookmarks are never promised, so only its end proves a quiet one.
     listing: AbstractAsyncContextManager[object]
+    refused_rest: float = _LONGEST_BACKOFF  # The longest pause for a role that lacks the verb.
     state: Literal["starting", "open", "down", "blind"] = "starting"
 
     def __post_init__(self) -> None:
@@ -62,7 +63,8 @@ class Stream(Generic[Item]):
         if self._failures == 1 and not (is_refused or error.retry_after):
             return 0
         self.state = "blind" if is_blind else "down"
-        longest = min(_FIRST_BACKOFF * 2 ** min(self._failures, 16), _LONGEST_BACKOFF)
+        factor, most = (4, self.refused_rest) if is_refused else (2, _LONGEST_BACKOFF)
+        longest = min(_FIRST_BACKOFF * factor ** min(self._failures, 16), most)
         return max(error.rest.total_seconds(), longest * random.uniform(0.5, 1))  # noqa: S311
 
     async def _list(self, kube: KubeClient) -> str:

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from django.conf import settings
+
 from portal import clock
 from portal.documents.api_groups import ESO_GROUP
 from portal.fleet.models import observation_deadline
@@ -54,6 +56,7 @@ class Watcher:
                     partial(self._changed, cache),
                     longest,
                     self._listing,
+                    refused_rest=10 * settings.SYNC_INTERVAL,
                 )
             )
         return streams

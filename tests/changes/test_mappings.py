@@ -211,5 +211,6 @@ def test_queries_do_not_grow_with_the_number_of_mappings(portal):
         return len(captured) - len(inserts) - len(statistics)
 
     many = [f"m{n}" for n in range(200)]
+    count(["first"])  # The process has read the clusters, and there is a tally to add to.
     assert count(many) == count(["one"])
     assert count(many, key="payments/prod/new") == count(["one"], key="payments/prod/new")

@@ -10,6 +10,7 @@ from portal.fleet.models import ClusterStatus, PassRequest
 from portal.fleet.wakeups import MOST_NAMED
 from portal.mappings import operations
 from portal.mappings.models import Delivery, HeldObject
+from portal.mappings.queries import troubles_for
 from syncapp.engine.relapses import PATIENCE
 from tests.support.proxy import answer
 
@@ -139,7 +140,8 @@ def test_a_rival_that_undoes_each_repair_is_named_and_left_alone_for_a_while(set
     undo("6m")
 
     assert settled.state() == ("blocked", "drift-recurs")
-    assert "rival-tool" in settled.delivery().detail
+    [problem] = troubles_for(settled.portal.actor("admin"))
+    assert "rival-tool" in problem.detail
     assert (settled.proxy.writes, len(settled.portal.events())) == ([], recorded)
 
     Delivery.objects.update(repaired_at=F("repaired_at") - timedelta(seconds=61))

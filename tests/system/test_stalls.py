@@ -66,6 +66,7 @@ def test_reads_probes_and_other_tenants_go_on_during_a_long_commit(installation)
             for number in range(7):
                 missing = clients["search"].request("GET", f"tenants/search/mappings/m{number}/")
                 assert missing.status == 404
+            assert clients["admin"].get("audit/events/")["results"]
             assert ApiClient(url, "spt_unknown").request("GET", "mappings/").status == 401
             assert (
                 clients["payments"].apply(documents.mapping(), dry_run=True)["state"] == "planned"

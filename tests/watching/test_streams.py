@@ -42,7 +42,14 @@ class Followed:
         cache, reduce = Cache(self.news, of_stores=False), partial(summarise, installation="ours")
         on_list, path = lambda items, _: cache.replace(items), self.path()
         self.stream = Stream(
-            connect, path, reduce, on_list, cache.update, longest, asyncio.Semaphore()
+            connect,
+            path,
+            reduce,
+            on_list,
+            cache.update,
+            longest,
+            asyncio.Semaphore(),
+            refused_rest=0.5,
         )
         self._task = self._loop.create_task(self.stream.follow())
         self._thread = threading.Thread(target=follow)

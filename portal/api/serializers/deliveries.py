@@ -143,6 +143,7 @@ class TroubleSerializer(Answer):
     cluster = OptionalText()
     tenant = OptionalText()
     mapping = OptionalText()
+    detail = OptionalText(help_text="For drift-recurs, who undoes the repairs.")
 
 
 class ExposureSerializer(Answer):
