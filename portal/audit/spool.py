@@ -1,4 +1,4 @@
-"""Refusals and readings that found the log busy. They wait as files, so that they outlast the process."""
+"""Refusals and readings that found the log busy. They wait as files, which outlast a crash."""
 
 import fcntl
 import json

@@ -19,7 +19,7 @@ def revoked_at(mapping: Mapping, place: Place) -> list[str]:
 
 
 def deleted_by_revocation() -> QuerySet[Delivery]:
-    """Return the deliveries that a revocation began afresh without their Secret, until they sync."""
+    """Return the deliveries that a revocation began afresh, until they sync."""
     began = Transition.objects.filter(delivery=OuterRef(OuterRef("id"))).values("time")
     deleted = Delivery.objects.filter(
         mapping=OuterRef("mapping"),

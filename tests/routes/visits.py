@@ -13,7 +13,7 @@ from django.shortcuts import resolve_url
 from django.test import Client
 
 from portal.accounts.tokens import authenticate_token, create_token
-from portal.audit.models import AuditEvent, ChainHead, FailureCount
+from portal.audit.models import AuditEvent, ChainHead, FailureCount, RefusalCount
 from tests.routes.table import SIGNED_IN
 from tests.support.fixtures_portal import SYSTEM
 
@@ -22,6 +22,7 @@ _BOOKKEEPING = {
     _EVENTS,
     ChainHead._meta.db_table,
     FailureCount._meta.db_table,
+    RefusalCount._meta.db_table,
     "django_session",
     "accounts_counter",
 }

@@ -6,6 +6,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from portal.accounts import tokens, users
+from portal.changes.estates import stored_estate
 from portal.mappings import ledger
 from tests.api.observations import held_object
 from tests.support import documents
@@ -57,6 +58,7 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(empty_portal):
 
     def count_queries():
         counts = {}
+        stored_estate()  # A process reads the clusters once after each platform change.
         for name, who, url in pages:
             client = client_of(empty_portal, who)
             with CaptureQueriesContext(connection) as queries:
