@@ -42,12 +42,12 @@ def test_the_portal_may_do_exactly_what_it_needs(live_cluster, namespace):
         if not resource.startswith("selfsubject")  # Kubernetes grants these to everyone.
     }
     assert granted == {
-        ("externalsecrets",): {"get", "list", "create", "patch", "delete"},
-        ("secretstores",): {"get", "list", "create", "patch", "delete"},
+        ("externalsecrets",): {"get", "list", "watch", "create", "patch", "delete"},
+        ("secretstores",): {"get", "list", "watch", "create", "patch", "delete"},
         ("apiservers", "cluster"): {"get"},
         ("validatingadmissionpolicies", "secret-portal"): {"get"},
         ("validatingadmissionpolicybindings", "secret-portal"): {"get"},
-        ("clustersecretstores",): {"list"},
+        ("clustersecretstores",): {"list", "watch"},
         ("events",): {"list"},
         ("namespaces", "kube-system"): {"get"},
     }
