@@ -16,6 +16,4 @@ start_process(waits=False)
 application = refusing_unreadable_charsets(get_wsgi_application())
 # Import every view now, so that the first request is as quick as the rest.
 get_resolver().check()
-# What is loaded by now never goes, and a request makes far more than the default 700 objects.
-gc.freeze()
-gc.set_threshold(20_000)
+gc.freeze()  # What is loaded by now never goes, and forked processes then share it.

@@ -1,6 +1,5 @@
 """The Celery application of workers and the scheduler: `celery --app syncapp.worker worker`."""
 
-import gc
 import os
 import resource
 import warnings
@@ -24,8 +23,6 @@ start_process(waits=True)
 from syncapp.tasks.jobs import JOB_KINDS  # noqa: E402
 from syncapp.tasks.runner import Runner  # noqa: E402
 
-# Passes make objects by the hundred thousand, and by default the collector runs every 700.
-gc.set_threshold(10_000)
 # Each watched cluster takes three connections, and asyncio gives each a buffer of 256 KiB.
 sslproto.SSLProtocol.max_size = 32 * 1024
 _, _most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

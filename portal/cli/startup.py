@@ -1,4 +1,6 @@
+import atexit
 import fcntl
+import gc
 import logging
 import sys
 import time
@@ -9,7 +11,7 @@ import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import DatabaseError, OperationalError, ProgrammingError, connection
+from django.db import DatabaseError, OperationalError, ProgrammingError, connection, connections
 
 from portal.operations.schema import Schema
 from portal.refusals import Refusal
@@ -32,10 +34,18 @@ def plain_errors() -> Iterator[None]:
         sys.exit(f"secret-portal: the database refused: {error}")
 
 
+def _set_up() -> None:
+    # By default the collector runs every 700 objects, and over everything again at exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    atexit.register(connections.close_all)
+    django.setup()
+
+
 def start_django(*, checks_key: bool = True) -> None:
     """Load the settings and bring the database up to date, or exit and say why not."""
     with plain_errors():
-        django.setup()
+        _set_up()
         with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if Schema().missing:
@@ -53,7 +63,7 @@ def start_process(*, waits: bool) -> None:
     web server answers its probes meanwhile, and /readyz makes the check.
     """
     with plain_errors():
-        django.setup()
+        _set_up()
         while not _could_check_key() and waits:
             time.sleep(_RETRY_SECONDS)
 

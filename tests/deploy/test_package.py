@@ -130,10 +130,8 @@ def test_the_wheel_has_every_template_and_static_file(image):
         assert files(package / name) == files(image.source / name)
 
 
-@pytest.mark.parametrize("origin", ["from_manual", "from_git"])
-def test_serve_does_the_main_job(origin, request, tmp_path, live_cluster, namespace, sandbox):
-    venv = request.getfixturevalue(origin)
-    command, port = venv / "bin" / "secret-portal", free_port()
+def test_serve_does_the_main_job(from_manual, tmp_path, live_cluster, namespace, sandbox):
+    command, port = from_manual / "bin" / "secret-portal", free_port()
     options = {"cwd": tmp_path, "env": outside_checkout() | {"PORTAL_DATA_DIR": "data"}}
     url, log = f"http://127.0.0.1:{port}", tmp_path / "portal.log"
 

@@ -89,7 +89,7 @@ class Installation:
         self.directory = Path(directory)
         self.data = self.directory / "data"
         self.log = self.directory / "portal.log"
-        self.port = free_port()
+        self.port, self._is_migrated = free_port(), False
         self.url = f"http://127.0.0.1:{self.port}"
         own = ("DJANGO_", "PORTAL_", "DATABASE_URL", "BROKER_URL")
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
@@ -122,12 +122,14 @@ class Installation:
 
     def copy_migrated_database(self):
         """Spare a new embedded installation its migrations. Its id and keys are its own."""
-        if self.data.exists() or self.env.get("DATABASE_URL"):
+        if self.data.exists():
             return
         self.data.mkdir(mode=0o700, parents=True)
         for variable, name, size in _KEYS:
             if variable not in self.env:
                 write_whole(self.data / name, f"{new_key(size)}\n")
+        if self.env.get("DATABASE_URL"):
+            return  # `postgres_server` can give a migrated one.
         copy = shutil.copy(_migrated_database(), self.data)
         with closing(sqlite3.connect(copy)) as database, database:
             database.execute("UPDATE fleet_installation SET id = ?", [uuid.uuid4().hex])
@@ -142,6 +144,7 @@ class Installation:
             "    users.add_user(COMMAND_LINE, name, roles)\n"
             "    print(tokens.create_token(COMMAND_LINE, name)[1])\n"
         )
+        self._is_migrated = True
         pairs = zip(roles_by_name, tokens.split(), strict=True)
         return {name: ApiClient(self.url, token) for name, token in pairs}
 
@@ -155,7 +158,8 @@ class Installation:
 
     def start_web(self, children):
         """Start the web server alone, as a production installation does."""
-        self.python("")  # Migrates.
+        if not self._is_migrated:
+            self.python("")
         argv = running.web_server(f"127.0.0.1:{self.port}", processes=1, grace=1)
         web = children.start("web", argv, env=self.env, log=self.log)
         wait_until(self._is_ready, "the web server to be ready", child=web)

@@ -145,7 +145,7 @@ class _Handler(BaseHTTPRequestHandler):
             for chunk in () if is_whole else chain(content, [b""]):
                 self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
-    do_PATCH = do_DELETE = do_GET  # noqa: N815
+    do_POST = do_PATCH = do_DELETE = do_GET  # noqa: N815
 
     def log_message(self, *_):
         """Requests are in `Proxy.requests`."""

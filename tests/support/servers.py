@@ -1,5 +1,6 @@
 """PostgreSQL and Redis on loopback, for tests."""
 
+import atexit
 import os
 import pwd
 import secrets
@@ -10,6 +11,7 @@ import stat
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import psycopg
@@ -17,6 +19,9 @@ import psycopg
 from portal.processes import Children, free_port, wait_until
 from syncapp.sandbox.host import server_environment
 from syncapp.sandbox.programs import find_program, install_program
+from tests.support.processes import Installation
+
+_PASSWORD = secrets.token_hex(16)
 
 
 class Postgres:
@@ -42,15 +47,15 @@ class Postgres:
 
 
 @contextmanager
-def postgres_server(directory, *, fsync=False):
-    """Yield an empty, running `Postgres`. Its log goes into `directory`."""
+def postgres_server(directory, *, fsync=False, migrated=False):
+    """Yield a running `Postgres`, which is empty or `migrated`. Its log goes into `directory`."""
     directory = Path(directory)
     directory.mkdir(parents=True, exist_ok=True)
     programs = _postgres_programs()
     with ExitStack() as stack:
         # PostgreSQL refuses to run as root, and root's folders are closed to other users.
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="postgres-")))
-        password = secrets.token_hex(16)
+        password = _PASSWORD
         (home / "password").write_text(password)
         options = {"cwd": home, "env": server_environment()}
         if os.geteuid() == 0:
@@ -60,7 +65,10 @@ def postgres_server(directory, *, fsync=False):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
             programs = _within_anyones_reach(programs, home)
 
-        _create_database_files(programs, home, options)
+        if migrated:
+            subprocess.run(["cp", "-a", _migrated_files(), home / "data"], check=True)
+        else:
+            _create_database_files(programs, home, options)
         children = stack.enter_context(Children())
 
         def launch(port):
@@ -78,7 +86,26 @@ def postgres_server(directory, *, fsync=False):
         postgres = Postgres(launch, password)
         stack.callback(postgres.stop)
         postgres.start()
+        postgres.files = home / "data"
+        if migrated:
+            with psycopg.connect(postgres.url) as database:
+                database.execute("UPDATE fleet_installation SET id = gen_random_uuid()")
         yield postgres
+
+
+@cache
+def _migrated_files():
+    """Migrating takes longer than most tests, so a process does it once."""
+    folder = tempfile.mkdtemp(prefix="postgres-migrated-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    with postgres_server(folder) as server:
+        Installation(folder, DATABASE_URL=server.url).python("")
+        with psycopg.connect(server.url, autocommit=True) as database:
+            database.execute("DELETE FROM operations_keycheck")
+            database.execute("CHECKPOINT")
+        server.stop()
+        subprocess.run(["cp", "-a", server.files, folder], check=True)
+    return Path(folder, "data")
 
 
 def _postgres_programs():

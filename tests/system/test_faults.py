@@ -129,7 +129,7 @@ def test_an_emptied_file_broker(rig):
 
 def test_two_workers_on_one_cluster_while_redis_restarts(stack, tmp_path, cluster):
     redis = stack.enter_context(redis_server(tmp_path))
-    database = stack.enter_context(postgres_server(tmp_path / "pg"))
+    database = stack.enter_context(postgres_server(tmp_path / "pg", migrated=True))
     settings = {"DATABASE_URL": database.url, "BROKER_URL": redis.url, "PORTAL_SYNC_INTERVAL": "1"}
     rig = Rig(stack, Installation(tmp_path, **settings), cluster)
     workers = [

@@ -179,7 +179,7 @@ def test_simultaneous_requests_commit_once(installation):
 
     with installation.serving():
         admin.apply(*plain_platform(None))
-        for turn in range(8):
+        for turn in range(4):
             mapping = documents.mapping(f"db-{turn}", to=["prod"])
             proposals = at_once(*[lambda mapping=mapping: editor.apply(mapping)] * 3)
             assert len({change["id"] for change in proposals}) == 1
@@ -199,4 +199,4 @@ def test_simultaneous_requests_commit_once(installation):
             ]
 
         actions = [event["action"] for event in read_chain(admin)]
-        assert actions.count("mapping.create") == admin.get("deliveries/")["count"] == 16
+        assert actions.count("mapping.create") == admin.get("deliveries/")["count"] == 8

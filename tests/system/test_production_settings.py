@@ -85,7 +85,7 @@ def test_everything_that_streams_rows_works_behind_pgbouncer(tmp_path):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("pgbouncer is not on PATH")
     with ExitStack() as stack:
         server, port = (
-            urlsplit(stack.enter_context(postgres_server(tmp_path / "pg")).url),
+            urlsplit(stack.enter_context(postgres_server(tmp_path / "pg", migrated=True)).url),
             free_port(),
         )
         children = stack.enter_context(Children())

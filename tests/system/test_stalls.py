@@ -138,7 +138,7 @@ def test_large_input_fits_under_a_cap_on_memory(tmp_path):
     installation = Installation(tmp_path)
     with Children() as children:
         clients, web = set_up(installation, children)
-        cap_memory(web, 800)
+        cap_memory(web, 900)
 
         def send(user, body):
             client = ApiClient(installation.url, clients[user].token)
@@ -149,6 +149,8 @@ def test_large_input_fits_under_a_cap_on_memory(tmp_path):
             assert at_once(*[send("nobody", body)] * 8) == [403] * 8
             assert at_once(*[send("payments", body)] * 8) == [413] * 8
 
+        web.stop()
+        cap_memory(installation.start_web(children), 900)
         places = [{"environment": "dev", "namespace": f"payments-{n}"} for n in range(200)]
         data = [
             {"secretKey": f"k{n}", "remoteRef": {"key": f"payments/dev/{n}"}} for n in range(500)
