@@ -1,4 +1,5 @@
-from functools import cached_property
+import json
+from functools import cached_property, lru_cache
 
 from django.db import models
 
@@ -8,6 +9,12 @@ from portal.documents.fields import Ref
 from portal.documents.platform import TenantDocument
 from portal.fleet.models import Backend, Environment
 from portal.records import Dated, Record
+
+
+@lru_cache(maxsize=256)
+def _validated(text: str) -> TenantDocument:
+    """Every pass and every proposal reads these, and they seldom change."""
+    return TenantDocument.model_validate(json.loads(text))
 
 
 class Tenant(Record):
@@ -20,7 +27,7 @@ class Tenant(Record):
 
     @cached_property
     def parsed(self) -> TenantDocument:
-        return TenantDocument.model_validate(self.document)
+        return _validated(json.dumps(self.document))
 
 
 class Membership(HeldRole):

@@ -3,18 +3,20 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from django.db.models import Q
+from django.db.models import Q, Sum
 
 from portal import clock
 from portal.fleet.models import ClusterStatus, PassRequest, Watch, full_pass_interval
 from portal.fleet.wakeups import MOST_NAMED
-from portal.mappings.models import Delivery, HeldObject
+from portal.mappings.models import Delivery, HeldObject, Tally
 from portal.mappings.models.deliveries import ASTRAY
 from portal.mappings.records import DeliveryRecord
 from syncapp.reconcile.leases import Lease, LeaseLost
 from syncapp.reconcile.records import load_deliveries
 
 Name = tuple[str, str]  # A namespace and a name.
+
+_FEW = 10  # For more, one list of a small cluster is cheaper than a call for each.
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,17 @@ def _needs_full_pass(status: ClusterStatus) -> bool:
     )
 
 
+def _size_of(status: ClusterStatus) -> int:
+    tallies = Tally.objects.filter(cluster_id=status.pk)
+    return int(tallies.aggregate(size=Sum("count", default=0))["size"])
+
+
 def _with_rivals(
     status: ClusterStatus, names: set[Name]
 ) -> tuple[set[Name], list[DeliveryRecord]] | None:
     """Add each delivery whose object may have one of the names or Secrets. None if too many."""
     namespaces = {namespace for namespace, _ in names}
-    if len(names) > MOST_NAMED:
+    if len(names) > _FEW and len(names) > min(MOST_NAMED, _size_of(status) / 4):
         return None
     if HeldObject.objects.filter(cluster_id=status.pk, namespace__in=namespaces).exists():
         return None

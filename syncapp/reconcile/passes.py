@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -38,7 +38,11 @@ _Decided = tuple[Work, StoreUpkeep, list[Decision]]
 
 
 async def run_pass(
-    lease: Lease, on_answer: Callable[[], None] = lambda: None, *, may_narrow: bool = False
+    lease: Lease,
+    on_answer: Callable[[], None] = lambda: None,
+    *,
+    on_call: Callable[[], None] = lambda: None,
+    may_narrow: bool = False,
 ) -> None:
     """Work on a cluster and give the lease back.
 
@@ -47,20 +51,22 @@ async def run_pass(
     keeper = asyncio.create_task(_keep(lease))
     try:
         with suppress(LeaseLost):
-            await _reconcile_and_release(lease, on_answer, may_narrow)
+            await _reconcile_and_release(
+                lease, partial(_reconcile, lease, on_call, on_answer, may_narrow)
+            )
     finally:
         keeper.cancel()
 
 
 async def _reconcile_and_release(
-    lease: Lease, on_answer: Callable[[], None], may_narrow: bool
+    lease: Lease, reconcile: Callable[[], Awaitable[Schedule]]
 ) -> None:
     # Unless the pass gets further, as when it is cancelled, the cluster is due again at once.
     give_back: Callable[[], None] = lease.release
     try:
         with suppress(Busy, ClusterEdited, LeaseLost, NeedsFullPass):
             async with asyncio.timeout(DEADLINE.total_seconds()):
-                give_back = partial((await _reconcile(lease, on_answer, may_narrow)).release, lease)
+                give_back = partial((await reconcile()).release, lease)
     except TimeoutError:
         give_back = partial(lease.fail, ClusterError("timeout"))
     except ClusterError as error:
@@ -85,12 +91,17 @@ def _load(lease: Lease, may_narrow: bool) -> tuple[Focus, Address, str]:
     return focus, load_address(lease), str(Installation.objects.get().id) if focus.names else ""
 
 
-async def _reconcile(lease: Lease, on_answer: Callable[[], None], may_narrow: bool) -> Schedule:
+async def _reconcile(
+    lease: Lease, on_call: Callable[[], None], on_answer: Callable[[], None], may_narrow: bool
+) -> Schedule:
     focus, address, installation = await in_database(_load, lease, may_narrow)
+    on_call()
     async with address.connect() as kube:
         started = time.monotonic()
         if focus.names:
-            work, stores, decisions = await _decide_some(kube, lease, address, focus, installation)
+            observation = await _observe_some(kube, address, focus, installation)
+            on_answer()
+            work, stores, decisions = await _decide_some(kube, lease, address, focus, observation)
         else:
             version = await served_version(kube)
             on_answer()
@@ -129,19 +140,24 @@ async def _decide_all(
     return work, stores, decisions
 
 
-async def _decide_some(
-    kube: KubeClient, lease: Lease, address: Address, focus: Focus, installation: str
-) -> _Decided:
+async def _observe_some(
+    kube: KubeClient, address: Address, focus: Focus, installation: str
+) -> Observation:
     if address.namespaces and any(name[0] not in address.namespaces for name in focus.names):
         raise NeedsFullPass
     try:
-        observation = await observe_some(
+        return await observe_some(
             kube, focus.api_version, installation, focus.names, focus.deliveries
         )
     except ClusterError as error:
         if isinstance(error, NotServed) or error.code == "permission-denied":
             raise NeedsFullPass from None
         raise
+
+
+async def _decide_some(
+    kube: KubeClient, lease: Lease, address: Address, focus: Focus, observation: Observation
+) -> _Decided:
     work = await in_database(load_work, lease, address, observation, focus)
     work, stores, decisions = await _decide(kube, lease, work, observation)
     # Whether ESO is silent or only busy shows in what it does elsewhere.

@@ -103,10 +103,11 @@ class Runner:
             self._is_behind = True
             return
         share = self._workload.add(cluster_id, deliveries)
+        share.is_loading = True
         try:
             if not (lease := await in_database(leases.claim_if_due, cluster_id)):
                 return
-            await run_pass(lease, on_answer=share.note_answer, may_narrow=True)
+            await run_pass(lease, share.note_answer, on_call=share.note_call, may_narrow=True)
             due_at = await bookkeeping(partial(leases.next_due, pk=cluster_id))
             if due_at and due_at <= clock.now():  # Under a stream of commits, let some gather.
                 await asyncio.sleep(min(3 * (time.monotonic() - share.started), _GATHERING_SECONDS))

@@ -11,7 +11,8 @@ from uuid import UUID
 MOST_DELIVERIES = 20_000
 # A pass this small is over in a moment, so it never waits for the large ones.
 FEW_DELIVERIES = 200
-MOST_PASSES = 32
+# Of small full passes, and as many of partial ones. More would only make calls time out.
+MOST_PASSES = 12
 # After this many seconds without its first answer, a cluster no longer keeps others waiting.
 PATIENCE = 1.0
 
@@ -21,13 +22,17 @@ class Share:
     deliveries: int
     started: float = field(default_factory=time.monotonic)
     has_answered: bool = False
+    is_loading: bool = False  # It waits for the database, and has yet to call its cluster.
+
+    def note_call(self) -> None:
+        self.started, self.is_loading = time.monotonic(), False
 
     def note_answer(self) -> None:
         self.has_answered = True
 
     @property
     def counts(self) -> bool:
-        return self.has_answered or time.monotonic() - self.started < PATIENCE
+        return self.has_answered or self.is_loading or time.monotonic() - self.started < PATIENCE
 
 
 class Workload:
@@ -43,7 +48,8 @@ class Workload:
             return False  # Its lease has run out under a pass that is still going.
         counting = [share for share in self._shares.values() if share.counts]
         if deliveries <= FEW_DELIVERIES:
-            return len(counting) < MOST_PASSES
+            alike = [share for share in counting if bool(share.deliveries) == bool(deliveries)]
+            return len(alike) < MOST_PASSES
         return sum(share.deliveries for share in counting) < MOST_DELIVERIES
 
     def add(self, cluster_id: UUID, deliveries: int) -> Share:
