@@ -146,10 +146,13 @@ class Runner:
             self._spawn(Watches().run())
         while not self._stopping:
             self._woken.clear()
+            started = time.monotonic()
             try:
                 await self._catch_up()
             except Exception as error:
                 log_without_text("The overdue work could not be read", error)
+            # A long work list is slow to read, and each pass that ends would have it read again.
+            await asyncio.sleep(min(5 * (time.monotonic() - started), _POLL_SECONDS / 2))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), _POLL_SECONDS)
         for task in self._tasks:
