@@ -28,6 +28,8 @@ def serve(port: int) -> None:
     with until_interrupted(), running_portal(port) as children:
         print(f"Secret Portal is at http://127.0.0.1:{port}/ (Ctrl-C stops it)", flush=True)
         supervise(children.first_exited)
+    if connection.vendor == "sqlite":
+        connection.ensure_connection()  # The last to close folds the write-ahead log into the file.
 
 
 @contextmanager

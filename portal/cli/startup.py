@@ -38,8 +38,8 @@ def _set_up() -> None:
     # By default the collector runs every 700 objects, and over everything again at exit.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
-    atexit.register(connections.close_all)
     django.setup()
+    atexit.register(connections.close_all)
 
 
 def start_django(*, checks_key: bool = True) -> None:

@@ -207,8 +207,9 @@ def test_queries_do_not_grow_with_the_number_of_mappings(portal):
             portal.commit(*(mapping(name, to=["prod"], **spec) for name in names))
         inserts = [q["sql"].split()[2] for q in captured if q["sql"].startswith("INSERT")]
         assert len(inserts) < 60  # In batches.
-        statistics = [q for q in captured if "sqlite_s" in q["sql"] or q["sql"] == "ANALYZE"]
-        return len(captured) - len(inserts) - len(statistics)
+        once_if_large = ("sqlite_s", "ANALYZE", "SET CONSTRAINTS")
+        upkeep = [q for q in captured if any(word in q["sql"] for word in once_if_large)]
+        return len(captured) - len(inserts) - len(upkeep)
 
     many = [f"m{n}" for n in range(200)]
     count(["first"])  # The process has read the clusters, and there is a tally to add to.

@@ -14,8 +14,6 @@ def installation(request, tmp_path):
     with ExitStack() as servers:
         settings = {"PORTAL_SYNC_INTERVAL": "3600"}
         if request.param != "embedded":
-            settings["DATABASE_URL"] = servers.enter_context(
-                postgres_server(tmp_path / "pg", migrated=True)
-            ).url
+            settings["DATABASE_URL"] = servers.enter_context(postgres_server(tmp_path / "pg")).url
             settings["BROKER_URL"] = servers.enter_context(redis_server(tmp_path)).url
         yield Installation(tmp_path, **settings)

@@ -141,6 +141,7 @@ def test_a_mapping_is_proposed_approved_and_pushed(installation, prod, sandbox):
         )
         assert prod.secret("payments", "db-credentials") is None
 
+    assert not list(installation.data.glob("*.sqlite3-wal"))
     stored = everything_stored(installation) + json.dumps(answers).encode()
     assert b"payments/prod/db" in stored
     for secret in (value, prod.portal_token, token, editor.token):
