@@ -152,7 +152,10 @@ class Installation:
     def serving(self):
         with Children() as children:
             argv = [*COMMAND, "serve", "--port", str(self.port)]
-            server = children.start("serve", argv, env=self.env, log=self.log, grace=30)
+            # gunicorn imports from its working folder first, whatever PYTHONPATH says.
+            server = children.start(
+                "serve", argv, env=self.env, cwd=self.directory, log=self.log, grace=30
+            )
             wait_until(self._is_ready, "the portal to be ready", child=server)
             yield server
 
