@@ -8,9 +8,9 @@ from portal.audit.models import AuditEvent
 
 # Work that a tenant leaves behind goes on making events, and names are used again. An object
 # becomes the newcomer's with one of these actions. Those that are named by an id never do.
-_TAKEN_OVER_BY = ("mapping.create", "store.write")
+_TAKEN_OVER_BY = ("mapping.create", "store.write", "generator.write")
 _ABOUT_A_LEFTOVER = Q(action__startswith="delivery.") | Q(
-    object_kind__in=("SecretStore", "Token", "Channel", "Change", "Adoption")
+    object_kind__in=("SecretStore", "Generator", "Token", "Channel", "Change", "Adoption")
 )
 
 

@@ -14,12 +14,13 @@ from portal.catalogue.listings import Listing, listings_for
 from portal.catalogue.models import Entry
 from portal.catalogue.spellings import keys_matching
 from portal.catalogue.visibility import GrantedNames
-from portal.documents.places import FIND_SUFFIX, WHOLE_STORE
+from portal.documents.places import FIND_SUFFIX
 from portal.documents.platform import TenantSpec
 from portal.documents.screening import storable
 from portal.mappings.queries import exposures_for
 from portal.policy.grants import grants_in
 from portal.providers import PROVIDERS
+from portal.providers.aws.arns import ARN_START
 from portal.tenants.access import tenant_named, tenants_for
 
 UNUSED, UNROTATED = "unused", "unrotated"
@@ -68,6 +69,14 @@ def _is_used(actor: Actor, listing: Listing) -> Q:
     used = Q(key__in=exposures.values("key"))
     if PROVIDERS[route.provider].has_ids:
         return used | Q(remote_id__in=exposures.values(name=Lower(Right("key", _ID_LENGTH))))
+    if PROVIDERS[route.provider].has_arns:
+        arns = exposures_for(actor).filter(valid_to=None, prefix__startswith=ARN_START).order_by()
+        places = (
+            at
+            for key, space in arns.values_list("key", "key_space").distinct()
+            for at in PROVIDERS[route.provider].locations(key, space)
+        )
+        used |= Q(key__in={at.name for at in places if at.key_space == route.key_space})
     finds = exposures.filter(key__endswith=FIND_SUFFIX).values_list("key", flat=True).distinct()
     if paths := [
         PROVIDERS[route.provider].found_below(key.removesuffix(FIND_SUFFIX)) for key in finds
@@ -79,14 +88,15 @@ def _is_used(actor: Actor, listing: Listing) -> Q:
 def suggest_keys(actor: Actor, tenant: str, backend: str, typed: str) -> list[str]:
     """Offer the grants, then the keys that hold what was typed, with ${environment} put back."""
     grants = tenant_named(actor, tenant).parsed.spec
-    granted = [p for g in grants.backends if g.name == backend for p in (*g.prefixes, *g.keys)]
-    found = {text for text in granted if typed in text and text != WHOLE_STORE}
+    granted = [e.key for g in grants.backends if g.name == backend for e in g.entries]
+    found = {text for text in granted if text and typed in text}
     for environment, entries in _granted_entries(actor, grants, backend):
         matching = entries.filter(key__icontains=storable(typed.replace(_ENVIRONMENT, environment)))
         prefixes = {
             prefix.replace(_ENVIRONMENT, environment): prefix
             for grant in grants_in(grants, backend, environment)
-            for prefix in (*grant.prefixes, *grant.keys)
+            for _, prefix, _ in grant.entries
+            if prefix
         }
         for key in matching.order_by("key").values_list("key", flat=True)[:MOST_SUGGESTIONS]:
             start = next(filter(key.startswith, prefixes), "")

@@ -87,6 +87,18 @@ class Listing:
 
     def entries_named(self, keys: Collection[str]) -> dict[str, Entry]:
         """Look keys up as mappings spell them."""
+        names = {key: self.names_of(key) for key in keys}
+        found = self._entries_named({name for some in names.values() for name in some})
+        return {key: found[n] for key, some in names.items() for n in reversed(some) if n in found}
+
+    def names_of(self, key: str) -> list[str]:
+        """Return what this catalogue may list a key as: nothing, if it is of another account."""
+        route = self.source.route
+        provider = PROVIDERS[route.provider]
+        places = provider.locations(key, route.key_space) if provider.is_listed(key) else ()
+        return [at.name for at in places if at.key_space == route.key_space]
+
+    def _entries_named(self, keys: Collection[str]) -> dict[str, Entry]:
         provider, found = self.source.route.provider, dict[str, Entry]()
         for batch in batches(keys, 500):
             names = {key: PROVIDERS[provider].identity(key) for key in batch}

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from datetime import timedelta
 from uuid import UUID
 
+from django.db.models import Q
+
 from portal import clock
 from portal.actors import Actor
 from portal.audit import log
@@ -76,7 +78,9 @@ def note_rotation(listing: Listing, entry: Entry) -> None:
 
 def _queue(actor: Actor, entry: log.Entry, exposures: Iterable[Exposure]) -> RefreshOutcome:
     obstacles: dict[Delivery, list[str]] = defaultdict(list)
+    backends: dict[Delivery, UUID] = {}
     for exposure in exposures:
+        backends[exposure.delivery] = exposure.backend_id
         obstacles[exposure.delivery].append(why_key_stays_old(exposure))
     outcome = RefreshOutcome([], [])
     by_tenant: dict[str, dict[str, int]] = defaultdict(lambda: {"requested": 0, "skipped": 0})
@@ -86,7 +90,7 @@ def _queue(actor: Actor, entry: log.Entry, exposures: Iterable[Exposure]) -> Ref
         else:
             outcome.requested.append(delivery)
         by_tenant[delivery.tenant.name]["skipped" if obstacle else "requested"] += 1
-    rows = [QueuedRefresh(delivery=d, backend_id=d.backend_id) for d in outcome.requested]
+    rows = [QueuedRefresh(delivery=d, backend_id=backends[d]) for d in outcome.requested]
     QueuedRefresh.objects.bulk_create(rows, batch_size=500, ignore_conflicts=True)
     # Each tenant's owners read their own event. An admin's reason may speak of other tenants.
     events = [
@@ -106,7 +110,8 @@ def refresh_next(backend_id: UUID | str) -> timedelta | None:
         settings, queue = backend.parsed.spec.catalogue, backend.queued_refreshes.order_by("id")
         pace = settings.refreshes_per_minute if settings else DEFAULT_REFRESHES_PER_MINUTE
         # Counting what was asked lately holds the pace across restarts and new requests.
-        asked = backend.deliveries.filter(refresh_requested_at__gt=clock.now() - STEP)
+        users = Q(backend=backend) | Q(mapping__other_backends__contains=f",{backend.name},")
+        asked = Delivery.objects.filter(users, refresh_requested_at__gt=clock.now() - STEP)
         lately = asked.exclude(clock.ahead("refresh_requested_at")).count()
         room = max(int(pace * (STEP / timedelta(minutes=1))) - lately, 0)
         if ids := list(queue.values_list("delivery_id", flat=True)[:room]):

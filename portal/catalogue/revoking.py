@@ -71,7 +71,9 @@ def restore_key(
 def _without(key: Key, old: RevokedKey, lifted: RevokedKey) -> Iterator[RevokedKey]:
     revoked_in = {name for name in environment_names() if old.applies_in(name)}
     rest = {name for name in revoked_in if not lifted.applies_in(name)}
-    if rest == revoked_in or not PROVIDERS[key.provider].reaches(old.key, lifted.key):
+    if rest == revoked_in or not any(
+        PROVIDERS[key.provider].fetches(old.key, lifted.key, at, at) for at in key.key_spaces
+    ):
         yield old
         return
     yield old.model_copy(update={"restored": True})

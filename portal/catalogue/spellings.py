@@ -11,6 +11,7 @@ from django.db.models import Q
 from portal.documents.places import FIND_SUFFIX, VARIABLES
 from portal.fleet.models import Backend, Environment
 from portal.providers import PROVIDERS
+from portal.providers.aws.arns import is_arn, names_in
 
 ENVIRONMENT = "${environment}"
 _VARIABLE = re.compile("|".join(map(re.escape, VARIABLES)))
@@ -30,6 +31,8 @@ def without_mount(text: str, backends: Iterable[Backend]) -> list[str]:
 
 def readings(text: str) -> list[str]:
     """Return the text itself, which may be a key as it stands, and what else it can mean."""
+    if names := names_in(text):
+        return [text, *names]
     if "/" not in text:
         return [text]
     mounted = [name for name, provider in PROVIDERS.items() if provider.imports.has_mount]
@@ -39,7 +42,7 @@ def readings(text: str) -> list[str]:
 
 def is_respelt(text: str) -> bool:
     """Whether it is written as in a mapping or a manifest, and not as the portal stores it."""
-    return bool(_VARIABLE.search(text)) or len(readings(text)) > 1
+    return bool(_VARIABLE.search(text)) or (len(readings(text)) > 1 and not is_arn(text))
 
 
 def keys_matching(text: str, *, partly: bool = False) -> Q:

@@ -1,6 +1,6 @@
 """Where one key is used, and how far each cluster has got with refreshing or removing it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,10 +17,11 @@ from portal.fleet.models import Backend, Cluster
 from portal.fleet.queries import environments_for
 from portal.mappings.models import Exposure, Mapping
 from portal.mappings.queries import exposures_for, may_fetch
-from portal.mappings.revoked import revoked_at
+from portal.mappings.revoked import backends_estate, revoked_at
 from portal.policy.estate import Estate
 from portal.policy.revocations import revoked_among
 from portal.providers import PROVIDERS
+from portal.providers.aws.arns import ARN_START
 from portal.providers.base import ProviderName
 from portal.refusals import Malformed
 from portal.tenants.access import tenants_for
@@ -28,20 +29,26 @@ from portal.texts import accepted_text
 
 
 def exposures_of(
-    exposures: QuerySet[Exposure], provider: ProviderName, names: Collection[str]
+    exposures: QuerySet[Exposure],
+    provider: ProviderName,
+    names: Collection[str],
+    key_spaces: Callable[[Exposure], Iterable[str]] = lambda row: [row.key_space],
 ) -> list[Exposure]:
     """Pick those that fetch one secret, by any of its names or through a find."""
+    fetches = PROVIDERS[provider].fetches
     return [
         row
         for row in exposures.filter(_candidates(provider, names))
-        if any(PROVIDERS[provider].reaches(row.key, name) for name in names)
+        if any(fetches(row.key, n, row.key_space, at) for n in names for at in key_spaces(row))
     ]
 
 
 def _candidates(provider: ProviderName, names: Collection[str]) -> Q:
     candidates = Q(pk__in=[])
-    for name in names:
+    for name in {at.name for key in names for at in PROVIDERS[provider].locations(key, "")}:
         candidates |= may_fetch(name)
+        if PROVIDERS[provider].has_arns:
+            candidates |= Q(key__contains=":") & Q(key__contains=name.removeprefix("/"))
         if PROVIDERS[provider].has_spellings:
             candidates |= Q(key__iendswith=PROVIDERS[provider].identity(name))
     return candidates
@@ -102,6 +109,9 @@ class Key:
         here = Q(key_space__in=self.key_spaces)
         if not self.environment:
             here |= Q(backend=self.backend)  # It may have had another address.
+        if (provider := PROVIDERS[self.provider]).has_arns:
+            named = {at.key_space for at in provider.locations(self.name, "")}
+            here |= Q(key_space__in=named) | Q(prefix__startswith=ARN_START)
         documents = (f"delivery__{name}__document" for name in ("tenant", "mapping", "cluster"))
         return exposures_for(self.actor).filter(here).defer("backend__document", *documents)
 
@@ -109,11 +119,18 @@ class Key:
     def exposures(self) -> list[Exposure]:
         """What Secrets may hold of it, and what they have lost lately."""
         lately = Q(gone_at=None) | Q(gone_at__gt=clock.now() - RECENT)
-        return exposures_of(self._history.filter(lately), self.provider, self.names)
+        return self.among(self._history.filter(lately))
+
+    def among(self, exposures: QuerySet[Exposure]) -> list[Exposure]:
+        def key_spaces(row: Exposure) -> set[str]:
+            is_own = not self.environment and row.backend_id == self.backend.id
+            return self.key_spaces | ({row.key_space} if is_own else set())
+
+        return exposures_of(exposures, self.provider, self.names, key_spaces)
 
     @property
     def was_ever_delivered(self) -> bool:
-        return bool(self.exposures or exposures_of(self._history, self.provider, self.names))
+        return bool(self.exposures or self.among(self._history))
 
     @cached_property
     def uses(self) -> list[Use]:
@@ -154,9 +171,21 @@ def key_named(actor: Actor, backend: str, key: str, environment: str = "") -> Ke
 
 def revoked_keys_of(mapping: Mapping) -> list[str]:
     """Return the keys for which a mapping is not delivered where it should be."""
-    backend, spec = mapping.backend.parsed.spec, mapping.parsed.spec
-    if mapping.removed_at or not backend.revoked_keys:
+    spec, backends = mapping.parsed.spec, backends_estate()
+    if mapping.removed_at or not any(b.revoked_keys for b in backends.backends.values()):
         return []
     estate = Estate.of(cluster.parsed for cluster in Cluster.objects.live())
     places = {place for d in spec.destinations for place in estate.places(d)}
-    return sorted({key for place in places for key in revoked_at(mapping, place)})
+    return sorted({key for place in places for key in revoked_at(mapping, place, backends)})
+
+
+def other_spellings(actor: Actor, exposures: QuerySet[Exposure], key: str) -> Q:
+    """Select the exposures that fetch a key of any backend under another spelling."""
+    providers = [name for name, p in PROVIDERS.items() if p.has_spellings or p.has_arns]
+    found = Q(pk__in=[])
+    for backend in Backend.objects.filter(document__spec__provider__in=providers):
+        secret = Key(actor, backend, key, "", environment_names())
+        rows = exposures.filter(Q(backend=backend) | Q(prefix__startswith=ARN_START))
+        for backend_id, spelling in {(row.backend_id, row.key) for row in secret.among(rows)}:
+            found |= Q(backend_id=backend_id, key=spelling)
+    return found

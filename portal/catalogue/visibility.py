@@ -6,19 +6,19 @@ from functools import cached_property
 
 from django.db.models import Q
 
-from portal.documents.places import WHOLE_STORE
 from portal.documents.platform import TenantSpec
 from portal.fleet.models import Cluster
 from portal.fleet.profiles import reserved_namespaces
 from portal.policy.grants import SYSTEM_NAMESPACES, SYSTEM_PREFIXES, grants_in, namespace_patterns
 from portal.providers import PROVIDERS
+from portal.providers.aws.arns import is_arn
 from portal.providers.base import ProviderName
 from portal.records import batches
 
 _VARIABLE = re.compile(r"(\$\{\w+\})")
 _MOST_CHARACTERS = 25_000  # PostgreSQL refuses an expression that is too complex.
 _IN_A_NAME = "[-a-z0-9]"
-_EVERYTHING, _NOTHING = ".*$", "!"  # No key holds a '!'.
+_EVERYTHING, _NOTHING = ".*$", "#"  # No key holds a '#'.
 
 
 class GrantedNames:
@@ -43,7 +43,7 @@ class GrantedNames:
         name = PROVIDERS[self._provider].comparable(key)
         # No prefix vouches for an id, so a pattern must match all of one.
         matches = re.fullmatch if PROVIDERS[self._provider].is_opaque_id(key) else re.match
-        return any(matches(pattern, name) for pattern in self._patterns)
+        return any(matches(p, name) for p in self._patterns if is_arn(p) == is_arn(key))
 
     @property
     def condition(self) -> Q:
@@ -57,11 +57,10 @@ class GrantedNames:
         if not (namespaces := namespace_patterns(tenant, environment)):
             return
         for grant in grants_in(tenant, self._backend, environment):
-            for texts, ending in ((grant.prefixes, ""), (grant.keys, "$")):
-                for text in texts:
-                    parts = _VARIABLE.split(PROVIDERS[self._provider].comparable(text))
-                    pattern = "".join(self._part(p, environment, namespaces) for p in parts)
-                    yield _EVERYTHING if text == WHOLE_STORE else pattern + ending
+            for _, key, is_start in grant.entries:
+                parts = _VARIABLE.split(PROVIDERS[self._provider].comparable(key))
+                pattern = "".join(self._part(p, environment, namespaces) for p in parts)
+                yield pattern + ("" if is_start else "$") if key else _EVERYTHING
 
     def _part(self, text: str, environment: str, namespaces: list[str]) -> str:
         match text:

@@ -1,6 +1,6 @@
 """What the catalogue has to say about a plan. It names nothing outside the tenant's grants."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -11,18 +11,20 @@ from django.db.models import Q
 from portal.catalogue.browsing import granted_names
 from portal.catalogue.listings import Listing, listings_of, request_details
 from portal.catalogue.models import Entry
+from portal.documents.canonical import Json
 from portal.documents.mapping import MappingDocument, RemoteRef
 from portal.documents.places import Place
 from portal.documents.problems import Problem, did_you_mean
+from portal.documents.specs import entries_of, store_of
 from portal.fleet.models import Backend
 from portal.locks import Busy, without_waiting
 from portal.mappings.models import Delivery
 from portal.mappings.steps import Step
+from portal.policy.delivering import problems_at
 from portal.policy.estate import Estate
-from portal.policy.grants import grant_problems, variables_in
+from portal.policy.grants import variables_in
 from portal.policy.mappings import monthly_calls
 from portal.policy.secret_keys import fetched_keys, missing_for_templates, missing_for_type
-from portal.providers import PROVIDERS
 from portal.records import batches
 from portal.texts import clock, some_of
 
@@ -42,12 +44,13 @@ def key_warnings(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
     yield from _added_calls(estate, steps)
     edited = [step for step in steps if step.subject.edited and step.action in ("create", "update")]
     documents = [step.subject.document for step in edited if step.subject.document]
-    names = {d.spec.backend for d in documents if estate.backends[d.spec.backend].catalogue}
+    distinct = {id(document): document for document in documents}.values()
+    names = {n for d in distinct for n in d.spec.backends if estate.backends[n].catalogue}
     for listing in listings_of(Backend.objects.filter(name__in=names)) if names else ():
         uses = [
             (step.subject.document, step.place)
             for step in edited
-            if step.subject.document and step.delivery.backend_id == listing.backend.id
+            if step.subject.document and str(listing.backend.id) in step.references
         ]
         yield from _check_uses(listing, estate, uses)
 
@@ -58,26 +61,26 @@ def mapping_key_warnings(estate: Estate, document: MappingDocument) -> Iterator[
         (document, place)
         for index, destination in enumerate(document.spec.destinations)
         for place in estate.places(destination)
-        if not any(grant_problems(document, index, place, estate.reach(document, place)))
+        if not any(problems_at(estate, document, index, place))
     ]
-    for listing in listings_of(Backend.objects.filter(name=document.spec.backend)):
+    for listing in listings_of(Backend.objects.filter(name__in=document.spec.backends)):
         yield from _check_uses(listing, estate, uses)
 
 
 def _check_uses(listing: Listing, estate: Estate, uses: list[Use]) -> Iterator[Problem]:
     served = [(d, place) for d, place in uses if place.environment in listing.source.environments]
-    is_listed = PROVIDERS[listing.source.route.provider].is_listed
-    if references := {key: at for key, at in _references(served).items() if is_listed(key)}:
+    named = _references(served, listing.backend.name)
+    if references := {key: at for key, at in named.items() if listing.names_of(key)}:
         fields = yield from _check(listing, estate, served[0][0].metadata.tenant, references)
-        yield from dict.fromkeys(_missing_keys(served, fields))
+        yield from dict.fromkeys(_missing_keys(served, fields, listing.backend.name))
 
 
-def _references(uses: list[Use]) -> References:
+def _references(uses: list[Use], backend: str) -> References:
     found: dict[str, dict[tuple[str, str], RemoteRef]] = defaultdict(dict)
     variables = {id(d): variables_in(d.spec) for d in {id(d): d for d, _ in uses}.values()}
     distinct = {(id(d), place.as_far_as(variables[id(d)])): (d, place) for d, place in uses}
     for document, place in distinct.values():
-        for field, reference in document.spec.remote_refs():
+        for field, reference in document.spec.remote_refs(backend):
             found[place.expand(reference.key)][str(document.ref), field] = reference
     return {key: [(*at, ref) for at, ref in named.items()] for key, named in found.items()}
 
@@ -149,13 +152,14 @@ def _missing_fields(entry: Entry, uses: list[Reference]) -> Iterator[Problem]:
             yield Problem(label, f"{field}.property", "property-missing", message)
 
 
-def _missing_keys(uses: list[Use], fields: Fields) -> Iterator[Problem]:
+def _missing_keys(uses: list[Use], fields: Fields, backend: str) -> Iterator[Problem]:
     """Hold templates and the Secret's type to the fields that `extract` will bring."""
     checked = set()
     for document, place in uses:
         spec, label = document.spec, str(document.ref)
         names = {s.extract.key: place.expand(s.extract.key) for s in spec.data_from if s.extract}
-        if not names or (label, *names.values()) in checked:
+        is_elsewhere = any(s.extract and spec.backend_of(s) != backend for s in spec.data_from)
+        if is_elsewhere or not names or (label, *names.values()) in checked:
             continue
         checked.add((label, *names.values()))
         fetched = fetched_keys(spec, {key: fields.get(name) for key, name in names.items()})
@@ -171,18 +175,33 @@ def _missing_keys(uses: list[Use], fields: Fields) -> Iterator[Problem]:
             yield Problem(label, field, "template-key-missing", message)
 
 
+def _calls(backend_id: UUID | None, sources: list[Json] | None, spec: Json) -> dict[UUID, int]:
+    if not sources:
+        return {backend_id: round(monthly_calls(spec))} if backend_id else {}
+    entries = defaultdict(list)
+    for entry in entries_of(spec):
+        entries[(store_of(spec, entry) or {}).get("name")].append(entry)
+    return {
+        UUID(source["backend_id"]): round(
+            monthly_calls(spec | {"data": entries[source["store"]], "dataFrom": []})
+        )
+        for source in sources
+    }
+
+
 def _added_calls(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
-    added: dict[UUID, float] = defaultdict(float)
+    added = Counter[UUID]()
     changing = [s for s in steps if s.subject.edited or s.ends or s.action == "create"]
     for step in changing:
         if step.action in ("create", "update"):
-            added[step.delivery.backend_id] += monthly_calls(step.delivery.spec)
+            delivery = step.delivery
+            added.update(_calls(delivery.backend_id, delivery.sources, delivery.spec))
     if not added:
         return
     for ids in batches(s.delivery.id for s in changing if not s.is_new and s.action != "block"):
-        stored = Delivery.objects.filter(id__in=ids).values_list("backend_id", "spec")
-        for backend_id, spec in stored:
-            added[backend_id] -= monthly_calls(spec)
+        stored = Delivery.objects.filter(id__in=ids).values_list("backend_id", "sources", "spec")
+        for columns in stored:
+            added.subtract(_calls(*columns))
     growing = [backend_id for backend_id, calls in added.items() if calls >= 1]
     for backend_id, name in Backend.objects.filter(id__in=growing).values_list("id", "name"):
         if estate.backends[name].catalogue or added[backend_id] >= _MANY_CALLS:

@@ -10,6 +10,7 @@ from portal.documents.mapping import MappingDocument
 from portal.documents.platform import BackendDocument, ClusterDocument
 from portal.documents.problems import Problem, first_problems
 from portal.mappings.models import Delivery, Mapping
+from portal.mappings.models.deliveries import uses_backend
 from portal.mappings.steps import Step
 from portal.policy.mappings import mapping_problems, places_to_check
 from portal.policy.platform import platform_problems
@@ -172,7 +173,7 @@ def _removal(edit: Edit, *, secret_was_chosen: bool) -> Iterator[Problem]:
 
 
 def _users_of_backend(edit: Edit) -> list[str]:
-    mappings = Mapping.objects.live().filter(backend=edit.record)
+    mappings = Mapping.objects.live().filter(uses_backend(edit.ref.name))
     return [f"{tenant}/{name}" for tenant, name in mappings.values_list("tenant__name", "name")]
 
 

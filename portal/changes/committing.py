@@ -126,7 +126,12 @@ def _store_records(workspace: Workspace, kind: str, authority: Authority) -> Non
         record.removed_at = None if edit.after else authority.time
         record.document = edit.after or record.document
         if isinstance(edit.document, MappingDocument):
-            record.backend_id = workspace.backends[edit.document.spec.backend].id
+            spec = edit.document.spec
+            first, *others = sorted(spec.named_backends, key=lambda n: (n != spec.backend, n)) or [
+                ""
+            ]
+            record.backend_id = workspace.backends[first].id if first else None
+            record.other_backends = ",".join(["", *others, ""]) if others else ""
         elif isinstance(edit.document, ClusterDocument):
             record.environment_id = workspace.environments[edit.document.spec.environment].id
         if edit.token:

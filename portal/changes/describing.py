@@ -21,6 +21,7 @@ from portal.changes.versions import keeping_version
 from portal.documents.canonical import Json, digest_of
 from portal.documents.diffs import unified_diff
 from portal.documents.durations import seconds
+from portal.documents.generators import BY_KIND
 from portal.documents.mapping import MappingDocument
 from portal.documents.problems import Problem
 from portal.mappings.handover import handover_summary, handover_warnings
@@ -28,6 +29,7 @@ from portal.mappings.secret_warnings import secret_warnings
 from portal.mappings.states import cannot_remove_secret
 from portal.mappings.steps import Step
 from portal.operators.cautions import profile_warnings
+from portal.policy.delivering import keys_by_backend
 from portal.policy.mappings import mapping_warnings
 from portal.policy.platform import RuleGaps
 from portal.tenants.access import admins_since
@@ -121,12 +123,15 @@ def _document_entry(edit: Edit) -> Json:
 def _delivery_entries(plan: Plan) -> list[Json]:
     """Return one entry for all the clusters on which a mapping's effect is the same."""
     entries: dict[str, Json] = {}
+    backends = {str(backend.id): name for name, backend in plan.workspace.backends.items()}
     revoked, places = plan.workspace.proposal.revokes, Counter(map(_place_of, plan.visible_steps))
     for step in plan.visible_steps:
         delivery, ref = step.delivery, step.subject.mapping.ref
-        before, after = set(step.previous_keys), set(() if step.ends else delivery.keys)
         # In another backend, a key of the same name is another secret.
-        kept = before & after if step.previous_key_space == delivery.key_space else set()
+        before, after = (
+            {(source.key_space, key) for source in reads for key in source.keys}
+            for reads in (step.previous_reads, [] if step.ends else delivery.reads)
+        )
         entry = {
             "action": step.action,
             "tenant": ref.tenant,
@@ -135,15 +140,22 @@ def _delivery_entries(plan: Plan) -> list[Json]:
             "namespace": delivery.namespace,
             "secretName": delivery.secret_name,
             "keys": delivery.keys,
-            "addedKeys": sorted(after - kept),
-            "droppedKeys": sorted(before - kept),
+            "addedKeys": sorted({key for _, key in after - before}),
+            "droppedKeys": sorted({key for _, key in before - after}),
             "cause": str(delivery.block[0]) if step.action == "block" and delivery.block else "",
             "secret": plan.secret if step.ends else "",
         } | ({"handover": step.handover} if step.handover else {})
         if step.ends and plan.secret == REMOVE and not delivery.can_delete(delivery.secret_name):
             entry["secretStays"] = True
-        if before and after and step.previous_key_space != delivery.key_space:
-            entry |= {"formerAddress": step.previous_key_space, "address": delivery.key_space}
+        if after and all(moves := step.moves):
+            entry |= {"formerAddress": ", ".join(moves[0]), "address": ", ".join(moves[1])}
+        if delivery.sources:
+            entry["sources"] = [
+                {"backend": backends[source.backend_id], "keys": source.keys}
+                for source in delivery.reads
+            ]
+        if delivery.generators:
+            entry["generators"] = sorted({BY_KIND[g["kind"]].name for g in delivery.generators})
         if revoked and places[_place_of(step)] > 1:  # It ends, and is delivered afresh.
             entry["afreshWithout"] = revoked.name
         grouped = entries.setdefault(digest_of(entry), entry | {"clusters": []})
@@ -199,7 +211,9 @@ def _rule_gaps(plan: Plan) -> Iterator[Problem]:
             if same in checked:
                 continue
             checked.add(same)
-            provider = estate.backends[step.subject.document.spec.backend].provider
-            for key in step.delivery.keys:
-                if gap := gap_for(provider, step.delivery.key_space, key, step.place.environment):
-                    yield Problem(str(step.subject.mapping.ref), "", "weaker-rule", gap)
+            environment = step.place.environment
+            for name, keys in keys_by_backend(step.subject.document, step.place).items():
+                route = estate.route(name, environment)
+                for key in keys:
+                    if gap := gap_for(route.provider, route.key_space, key, environment):
+                        yield Problem(str(step.subject.mapping.ref), "", "weaker-rule", gap)

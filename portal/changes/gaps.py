@@ -10,10 +10,9 @@ from portal.documents.places import Place
 from portal.fleet.models import Cluster
 from portal.mappings.models import Mapping
 from portal.mappings.states import Cause
+from portal.policy import delivering
 from portal.policy.estate import Estate
-from portal.policy.grants import grant_problems, keys_at
 from portal.policy.mappings import places_to_check
-from portal.policy.revocations import revoked_among
 from portal.texts import some_of
 
 NO_CLUSTER = "no-cluster"
@@ -86,14 +85,12 @@ class GapFinder:
     def _obstacle(
         self, document: MappingDocument, index: int, place: Place
     ) -> tuple[Cause, str] | None:
-        backend = self._estate.backends.get(document.spec.backend)
-        if backend is None or document.metadata.tenant not in self._estate.tenants:
+        estate, keys = self._estate, delivering.keys_by_backend(document, place)
+        if keys.keys() - estate.backends.keys() or document.metadata.tenant not in estate.tenants:
             return None  # The mapping was removed with them while this was being read.
-        keys, reach = keys_at(document.spec, place), self._estate.reach(document, place)
-        if revoked := revoked_among(backend, place.environment, keys):
+        if revoked := delivering.revoked_keys(estate, place.environment, keys):
             return Cause.KEY_REVOKED, f"A platform admin has revoked {some_of(revoked)}."
-        if not reach.permits(keys):
-            return Cause.GRANT_WITHDRAWN, next(
-                grant_problems(document, index, place, reach)
-            ).message
+        if not delivering.is_granted(estate, document, place, keys):
+            problem = next(delivering.problems_at(estate, document, index, place))
+            return Cause.GRANT_WITHDRAWN, problem.message
         return None

@@ -6,6 +6,7 @@ _NOTES = frozenset(
         "backend-calls-added",
         "deletion-unnoticed",
         "find-matches-future-keys",
+        "generated-in-each-place",
         "keys-unchecked",
         "literal-value",
         "replaces-secret",

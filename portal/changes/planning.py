@@ -19,12 +19,13 @@ from portal.documents.parsing import parse_document
 from portal.mappings.claims import contested_beside
 from portal.mappings.handover import Handover, hand_over
 from portal.mappings.models import Delivery, HeldObject, Mapping
+from portal.mappings.models.deliveries import uses_backend
 from portal.mappings.planning import DeliveryPlanner, place_of
 from portal.mappings.steps import Step, Subject
 from portal.operators.cautions import tenants_affected
 from portal.policy.requirements import Requirement, all_of, requirement_in
-from portal.policy.revocations import revoked_among
 from portal.policy.widening import widenings, widenings_since_removal
+from portal.providers import PROVIDERS
 from portal.records import batches
 from portal.refusals import Conflict, NotFound
 from portal.tenants.models import Tenant
@@ -104,10 +105,8 @@ class Plan:
         """What an approval is an approval of, under the names of a Change's fields."""
         proposal, backends = self.workspace.proposal, self.workspace.estate.backends
         bases: Json = {str(edit.ref): edit.base for edit in self.edits}
-        named = {
-            e.document.spec.backend for e in self.edits if isinstance(e.document, MappingDocument)
-        }
-        for name in named:
+        mappings = (e.document for e in self.edits if isinstance(e.document, MappingDocument))
+        for name in {name for mapping in mappings for name in mapping.spec.named_backends}:
             bases |= backend_base(name, backends.get(name))
         return {
             "documents": [edit.after for edit in self.edits if edit.after],
@@ -165,14 +164,33 @@ def _changed(workspace: Workspace, kind: str, *paths: tuple[str, str]) -> set[st
     return {e.ref.name for e in workspace.edits_of(kind) if fields(e.before) != fields(e.after)}
 
 
+def _changed_backends(workspace: Workspace) -> set[str]:
+    edits, known = workspace.edits_of("Backend"), workspace.estate.backends
+    changed = {e.ref.name for e in edits if e.before and e.alters_more_than(*_IN_NO_DELIVERY)}
+    # Through an ARN, one backend reads what another has revoked.
+    with_arns = {name for name, spec in known.items() if PROVIDERS[spec.provider].has_arns}
+    for edit in edits:
+        before, after = ((d or {"spec": {}})["spec"] for d in (edit.before, edit.after))
+        is_revoking = before.get("revokedKeys") != after.get("revokedKeys")
+        if is_revoking and PROVIDERS[(before | after)["provider"]].has_arns:
+            return changed | with_arns
+    return changed
+
+
+def _users_of(workspace: Workspace, backends: set[str]) -> Q:
+    """A token's generator may log in through a backend that its mapping does not name."""
+    with_tokens = [
+        name
+        for name, tenant in workspace.estate.tenants.items()
+        if "ecr" in tenant.generators and any(grant.name in backends for grant in tenant.backends)
+    ]
+    return Q(Q(tenant__name__in=with_tokens), *map(uses_backend, backends), _connector=Q.OR)
+
+
 def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Step]:
     clusters = _changed(workspace, "Cluster", ("metadata", "labels"), ("spec", "environment"))
-    tenants = _changed(workspace, "Tenant", ("spec", "namespaces"), ("spec", "backends"))
-    backends = {
-        edit.ref.name
-        for edit in workspace.edits_of("Backend")
-        if edit.before and edit.alters_more_than(*_IN_NO_DELIVERY)
-    }
+    grants = (("spec", name) for name in ("namespaces", "backends", "generators"))
+    tenants, backends = _changed(workspace, "Tenant", *grants), _changed_backends(workspace)
     # Their deliveries are blocked or let through. None ends, since their grants have not changed.
     neighbours = {
         name
@@ -201,7 +219,7 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
             # A contested name may have come free.
             Q(id__in=Delivery.objects.wanted().filter(contested=True).values("mapping_id"))
             | Q(tenant__name__in=tenants | neighbours)
-            | Q(backend__name__in=backends),
+            | _users_of(workspace, backends),
         )
     for mapping in sorted(others, key=lambda mapping: (mapping.tenant.name, mapping.name)):
         if mapping.id not in subjects:
@@ -276,9 +294,9 @@ def _ended_by_hand(workspace: Workspace) -> Iterator[Step]:
 
 
 def _holds_revoked_key(workspace: Workspace, delivery: Delivery, environment: str) -> bool:
-    backends = workspace.estate.backends
+    estate = workspace.estate
     return any(
-        name in backends and revoked_among(backends[name], environment, [key])
+        name in estate.backends and estate.revoked(name, environment, [key])
         for name, key in delivery.exposures.filter(valid_to=None).values_list(
             "backend__name", "key"
         )

@@ -198,7 +198,9 @@ def _tenant_of_mappings(actor: Actor, proposal: Proposal) -> Tenant | None:
         )
         raise Invalid(problems=[Problem(str(stray), "metadata", "mixed-request", message)])
     if name := names.pop():
-        actor.require("editor", name)
+        # Only a worker makes pins, from objects that are there already.
+        if not (proposal.handover.adoptions and actor.is_platform_admin):
+            actor.require("editor", name)
         return tenant_named(actor, name)
     return None
 

@@ -22,6 +22,12 @@ def run(arguments: Namespace) -> None:
         mount=arguments.mount and arguments.mount.strip("/"),
         kv_version=arguments.kv_version,
         store=arguments.store,
+        other_backends={
+            store: Target(arguments.tenant, backend, arguments.environment)
+            for store, _, backend in (
+                pair.partition("=") for pair in getattr(arguments, "other_store", ())
+            )
+        },
     )
     unreadable: list[str] = []
     try:

@@ -10,6 +10,7 @@ from portal.cli.commands import (
     accounts,
     audit,
     clusters,
+    inventory,
     notifications,
     operations,
     operators,
@@ -20,7 +21,17 @@ from portal.cli.commands.serving import DEFAULT_PORT
 
 __all__ = ["DEFAULT_PORT", "build_parser", "main"]
 
-_COMMANDS = (serving, accounts, transfer, audit, clusters, operators, notifications, operations)
+_COMMANDS = (
+    serving,
+    accounts,
+    transfer,
+    inventory,
+    audit,
+    clusters,
+    operators,
+    notifications,
+    operations,
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

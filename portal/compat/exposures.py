@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from portal.documents.specs import content_digest
+from portal.fleet.models import Backend
 from portal.mappings import contents
 from portal.mappings.models import Delivery
 from portal.mappings.references import References, references_of
@@ -15,10 +16,14 @@ def authorise_exposures(deliveries: Iterable[Delivery], authority: Authority) ->
     contents.authorise({delivery: _references(delivery) for delivery in deliveries}, authority)
 
 
-def _references(delivery: Delivery) -> References:
-    provider = delivery.backend.parsed.spec.provider
+def _references(delivery: Delivery) -> dict[str, References]:
+    backends = Backend.objects.filter(id__in=[source.backend_id for source in delivery.reads])
     environment = delivery.cluster.parsed.spec.environment
-    return references_of(delivery.mapping.parsed.spec, provider, environment)
+    spec = delivery.mapping.parsed.spec
+    return {
+        str(b.id): references_of(spec, b.parsed.spec.provider, environment, b.name)
+        for b in backends
+    }
 
 
 def close_dropped_exposures(former_policies: Mapping[Any, str], time: datetime) -> None:

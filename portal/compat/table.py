@@ -31,7 +31,7 @@ MOVED = {
     "portal.manifests.cluster_roles": "portal.operators.cluster_roles",
     "portal.manifests.convert": "portal.convert",
     "portal.manifests.convert.vault_keys": "portal.providers.vault.importing",
-    "portal.manifests.convert.vault_keys:shorten_eso_keys": "portal.convert.eso:shorten_eso_keys",
+    "portal.manifests.convert.vault_keys:shorten_eso_keys": "portal.convert.sources:shorten_eso_keys",
     "portal.manifests.documents": "portal.documents.parsing",
     "portal.manifests.documents:Document": "portal.documents.kinds:Document",
     "portal.manifests.documents:KINDS": "portal.compat.kinds:KINDS",

@@ -10,6 +10,7 @@ from portal.convert import kes, vals
 from portal.convert.drafts import Draft, fields, label_of, shown
 from portal.convert.eso import draft_eso
 from portal.convert.merging import Candidate, merged
+from portal.convert.neighbours import neighbour_key
 from portal.convert.one_store import keep_one_store
 from portal.convert.reading import documents_in
 from portal.convert.stores import STORE_KINDS, StoreFacts, StoreKey, read_store, told_apart
@@ -91,6 +92,7 @@ class _Batch:
         self._target, self._policy = target, policy
         self._result = Conversion()
         self._stores: dict[StoreKey, StoreFacts] = {}
+        self._neighbours: dict[StoreKey, Json] = {}
         self._manifests: list[tuple[str, Json]] = []
         self._values: list[list[vals.Value]] = []  # By document.
         self._references = 0
@@ -115,9 +117,13 @@ class _Batch:
             place = file if shown(name) == name else f"{file}, document {position}"
             self._manifests.append((place, document))
             return
+        if named := neighbour_key(document):
+            is_alone = self._neighbours.setdefault(named, document) == document
+            self._neighbours[named] = document if is_alone else {}
         if kind in STORE_KINDS and version.startswith(f"{ESO_GROUP}/"):
             key, facts = read_store(document)
-            if self._stores.setdefault(key, facts) != facts:
+            known = self._stores.setdefault(key, facts)
+            if known != facts or known.settings.get("prefix") != facts.settings.get("prefix"):
                 refusal = "The input defines this store twice, and differently. Convert them apart."
                 self._stores[key] = replace(facts, refusal=refusal)
         elif version.startswith((f"{ESO_GROUP}/", f"{KES_GROUP}/")) and kind not in _PUSHING_KINDS:
@@ -149,7 +155,7 @@ class _Batch:
     def _draft(self, file: str, manifest: Json) -> Draft:
         version = str(manifest.get("apiVersion"))
         if version.startswith(f"{ESO_GROUP}/"):
-            draft = draft_eso(manifest, self._target, self._stores)
+            draft = draft_eso(manifest, self._target, self._stores, self._neighbours)
         elif version == f"{KES_GROUP}/v1":
             draft = kes.draft_kes(manifest, self._target)
             self._result.notes.append(Problem("", "", "kes-cut-over", CUT_OVER))

@@ -1,6 +1,6 @@
 """One object on its way to being a mapping, with what went wrong and what is worth knowing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from portal.convert.target import Target
 from portal.documents.canonical import Json
 from portal.documents.fields import API_VERSION
-from portal.documents.mapping import MappingDocument
+from portal.documents.mapping import MappingDocument, RemoteRef
 from portal.documents.parsing import parse_document
 from portal.documents.problems import (
     MAX_PROBLEMS,
@@ -18,7 +18,7 @@ from portal.documents.problems import (
     did_you_mean,
 )
 from portal.documents.screening import quotable
-from portal.policy.mistakes import mistakes_in
+from portal.policy.mistakes import mistakes_through
 from portal.policy.pasted import pasted_credentials
 from portal.providers import PROVIDERS
 from portal.providers.base import ProviderName
@@ -44,6 +44,8 @@ class Draft:
     notes: list[Problem] = field(default_factory=list)
     # The input's name for a field of the mapping, where the two differ.
     origins: dict[str, str] = field(default_factory=dict)
+    reads_backend: bool = True  # One that has only generators does not.
+    other_providers: dict[str, ProviderName | None] = field(default_factory=dict)  # By backend.
 
     def refuse(self, path: str, code: str, message: str) -> None:
         problem = Problem(self.label, self._origin(path), code, message)
@@ -82,6 +84,11 @@ class Draft:
                 if isinstance(reference.get("key"), str):
                     yield f"spec.{section}[{index}].{name}", reference
 
+    def finds(self) -> Iterator[str]:
+        for index, entry in enumerate(items(self.spec.get("dataFrom"))):
+            if "find" in fields(entry):
+                yield f"spec.dataFrom[{index}].find"
+
     def place_in(self, file: str) -> None:
         self.label = f"{file}: {self.label}"
         self.problems = [replace(problem, document=self.label) for problem in self.problems]
@@ -104,8 +111,12 @@ class Draft:
                 assert isinstance(document, MappingDocument)  # noqa: S101
                 for finding in pasted_credentials(None, document):
                     self.refuse(*finding)
-                self._check_keys(document, target.provider or self.provider)
-                for mistake in mistakes_in(document, target.provider or self.provider):
+                providers = self.other_providers | {
+                    target.backend: target.provider or self.provider
+                }
+                for backend, provider in providers.items():
+                    self._check_keys(document.spec.remote_refs(backend), provider)
+                for mistake in mistakes_through(document, providers):
                     message = f"The portal will refuse this. {mistake.message}"
                     self.note(mistake.field, mistake.code, message)
                 if not self.problems:
@@ -118,15 +129,18 @@ class Draft:
             {"environment": target.environment, "cluster": target.cluster, "namespace": namespace}
             for namespace in namespaces
         ]
+        backend = target.backend if self.reads_backend else None
         return {
             "apiVersion": API_VERSION,
             "kind": "Mapping",
             "metadata": {"name": self.name, "tenant": target.tenant},
-            "spec": self.spec | {"backend": target.backend, "destinations": destinations},
+            "spec": self.spec | {"backend": backend, "destinations": destinations},
         }
 
-    def _check_keys(self, document: MappingDocument, provider: ProviderName | None) -> None:
-        for path, reference in document.spec.remote_refs():
+    def _check_keys(
+        self, references: Iterable[tuple[str, RemoteRef]], provider: ProviderName | None
+    ) -> None:
+        for path, reference in references:
             part = "key"
             try:
                 PROVIDERS[provider or "other"].check_key(reference.key)

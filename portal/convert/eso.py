@@ -1,18 +1,18 @@
 """ESO's ExternalSecrets and ClusterExternalSecrets."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from portal.convert import engine_v1
 from portal.convert.drafts import Draft, fields, items, label_of, shown
-from portal.convert.placeholders import HELM_ACTION, check_placeholders
+from portal.convert.neighbours import Neighbours, inline_templates, read_generators
+from portal.convert.placeholders import HELM_ACTION, check_escapes, check_placeholders
 from portal.convert.secret_metadata import carry_metadata
-from portal.convert.stores import StoreFacts, StoreKey, find_store
+from portal.convert.sources import read_stores
+from portal.convert.stores import StoreFacts, StoreKey
 from portal.convert.target import Target
 from portal.documents.canonical import Json
 from portal.documents.problems import Violation
-from portal.providers import PROVIDERS
 
 VERSIONS = ("v1alpha1", "v1beta1", "v1")
 _SPEC_FIELDS = ("secretStoreRef", "refreshInterval", "refreshPolicy", "target", "data", "dataFrom")
@@ -24,7 +24,14 @@ _CLUSTER_FIELDS = (
 _FREE_FORM = ("data", "labels", "annotations", "tags", "regexp")
 
 
-def draft_eso(manifest: Json, target: Target, stores: Mapping[StoreKey, StoreFacts]) -> Draft:
+def draft_eso(
+    manifest: Json,
+    target: Target,
+    stores: Mapping[StoreKey, StoreFacts],
+    neighbours: Neighbours | None = None,
+    *,
+    is_live: bool = False,
+) -> Draft:
     metadata, spec = fields(manifest.get("metadata")), fields(manifest.get("spec"))
     draft = Draft(label_of(manifest), metadata.get("name"))
     version = str(manifest.get("apiVersion")).rpartition("/")[2]
@@ -46,10 +53,15 @@ def draft_eso(manifest: Json, target: Target, stores: Mapping[StoreKey, StoreFac
     draft.spec = _without_blanks({name: spec[name] for name in _SPEC_FIELDS if name in spec})
     if version == "v1alpha1":
         _nest_extracts(draft)
+    namespaces = draft.namespaces or [target.namespace]
+    inline_templates(draft, neighbours or {}, namespaces)
     _read_template(draft, metadata, metadata_path, "v1" if version == "v1alpha1" else "v2")
     check_placeholders(draft)
+    if not is_live:
+        check_escapes(draft)
     _refuse_unsupported(draft)
-    _read_store(draft, target, stores)
+    read_generators(draft, neighbours or {}, namespaces)
+    read_stores(draft, target, stores)
     return draft
 
 
@@ -123,68 +135,9 @@ def _read_template(draft: Draft, metadata: Json, path: str, default_engine: str)
 
 def _refuse_unsupported(draft: Draft) -> None:
     """Name what ESO takes and a mapping does not, where the schema would call it a mistake."""
-    for index, source in enumerate(map(fields, items(draft.spec.get("dataFrom")))):
-        path = f"spec.dataFrom[{index}]"
-        if isinstance(source.get("find"), dict) and "path" not in source["find"]:
-            message = "This searches the whole store. A mapping needs a path within its grant."
-            draft.refuse(f"{path}.find.path", "find-without-path", message)
-        for step, rewrite in enumerate(map(fields, items(source.get("rewrite")))):
-            for name in sorted(rewrite.keys() & {"merge", "transform"}):
-                message = "A mapping rewrites keys only with regexp."
-                draft.refuse(f"{path}.rewrite[{step}].{name}", "forbidden-field", message)
     template = fields(fields(draft.spec.get("target")).get("template"))
     for section in ("labels", "annotations"):
         for key, value in fields(fields(template.get("metadata")).get(section)).items():
             if "{{" in str(value) and not HELM_ACTION.search(str(value)):
                 path = f"spec.target.template.metadata.{section}.{shown(key)}"
                 draft.refuse(path, "template-in-metadata", "Use plain text: it is not secret.")
-
-
-def _read_store(draft: Draft, target: Target, stores: Mapping[StoreKey, StoreFacts]) -> None:
-    kind, name = _only_store(draft)
-    namespace = draft.namespaces[0] if draft.namespaces else target.namespace
-    facts = find_store(stores, kind, name, str(namespace))
-    draft.store = f"{shown(kind)}/{shown(name)}"
-    if facts:
-        draft.provider, draft.mount = facts.provider, facts.mount
-        draft.store += f"@{shown(facts.home)}" if facts.home else ""
-        if facts.mount and target.mount not in (None, facts.mount):
-            message = f"This store reads the mount {facts.mount}, and the backend {target.mount}."
-            draft.refuse("spec.secretStoreRef", "other-mount", message)
-        if facts.refusal:
-            draft.refuse("spec.secretStoreRef", "store-not-supported", facts.refusal)
-        target = replace(target, kv_version=facts.kv_version)
-    shorten_eso_keys(draft, target, key_has_mount=bool(facts and not facts.mount))
-
-
-def _only_store(draft: Draft) -> tuple[str, str]:
-    """Take the references to stores out of the spec, where they all name one."""
-    default = fields(draft.spec.pop("secretStoreRef", None))
-    first = None
-    for section in ("data", "dataFrom"):
-        for index, entry in enumerate(map(fields, items(draft.spec.get(section)))):
-            path = f"spec.{section}[{index}].sourceRef"
-            source = fields(entry.pop("sourceRef", None))
-            if source.keys() - {"storeRef"}:
-                message = "A mapping reads a backend, and cannot use a generator."
-                draft.refuse(f"{path}.generatorRef", "generator", message)
-                continue
-            reference = fields(source.get("storeRef")) or default
-            store = (str(reference.get("kind", "SecretStore")), str(reference.get("name", "")))
-            if store != (first := first or store):
-                message = "This reads a second store, and a mapping reads one. Split the object."
-                draft.refuse(path, "several-stores", message)
-    if first and not first[1]:
-        draft.refuse("spec.secretStoreRef.name", "required", "This names no store. Is it a patch?")
-    return first or ("SecretStore", "")
-
-
-def shorten_eso_keys(draft: Draft, target: Target, *, key_has_mount: bool = False) -> None:
-    """`key_has_mount` is for a store that has no path, so that each key picks its own."""
-    if provider := draft.provider or target.provider:
-        PROVIDERS[provider].imports.shorten_eso_keys(draft, target, key_has_mount=key_has_mount)
-        return
-    for path, reference in draft.references():
-        if reference["key"].split("/")[1:2] == ["data"]:
-            message = "This key is kept whole. If it starts with a Vault mount, give --mount."
-            draft.note(f"{path}.key", "key-kept", message)

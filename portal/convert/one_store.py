@@ -36,7 +36,7 @@ def keep_one_store(drafts: list[Draft], target: Target) -> list[Problem]:
         if draft.provider and target.provider not in (None, "other", draft.provider):
             message = f"This reads {draft.provider}, and the backend is {target.provider}."
             draft.refuse("", "other-provider", message)
-    drafts = [draft for draft in drafts if not draft.problems]
+    drafts = [draft for draft in drafts if not draft.problems and draft.reads_backend]
     # A key that does not spell a mount is below the one that the store's other keys spell.
     mounts = {draft.store: draft.mount for draft in reversed(drafts) if draft.mount}
     sources = [_Source(d.tool, d.store, d.provider, d.mount or mounts.get(d.store)) for d in drafts]

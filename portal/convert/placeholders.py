@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from portal.convert.drafts import Draft, shown
+from portal.convert.drafts import Draft, fields, shown
 from portal.documents.loading.unrendered import UNEXPANDED, UNRENDERED
 
 UNFILLED = "A <NAME> placeholder has not been filled in. Replace it with the real value."
@@ -13,6 +13,9 @@ HELM_ACTION = re.compile(
     r"\{\{[^{}]{0,200}?(?:(?<![\w.])\.(?:Values|Release|Chart|Capabilities)\b|\binclude \")"
     r"|\{\{-? ?(?:`|\"(?=\{\{+[^\"{]))\{\{"
 )
+# An action that only prints a quoted text, such as braces for the program that reads the Secret.
+_ESCAPE = re.compile(r"""\{\{-?\s*+(?:`[^`]*+`|"(?:[^"\\\n]|\\.)*+")\s*+-?\}\}""")
+_TEMPLATE = re.compile(r"spec\.target\.template\.data\.")
 _ANGLED = re.compile(r"<[A-Za-z][-\w ]{0,100}>")
 _VARIABLE = re.compile(r"\$\{[A-Za-z_]")
 # Here such text can be meant: in a script, a description or a regexp's replacement.
@@ -27,7 +30,7 @@ def check_placeholders(draft: Draft, skip: tuple[str, ...] = ()) -> None:
     for path, text in (*strings(names, "metadata"), *strings(draft.spec, "spec")):
         if path.startswith(skip):
             continue
-        if HELM_ACTION.search(text):
+        if HELM_ACTION.search(_ESCAPE.sub("", text) if _TEMPLATE.match(path) else text):
             draft.refuse(path, "unrendered-template", UNRENDERED)
         elif _FREE_TEXT.match(path):
             if _VARIABLE.search(text):
@@ -39,6 +42,16 @@ def check_placeholders(draft: Draft, skip: tuple[str, ...] = ()) -> None:
             )
         elif not _REGEXP.match(path):
             _check_name(draft, path, text)
+
+
+def check_escapes(draft: Draft) -> None:
+    """A chart escapes ESO's own actions, so until Helm has run, none reads a fetched key."""
+    template = fields(fields(draft.spec.get("target")).get("template"))
+    texts = dict(strings(template.get("data"), "spec.target.template.data"))
+    reads_a_key = any("{{" in _ESCAPE.sub("", text) for text in texts.values())
+    if not reads_a_key and template.get("mergePolicy") != "Merge":
+        for path in (path for path, text in texts.items() if HELM_ACTION.search(text)):
+            draft.refuse(path, "unrendered-template", UNRENDERED)
 
 
 def _check_name(draft: Draft, path: str, text: str) -> None:

@@ -1,5 +1,6 @@
 """What the SecretStores in an input say about the keys that are read through them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,10 +14,7 @@ from portal.providers.base import ProviderName
 STORE_KINDS = ("SecretStore", "ClusterSecretStore")
 StoreKey: TypeAlias = tuple[str, str, str]  # Kind, name and namespace.
 
-_LOCATING_SETTINGS = (
-    *("server", "namespace", "region", "prefix"),
-    *("projectID", "location", "vaultUrl", "serviceUrl"),
-)
+_LOG_IN = re.compile(r"^(?:auth|ca[A-Z]|tls)|Ref$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +25,7 @@ class StoreFacts:
     refusal: str = ""
     address: str = field(default="", compare=False)  # A digest of what picks its secrets.
     home: str = ""  # A namespace that has it, if namesakes in others read other secrets.
+    settings: Json = field(default_factory=dict, compare=False)  # Its provider's `store_address`.
 
 
 def read_store(manifest: Json) -> tuple[StoreKey, StoreFacts]:
@@ -36,12 +35,12 @@ def read_store(manifest: Json) -> tuple[StoreKey, StoreFacts]:
     providers = fields(fields(manifest.get("spec")).get("provider"))
     name = next(iter(providers), "")
     settings = fields(providers.get(name))
-    account = str(settings.get("role", "")).split(":")[4:5]
-    address = [name, account, *(settings.get(setting) for setting in _LOCATING_SETTINGS)]
     known = (p for p in PROVIDERS.values() if name and p.imports.is_store(name, settings))
     provider = next(known, PROVIDERS["other"])
-    mount = provider.imports.store_mount(settings)
-    return key, StoreFacts(provider.name, *mount, address=digest_of(address))
+    mount, own = provider.imports.store_mount(settings), provider.imports.store_address(settings)
+    # Of a provider that the portal does not know, any setting but the log-in may pick secrets.
+    address = own or {key: value for key, value in settings.items() if not _LOG_IN.search(key)}
+    return key, StoreFacts(provider.name, *mount, digest_of([name, address]), settings=own)
 
 
 def told_apart(stores: Mapping[StoreKey, StoreFacts]) -> dict[StoreKey, StoreFacts]:

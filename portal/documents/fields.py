@@ -80,6 +80,14 @@ ObjectName = Annotated[
         "Use lower-case letters, digits, '-' and '.', with a letter or digit at each end.",
     ),
 ]
+SecretKey = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=253),
+    matching(
+        r"(?!\.$|\.\.)[-._a-zA-Z0-9]+",
+        "A key of a Secret holds only letters, digits, '-', '_' and '.'.",
+    ),
+]
 UserName = Annotated[
     str,
     StringConstraints(strip_whitespace=True, to_lower=True, max_length=150),

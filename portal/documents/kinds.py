@@ -112,7 +112,7 @@ KINDS = {
             "mappings",
             "portal.mappings.models:Mapping",
             "portal.mappings.queries:mappings_for",
-            columns=("backend",),
+            columns=("backend", "other_backends"),
         ),
     )
 }

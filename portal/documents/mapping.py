@@ -1,9 +1,9 @@
 """The Mapping document: an allow-list of ESO's fields, under ESO's names."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from portal.documents.fields import (
     BaseDocument,
@@ -15,30 +15,44 @@ from portal.documents.fields import (
     Ref,
     Schema,
     Screened,
+    SecretKey,
     Text,
     matching,
 )
+from portal.documents.generators import GENERATORS, Generate
 from portal.documents.platform import Description
+from portal.documents.problems import Violation
 
 MAX_DESTINATIONS = 200
 
-SecretKey = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, max_length=253),
-    matching(
-        r"(?!\.$|\.\.)[-._a-zA-Z0-9]+",
-        "A key of a Secret holds only letters, digits, '-', '_' and '.'.",
-    ),
-]
 ShortText = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=512), Screened
 ]
+# The usual ones, which a form suggests.
 SecretType = Literal[
     "Opaque",
     "kubernetes.io/tls",
     "kubernetes.io/dockerconfigjson",
     "kubernetes.io/basic-auth",
     "kubernetes.io/ssh-auth",
+]
+_TOKEN_TYPES = ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token")
+# Under any other settings, ESO replaces a generated value unasked.
+_GENERATED_ONCE = {"creationPolicy": "Orphan", "immutable": True}
+
+
+def _no_token(secret_type: str) -> str:
+    if secret_type in _TOKEN_TYPES:
+        message = "Kubernetes issues or accepts a token for a Secret of this type. Choose another."
+        raise Violation("invalid-value", message)
+    return secret_type
+
+
+_AnySecretType = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True),
+    matching(r"[A-Za-z0-9][-A-Za-z0-9_./+]{0,252}", "Give a type such as example.com/kind."),
+    AfterValidator(_no_token),
 ]
 
 
@@ -68,6 +82,7 @@ class RemoteRef(Decoding):
 
 class DataEntry(Schema):
     secret_key: SecretKey
+    backend: Name | None = None
     remote_ref: RemoteRef
 
 
@@ -76,7 +91,7 @@ class FindName(Schema):
 
 
 class Find(Decoding):
-    path: ShortText
+    path: Annotated[str, StringConstraints(strip_whitespace=True, max_length=512), Screened] = ""
     name: FindName | None = None
     tags: dict[ShortText, ShortText] = Field(default={}, max_length=20)
 
@@ -86,14 +101,33 @@ class RewriteRegexp(Schema):
     target: Annotated[str, Field(max_length=256), Screened]
 
 
+class RewriteTransform(Schema):
+    template: ShortText
+
+
+class RewriteMerge(Schema):
+    into: SecretKey | None = None
+    priority: list[ShortText] = Field(default=[], max_length=50)
+    priority_policy: Literal["Strict", "IgnoreNotFound"] | None = None
+    conflict_policy: Literal["Error", "Ignore"] | None = None
+    strategy: Literal["Extract", "JSON"] | None = None
+
+
 class Rewrite(Schema):
-    regexp: RewriteRegexp
+    regexp: RewriteRegexp | None = None
+    transform: RewriteTransform | None = None
+    merge: RewriteMerge | None = None
 
 
 class DataFromEntry(Schema):
+    backend: Name | None = None
     extract: RemoteRef | None = None
     find: Find | None = None
+    generate: Generate | None = None
     rewrite: list[Rewrite] = Field(default=[], max_length=8)
+
+
+Entry = DataEntry | DataFromEntry
 
 
 class TemplateMetadata(Schema):
@@ -104,7 +138,7 @@ class TemplateMetadata(Schema):
 
 
 class Template(Schema):
-    type: SecretType | None = None
+    type: _AnySecretType | None = None
     engine_version: Literal["v2"] | None = None
     merge_policy: Literal["Replace", "Merge"] | None = None
     metadata: TemplateMetadata = TemplateMetadata()
@@ -123,8 +157,15 @@ class Target(Schema):
         return self.creation_policy in (None, "Owner")
 
 
+def _is_generated_once(source: Any) -> bool:
+    match source:
+        case {"generate": dict(given)}:
+            return any(given.get(n) is not None for n, g in GENERATORS.items() if not g.expires)
+    return False
+
+
 class MappingSpec(Schema):
-    backend: Name
+    backend: Name | None = None
     destinations: list[Destination] = Field(min_length=1, max_length=MAX_DESTINATIONS)
     external_secret_name: ObjectName | None = None
     refresh_interval: Duration | None = None
@@ -135,27 +176,73 @@ class MappingSpec(Schema):
     description: Description = ""
     restart_on_rotation: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_generated_values(cls, data: Any) -> Any:
+        """Fill in the one safe combination, so that the document says what is delivered."""
+        match data:
+            case {"dataFrom": list(sources)} if any(map(_is_generated_once, sources)):
+                target = data.get("target") or {}
+                if isinstance(target, dict):
+                    target = _GENERATED_ONCE | {k: v for k, v in target.items() if v is not None}
+                policy = data.get("refreshPolicy") or "CreatedOnce"
+                return data | {"refreshPolicy": policy, "target": target}
+        return data
+
     @property
     def environments(self) -> set[str]:
         return {destination.environment for destination in self.destinations}
 
-    def remote_refs(self) -> Iterator[tuple[str, RemoteRef]]:
-        """Yield each reference to one backend secret, with the path of its field."""
-        for index, entry in enumerate(self.data):
-            yield f"spec.data[{index}].remoteRef", entry.remote_ref
-        for index, source in enumerate(self.data_from):
-            if source.extract:
-                yield f"spec.dataFrom[{index}].extract", source.extract
+    @property
+    def backends(self) -> list[str]:
+        """Those from which keys are read, the mapping's own first."""
+        used = dict.fromkeys(self.backend_of(entry) for _, entry in self.fetching())
+        return sorted(filter(None, used), key=lambda name: name != self.backend)
 
-    def finds(self) -> Iterator[tuple[str, Find]]:
+    @property
+    def named_backends(self) -> set[str]:
+        entries: list[Entry] = [*self.data, *self.data_from]
+        return {name for name in (self.backend, *(e.backend for e in entries)) if name}
+
+    @property
+    def generates_once(self) -> bool:
+        return any(e.generate and not e.generate.generator.expires for e in self.data_from)
+
+    def backend_of(self, entry: Entry) -> str:
+        return entry.backend or self.backend or ""
+
+    def fetching(self, backend: str | None = None) -> Iterator[tuple[str, Entry]]:
+        """Yield each entry that reads a backend, or this one, with the path of its field."""
+        for index, entry in enumerate(self.data):
+            if backend is None or backend == self.backend_of(entry):
+                yield f"spec.data[{index}]", entry
         for index, source in enumerate(self.data_from):
-            if source.find:
+            if not source.generate and backend in (None, self.backend_of(source)):
+                yield f"spec.dataFrom[{index}]", source
+
+    def remote_refs(self, backend: str | None = None) -> Iterator[tuple[str, RemoteRef]]:
+        """Yield each reference to one backend secret, with the path of its field."""
+        for field, entry in self.fetching(backend):
+            if isinstance(entry, DataEntry):
+                yield f"{field}.remoteRef", entry.remote_ref
+            elif entry.extract:
+                yield f"{field}.extract", entry.extract
+
+    def finds(self, backend: str | None = None) -> Iterator[tuple[str, Find]]:
+        for index, source in enumerate(self.data_from):
+            if source.find and backend in (None, self.backend_of(source)):
                 yield f"spec.dataFrom[{index}].find", source.find
+
+    def generated(self) -> Iterator[tuple[str, DataFromEntry]]:
+        for index, source in enumerate(self.data_from):
+            if source.generate:
+                yield f"spec.dataFrom[{index}].generate", source
 
     def rewrites(self) -> Iterator[tuple[str, RewriteRegexp]]:
         for index, source in enumerate(self.data_from):
             for step, rewrite in enumerate(source.rewrite):
-                yield f"spec.dataFrom[{index}].rewrite[{step}].regexp", rewrite.regexp
+                if rewrite.regexp:
+                    yield f"spec.dataFrom[{index}].rewrite[{step}].regexp", rewrite.regexp
 
 
 class MappingMetadata(Schema):

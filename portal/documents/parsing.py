@@ -22,9 +22,8 @@ from portal.policy.rules import document_problems
 
 _FORBIDDEN_FIELDS = {
     "secretStoreRef": "The store comes from the backend. Set spec.backend instead.",
-    "sourceRef": "Another store or a generator would get round the grants. Remove it.",
+    "sourceRef": "Name a backend in the entry's own backend, or use generate under dataFrom.",
     "templateFrom": "It can read any Secret in the namespace. Use template.data.",
-    "transform": "It runs unchecked template functions. Use a regexp rewrite.",
     "manifest": "A mapping writes a Secret and nothing else. Remove it.",
     "finalizers": "Finalizers can block a removal. Remove them.",
     "insecureSkipTlsVerify": "TLS is always verified. Give the CA as caData.",

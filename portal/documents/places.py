@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 WHOLE_STORE = "*"
+WILDCARD = "*"  # Ends a granted key that stands for all which start with it.
 # No key holds a '*', so `PATH*` can stand for everything that a find matches below PATH.
 FIND_SUFFIX = "*"
 VARIABLES = ("${environment}", "${cluster}", "${namespace}")

@@ -1,9 +1,11 @@
 """A mapping in one place, as an ExternalSecret."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from portal.documents.api_groups import ESO_GROUP
 from portal.documents.canonical import Json
+from portal.documents.generators import API_VERSION as GENERATOR_VERSION
 from portal.documents.mapping import MappingDocument
 from portal.documents.places import Place
 from portal.documents.platform import Route
@@ -24,24 +26,47 @@ REFRESH_ANNOTATION = "force-sync"
 _PASSED_TO_ESO = {"refresh_interval", "refresh_policy", "target", "data", "data_from"}
 
 
-def render_spec(document: MappingDocument, route: Route, place: Place) -> Json:
+def render_spec(
+    document: MappingDocument,
+    route: Route | None,
+    place: Place,
+    *,
+    routes: Mapping[str, Route] | None = None,
+    generators: Iterable[Json] = (),
+) -> Json:
+    """`route` is that of `spec.backend`. `generators` are the objects of its `generate` entries."""
     spec = document.spec.model_dump(
         mode="json", by_alias=True, exclude_defaults=True, include=_PASSED_TO_ESO
     )
-    spec["secretStoreRef"] = route.store.normalised()
     target = spec.setdefault("target", {})
     target["name"] = document.secret_name
     # Without a template, ESO copies the portal's own labels onto the Secret.
     template = target.setdefault("template", {})
     if document.spec.restart_on_rotation:
         mark_for_restart(template)
+    generators, usual = iter(generators), route and route.store.normalised()
     for entry in entries_of(spec):
-        if reference := entry.get("remoteRef") or entry.get("extract"):
-            key, fetch = place.expand(reference["key"]), reference.get("metadataPolicy") == "Fetch"
-            reference["key"] = route.remote_key(key, reads_metadata=fetch)
+        backend = entry.pop("backend", document.spec.backend)
+        if entry.pop("generate", None):
+            named = next(generators)
+            reference = {"apiVersion": GENERATOR_VERSION, "kind": named["kind"]}
+            entry["sourceRef"] = {"generatorRef": reference | {"name": named["name"]}}
+        elif route and backend == document.spec.backend:
+            spec["secretStoreRef"] = usual
+            _spell_key(entry, route, place)
         else:
-            entry["find"]["path"] = place.expand(entry["find"]["path"])
+            other = (routes or {})[backend]
+            entry["sourceRef"] = {"storeRef": other.store.normalised()}
+            _spell_key(entry, other, place)
     return spec
+
+
+def _spell_key(entry: Json, route: Route, place: Place) -> None:
+    if reference := entry.get("remoteRef") or entry.get("extract"):
+        key, fetch = place.expand(reference["key"]), reference.get("metadataPolicy") == "Fetch"
+        reference["key"] = route.remote_key(key, reads_metadata=fetch)
+    elif "path" in entry["find"]:
+        entry["find"]["path"] = place.expand(entry["find"]["path"])
 
 
 def owner_labels(installation: str, tenant: str) -> dict[str, str]:

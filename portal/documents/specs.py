@@ -21,6 +21,11 @@ _DEFAULTS: dict[str, object] = {
     "decodingStrategy": "None",
     "metadataPolicy": "None",
     "nullBytePolicy": "Ignore",
+    # Of a rewrite's merge.
+    "into": "",
+    "priorityPolicy": "Strict",
+    "conflictPolicy": "Error",
+    "strategy": "Extract",
 }
 # Under these names, a mapping's keys are the user's own and have no defaults.
 _FREE_FORM = frozenset({"data", "labels", "annotations", "tags"})
@@ -42,7 +47,7 @@ def _without_defaults(value: Any) -> Any:
         if not (name in _FREE_FORM and isinstance(item, dict)):
             item = _without_defaults(item)
         # An empty template is not nothing: it keeps the object's labels off the Secret.
-        is_empty = item is None or item == [] or (item == {} and name != "template")
+        is_empty = item is None or item == [] or (item == {} and name not in ("template", "merge"))
         if not is_empty and item != _DEFAULTS.get(name):
             kept[name] = item
     return kept
@@ -70,6 +75,18 @@ def could_be_default(path: Sequence[str | int]) -> bool:
 def entries_of(spec: Json) -> list[Json]:
     """Return those of `data` and then of `dataFrom`. ESO calls the backend once for each."""
     return [*(spec.get("data") or ()), *(spec.get("dataFrom") or ())]
+
+
+def store_of(spec: Json, entry: Json) -> Json | None:
+    """Return the store that an entry reads, or None if it has a generator."""
+    source = entry.get("sourceRef") or {}
+    store: Json | None = source.get("storeRef") or spec.get("secretStoreRef")
+    return None if source.get("generatorRef") else store
+
+
+def stores_of(spec: Json) -> list[Json]:
+    found = filter(None, (store_of(spec, entry) for entry in entries_of(spec)))
+    return list({(store.get("kind"), store.get("name")): store for store in found}.values())
 
 
 def refresh_seconds(spec: Json) -> float:

@@ -10,6 +10,7 @@ from portal.audit import log
 from portal.changes import proposing
 from portal.changes.locking import writing_for
 from portal.changes.models import Change
+from portal.documents.canonical import Json
 from portal.documents.problems import InvalidDocuments, Problem
 from portal.inventory.candidates import Candidate
 from portal.inventory.findings import Assessor
@@ -27,7 +28,7 @@ from portal.texts import accepted_text, some_of
 
 MAX_OBJECTS = 500
 _MOST_PROBLEMS = 10
-_DRAFT_FIELDS = ("documents", "removals", "handover", "digest")
+_DRAFT_FIELDS = ("documents", "removals", "handover", "digest", "plan_digest")
 
 
 def selection(actor: Actor, ids: Collection[int]) -> tuple[Tenant, list[UnmanagedSecret]]:
@@ -59,6 +60,7 @@ def request_adoption(
     *,
     backend: str = "",
     confirm_tracked: bool = False,
+    whole_environments: bool = False,
     reason: str = "",
     ticket: str = "",
     dry_run: bool = False,
@@ -75,14 +77,10 @@ def request_adoption(
         adoption = Adoption.objects.create(
             tenant=tenant,
             author_id=actor.user_id,
-            origin={
-                "token_id": actor.token_id,
-                "issuer_id": str(actor.issuer_id or ""),
-                "source_address": actor.source_address,
-                "request_id": actor.request_id,
-            },
+            origin=origin_of(actor),
             backend=backend,
             confirms_tracked=confirm_tracked,
+            whole_environments=whole_environments,
             dry_run=dry_run,
             reason=accepted_text(reason, "reason"),
             ticket=accepted_text(ticket, "ticket", limit=200),
@@ -90,17 +88,24 @@ def request_adoption(
         AdoptionItem.objects.bulk_create(AdoptionItem(adoption=adoption, subject=r) for r in rows)
         entry.subject, entry.reason = adoption.ref, adoption.reason
         entry.detail = {
-            "objects": [_path(row) for row in rows],
+            "objects": [row.path for row in rows],
             "backend": backend,
             "confirms_tracked": confirm_tracked,
-        } | ({"dry_run": True} if dry_run else {})
+        }
+        options = {"dry_run": dry_run, "whole_environments": whole_environments}
+        entry.detail |= {name: True for name, is_set in options.items() if is_set}
         log.record(actor, entry)
         request_job(ADOPTION_JOB, adoption.id)
     return adoption
 
 
-def _path(row: UnmanagedSecret) -> str:
-    return f"{row.cluster.name}/{row}"
+def origin_of(actor: Actor) -> Json:
+    return {
+        "token_id": actor.token_id,
+        "issuer_id": str(actor.issuer_id or ""),
+        "source_address": actor.source_address,
+        "request_id": actor.request_id,
+    }
 
 
 def mark_refused(item: AdoptionItem, problems: Iterable[Problem]) -> None:
@@ -129,6 +134,7 @@ def conclude(
         elif adoption.dry_run:
             adoption.state = Adoption.State.PLANNED
             adoption.draft = {name: getattr(change, name) for name in _DRAFT_FIELDS}
+            adoption.draft["approvals"] = change.approvals_needed
         else:
             adoption.state, adoption.change = Adoption.State.PROPOSED, change
         adoption.save(update_fields=["state", "outcome", "change", "draft"])
@@ -136,7 +142,7 @@ def conclude(
         entry = log.Entry("adoption.draft", adoption.ref, change_id=adoption.change_id)
         entry.outcome = "success" if change else "refused"
         entry.detail = {
-            "refused": {_path(i.subject): i.problems[0]["code"] for i in items if i.problems}
+            "refused": {i.subject.path: i.problems[0]["code"] for i in items if i.problems}
         }
         log.record(actor, entry)
 
@@ -150,6 +156,19 @@ def author_of(adoption: Adoption) -> Actor:
     return replace(author, issuer_id=UUID(origin["issuer_id"]) if origin["issuer_id"] else None)
 
 
+def require_usable_token(adoption: Adoption) -> None:
+    if (token := adoption.origin["token_id"]) and not Token.objects.get(id=token).is_usable:
+        raise Forbidden("The token that asked for this has been revoked, or has expired.")
+
+
+def require_role(actor: Actor, adoption: Adoption) -> None:
+    """An admin needs no role in the tenant, but then cannot move an object to another store."""
+    if adoption.bulk_id:
+        actor.require_platform_admin()
+    else:
+        actor.require("editor", adoption.tenant.name)
+
+
 def _propose(
     actor: Actor,
     adoption: Adoption,
@@ -157,11 +176,13 @@ def _propose(
     candidates: list[Candidate],
     estate: Estate,
 ) -> Change | None:
-    if actor.token_id and not Token.objects.get(id=actor.token_id).is_usable:
-        raise Forbidden("The token that asked for this has been revoked, or has expired.")
+    require_usable_token(adoption)
+    require_role(actor, adoption)
     # One object that the plan refuses must not stop the rest, so plan again without it.
     while candidates:
-        merger = Merger(adoption.tenant, estate, candidates)
+        merger = Merger(
+            adoption.tenant, estate, candidates, whole_environments=adoption.whole_environments
+        )
         if not (refusals := merger.refusals or _refused_by_plan(actor, merger)):
             state = AdoptionItem.State.READ if adoption.dry_run else AdoptionItem.State.PROPOSED
             for uid, pin in merger.pins.items():

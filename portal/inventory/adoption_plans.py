@@ -13,11 +13,12 @@ from portal.changes.models import Change
 from portal.documents.fields import Ref
 from portal.documents.parsing import parse_document
 from portal.documents.problems import InvalidDocuments
-from portal.inventory.adopting import author_of
+from portal.inventory.adopting import author_of, require_role
 from portal.inventory.models import Adoption, AdoptionItem
 from portal.inventory.queries import adoption_for
 from portal.mappings.handover import Handover
 from portal.refusals import Conflict, Forbidden, Refusal
+from portal.tenants.access import with_current_roles
 from portal.texts import some_of
 
 _LIFETIME = timedelta(days=1)  # What it says of the cluster's stores is as old as the dry run.
@@ -73,6 +74,7 @@ def confirm_adoption(
         adoption = adoption_for(actor, adoption_id)
         entry.subject = adoption.ref
         require_author(actor, adoption)
+        require_role(with_current_roles(actor), adoption)
         require_plan(planned_change(adoption), plan_digest)
         change = proposing.propose(
             actor,

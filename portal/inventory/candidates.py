@@ -1,25 +1,29 @@
 """One live object as a mapping, or the reasons why it cannot be one."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
 from typing import NoReturn
 
 from portal.convert.eso import draft_eso
-from portal.convert.stores import StoreFacts
+from portal.convert.stores import StoreFacts, StoreKey
 from portal.convert.target import Target
-from portal.documents.canonical import Json
+from portal.documents.canonical import Json, canonical_json
+from portal.documents.generators import BY_KIND, references_in
 from portal.documents.mapping import MappingDocument
 from portal.documents.places import Place
 from portal.documents.platform import Route
 from portal.documents.problems import InvalidDocuments, Problem
-from portal.documents.rendering import render_spec
 from portal.documents.specs import essence, spec_digest
 from portal.inventory.findings import Assessor, place_of
 from portal.inventory.models import Adoption, UnmanagedSecret
 from portal.inventory.stores import Source
 from portal.mappings.pins import Pin
+from portal.policy.delivering import render
 from portal.policy.mappings import mapping_problems
 
 OTHER_PORTAL = "Another portal"
+_MOST_TRIES = 20  # Of backends that stand for its stores.
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,7 @@ class Reading:
     row: UnmanagedSecret  # Unsaved, and as fresh as the manifest.
     manifest: Json
     fingerprint: str
+    generators: Mapping[tuple[str, str], Json] = field(default_factory=dict)  # By kind and name.
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +53,17 @@ def candidate_for(reading: Reading, adoption: Adoption, assessor: Assessor) -> C
     if assessor.owner(row) != adoption.tenant.name:
         refuse("namespace-not-granted", "The tenant is no longer granted this namespace.")
     _check_keeper(reading, adoption)
-    if not row.references:
-        refuse("no-key", "It reads no key of a backend, and a mapping reads nothing else.")
-    source = assessor.source(row, row.references[0])
+    sources = list(dict.fromkeys(assessor.source(row, r) for r in row.references))
+    if not (sources or row.generators):
+        refuse("no-key", "It reads no key of a backend, and has no generator.")
+    choices = [
+        _backends(source, place, adoption, assessor, may_move=source == sources[0])
+        for source in sources
+    ]
     refusals = []
-    for backend in _backends(source, place, adoption, assessor):
+    for backends in islice(product(*choices), _MOST_TRIES):
         try:
-            return _through(backend, source, reading, adoption, assessor)
+            return _through(dict(zip(sources, backends, strict=True)), reading, adoption, assessor)
         except InvalidDocuments as refusal:
             refusals.append(refusal)
     raise refusals[0]
@@ -72,9 +81,12 @@ def _check_keeper(reading: Reading, adoption: Adoption) -> None:
         refuse("confirmation-required", message)
 
 
-def _backends(source: Source, place: Place, adoption: Adoption, assessor: Assessor) -> list[str]:
+def _backends(
+    source: Source, place: Place, adoption: Adoption, assessor: Assessor, *, may_move: bool
+) -> list[str]:
     granted = {grant.name for grant in assessor.estate.tenants[adoption.tenant.name].backends}
-    choices = [adoption.backend] if adoption.backend else assessor.backends_behind(source, place)
+    is_chosen = may_move and adoption.backend
+    choices = [adoption.backend] if is_chosen else assessor.backends_behind(source, place)
     if usable := [name for name in choices if name in granted]:
         return usable
     message = (
@@ -85,23 +97,28 @@ def _backends(source: Source, place: Place, adoption: Adoption, assessor: Assess
 
 
 def _through(
-    backend: str, source: Source, reading: Reading, adoption: Adoption, assessor: Assessor
+    backends: dict[Source, str], reading: Reading, adoption: Adoption, assessor: Assessor
 ) -> Candidate:
-    row, place = reading.row, place_of(reading.row)
-    route = assessor.estate.route(backend, place.environment)
-    if not source.has_provider_of(route):
-        message = f"{source} and the backend {backend} are of different providers."
-        refuse("other-provider", message, "spec.secretStoreRef")
-    if source.is_store_of(route) and not source.has_mount_of(route):
-        message = f"The backend {backend} gives another mount or version than {source} has."
-        refuse("other-mount", f"{message} Ask a platform admin.", "spec.secretStoreRef")
-
-    target = Target(adoption.tenant.name, backend, place.environment, cluster=place.cluster)
-    target = target.on(route)
-    stores = {(source.kind, source.name, ""): facts} if (facts := _facts(source, route)) else {}
-    document = draft_eso(_as_written(reading.manifest), target, stores).document(target)
-    if problems := mapping_problems(assessor.estate, document, None, ""):
+    row, place, estate = reading.row, place_of(reading.row), assessor.estate
+    routes = {source: estate.route(name, place.environment) for source, name in backends.items()}
+    base = Target(adoption.tenant.name, "", place.environment, cluster=place.cluster)
+    targets, stores = {}, {}
+    for source, route in routes.items():
+        _check_route(source, backends[source], route)
+        # A move to another address is the author's choice, of which the plan warns.
+        own = replace(base.on(route), backend=backends[source], address=None)
+        name = f"{source.kind}/{source.name}"
+        targets[name] = replace(own, store=name)
+        if facts := _facts(source, route):
+            stores[source.kind, source.name, ""] = facts
+    target = replace(next(iter(targets.values()), base), other_backends=targets, has_flags=False)
+    manifest, generators = _as_written(reading.manifest), _generators(reading)
+    document = draft_eso(manifest, target, stores, generators, is_live=True).document(target)
+    if problems := mapping_problems(estate, document, None, ""):
         raise InvalidDocuments(problems)
+    rendered = render(estate, document, place)
+    _check_identities(generators.values(), rendered.generators)
+    moved = [source for source, route in routes.items() if not source.is_store_of(route)]
     pin = Pin(
         mapping=document.metadata.name,
         cluster=place.cluster,
@@ -110,12 +127,46 @@ def _through(
         uid=row.uid,
         fingerprint=reading.fingerprint,
         generation=reading.manifest["metadata"].get("generation", 1),
-        digest=spec_digest(render_spec(document, route, place)),
+        digest=spec_digest(rendered.spec),
         tracked_by=row.tracked_by,
-        former_store="" if source.is_store_of(route) else str(source),
-        same_address=assessor.stores.reads_like(source, route, row.namespace),
+        former_store=" and ".join(map(str, moved)),
+        same_address=all(assessor.stores.reads_like(s, routes[s], row.namespace) for s in routes),
     )
     return Candidate(place, document, pin)
+
+
+def _check_route(source: Source, backend: str, route: Route) -> None:
+    if not source.has_provider_of(route):
+        message = f"{source} and the backend {backend} are of different providers."
+        refuse("other-provider", message, "spec.secretStoreRef")
+    if source.is_store_of(route) and not source.has_mount_of(route):
+        message = f"The backend {backend} gives another mount or version than {source} has."
+        refuse("other-mount", f"{message} Ask a platform admin.", "spec.secretStoreRef")
+
+
+def _generators(reading: Reading) -> dict[StoreKey, Json]:
+    found = {}
+    for reference in references_in(reading.manifest["spec"]):
+        kind, name = str(reference.get("kind")), str(reference.get("name"))
+        if manifest := reading.generators.get((kind, name)):
+            found[kind, name, ""] = manifest
+        elif kind in BY_KIND or kind == "ClusterGenerator":
+            refuse(
+                "generator-missing",
+                f"The portal cannot read its {kind}. It reads only generators in the object's "
+                "namespace, and only with the roles on the cluster's Access tab.",
+            )
+    return found
+
+
+def _check_identities(found: Iterable[Json], rendered: list[Json]) -> None:
+    def identities(generators: Iterable[Json]) -> set[str]:
+        specs = (generator.get("spec") or {} for generator in generators)
+        return {canonical_json([s.get("role"), s.get("auth") or None]) for s in specs}
+
+    if identities(found) != identities(rendered):
+        message = "Its token is made under another identity than the tenant's. Make them the same."
+        refuse("other-identity", message)
 
 
 def _as_written(manifest: Json) -> Json:
@@ -128,7 +179,8 @@ def _as_written(manifest: Json) -> Json:
 
 def _facts(source: Source, route: Route) -> StoreFacts | None:
     """Keys are read as the object's own store reads them."""
-    if source.store is None or route.kv_mount is None:
+    if source.store is None or route.provider == "other":
         return None
     address = source.store.address
-    return StoreFacts(route.provider, address["mount"] or None, address["version"])
+    mount, version = address.get("mount") or None, address.get("version")
+    return StoreFacts(route.provider, mount, version, settings=address)

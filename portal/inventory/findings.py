@@ -7,11 +7,12 @@ from typing import Any
 
 from portal.changes.estates import stored_estate
 from portal.documents.canonical import Json
+from portal.documents.generators import GENERATORS
 from portal.documents.places import Place
+from portal.documents.platform import Route
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.inventory.stores import Source, StoreIndex
 from portal.policy.grants import Reach, any_matches, namespace_patterns
-from portal.policy.revocations import revoked_among
 from portal.texts import some_of
 
 FINDINGS = {
@@ -20,7 +21,7 @@ FINDINGS = {
     "no-tenant": "No tenant is granted its namespace",
     "credential-in-spec": "It seems to hold a pasted credential",
     "reads-other-objects": "Its templateFrom can read any Secret or ConfigMap in the namespace",
-    "generator": "It uses a generator, which no store confines",
+    "generator": "It uses a generator that the namespace's tenant has no grant for",
     "shared-secret": "Another unmanaged ExternalSecret writes the same Secret",
     "open-to-all": "Every namespace may use this store, and read all that it can",
     "operator-identity": "It reads with the operator's own identity",
@@ -37,6 +38,10 @@ class Finding:
 def _finding(code: str, subjects: list[str] | None = None) -> Finding:
     which = f": {some_of(subjects)}" if subjects else ""
     return Finding(code, f"{FINDINGS[code]}{which}.")
+
+
+def _distance(source: Source, route: Route) -> tuple[bool, bool]:
+    return not source.is_store_of(route), not source.has_address_of(route)
 
 
 def place_of(row: Unmanaged) -> Place:
@@ -68,10 +73,17 @@ class Assessor:
         return self._owners.get(key, "")
 
     def findings(self, row: UnmanagedSecret | UnmanagedStore) -> list[Finding]:
-        found = [_finding(code) for code in row.traits]
+        found = [_finding(code) for code in row.traits if not self._is_granted(row, code)]
         if isinstance(row, UnmanagedSecret) and self.estate.tenants:
             found[:0] = self._against_grants(row)
         return found
+
+    def _is_granted(self, row: UnmanagedSecret | UnmanagedStore, trait: str) -> bool:
+        if trait != "generator" or not isinstance(row, UnmanagedSecret) or not row.generators:
+            return False
+        tenant = self.estate.tenants.get(self.owner(row))
+        kinds = {GENERATORS[name].kind for name in tenant.generators} if tenant else set()
+        return kinds.issuperset(row.generators)
 
     def annotate(self, rows: list[Any]) -> list[Any]:
         """Give each row its `tenant` and `findings`, for showing it."""
@@ -83,11 +95,14 @@ class Assessor:
         kind, name = reference["kind"], reference["store"]
         return self.stores.source(row.cluster_id, row.namespace, kind, name)
 
+    def whole_key(self, row: UnmanagedSecret, reference: Json) -> str:
+        return self.source(row, reference).prefix + str(reference["key"])
+
     def backends_behind(self, source: Source, place: Place) -> list[str]:
         """Return the backends that read what this store reads, its own first."""
         routes = {name: self.estate.route(name, place.environment) for name in self.estate.backends}
         alike = (n for n, r in routes.items() if self.stores.reads_like(source, r, place.namespace))
-        return sorted(alike, key=lambda name: (not source.is_store_of(routes[name]), name))
+        return sorted(alike, key=lambda name: (*_distance(source, routes[name]), name))
 
     def keys(self, row: UnmanagedSecret, reference: Json) -> dict[str, str | None]:
         """Return the short key that a reference reads, by each backend behind its store."""
@@ -118,4 +133,4 @@ class Assessor:
         # Only the portal's own store, as after a release, confines a find to its path.
         managed = route.managed is not None and source.is_store_of(route)
         reach = Reach(self.estate.tenants[tenant], backend, spec.provider, place, managed=managed)
-        return reach.permits([key]) and not revoked_among(spec, place.environment, [key])
+        return reach.permits([key]) and not self.estate.revoked(backend, place.environment, [key])

@@ -3,28 +3,38 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 from portal.changes.edits import Proposal
 from portal.documents.fields import Ref
 from portal.documents.mapping import MAX_DESTINATIONS, Destination, MappingDocument
+from portal.documents.places import Place
 from portal.documents.problems import Problem
-from portal.documents.rendering import render_spec
 from portal.documents.specs import spec_digest
 from portal.inventory.candidates import Candidate
+from portal.inventory.naming import names_for
 from portal.mappings.handover import Handover
 from portal.mappings.models import Delivery
 from portal.mappings.pins import Pin
+from portal.policy.delivering import render
 from portal.policy.estate import Estate
+from portal.policy.grants import variables_in
 from portal.tenants.models import Tenant
-
-_LONGEST_STEM = 100
 
 
 class Merger:
-    """Each destination that it adds names its cluster, so nothing spreads to another."""
+    """Each destination that it adds names its cluster, so nothing spreads to another.
 
-    def __init__(self, tenant: Tenant, estate: Estate, candidates: Sequence[Candidate]) -> None:
+    With `whole_environments`, what every cluster of an environment has gets one that names none.
+    """
+
+    def __init__(
+        self,
+        tenant: Tenant,
+        estate: Estate,
+        candidates: Sequence[Candidate],
+        *,
+        whole_environments: bool = False,
+    ) -> None:
         self.pins: dict[str, Pin] = {}  # By UID, as are the refusals.
         self.refusals: dict[str, list[Problem]] = {}
         self._tenant, self._estate = tenant, estate
@@ -40,8 +50,18 @@ class Merger:
         self._by_object_name = defaultdict(list)
         for name, document in sorted(self._stored.items()):
             self._by_object_name[document.external_secret_name].append(name)
-        for candidate in [candidate for candidate in candidates if self._make_room(candidate)]:
+        self._whole_environments = whole_environments
+        candidates = [candidate for candidate in candidates if self._make_room(candidate)]
+        # The places of the objects of one name, by their content.
+        self._variants: dict[str, dict[str, set[Place]]] = defaultdict(lambda: defaultdict(set))
+        for candidate in candidates:
+            self._alike(candidate).add(candidate.place)
+        # The most widespread content keeps the objects' own name.
+        for candidate in sorted(candidates, key=lambda candidate: -len(self._alike(candidate))):
             self._settle(candidate)
+
+    def _alike(self, candidate: Candidate) -> set[Place]:
+        return self._variants[candidate.pin.name][candidate.pin.digest]
 
     def proposal(self) -> Proposal:
         adopting = {pin.mapping for pin in self.pins.values()}
@@ -63,10 +83,9 @@ class Merger:
 
     def _fits(self, name: str, candidate: Candidate) -> bool:
         document, place = self._documents[name], candidate.place
-        if document.spec.backend != candidate.document.spec.backend:
+        if set(document.spec.backends) != set(candidate.document.spec.backends):
             return False
-        route = self._estate.route(document.spec.backend, place.environment)
-        return spec_digest(render_spec(document, route, place)) == candidate.pin.digest
+        return spec_digest(render(self._estate, document, place).spec) == candidate.pin.digest
 
     def _holder(self, pin: Pin) -> Delivery | None:
         return self._holders.get((pin.cluster, pin.namespace, pin.name))
@@ -91,9 +110,19 @@ class Merger:
     def _settle(self, candidate: Candidate) -> None:
         name = next(self._homes(candidate), None) or self._new_home(candidate)
         destinations = self._documents[name].spec.destinations
-        if not any(candidate.place in self._estate.places(d) for d in destinations):
-            self._set_destinations(name, destinations + candidate.document.spec.destinations)
+        place, cluster = candidate.place, [candidate.place.cluster]
+        if not any(place in self._estate.places(d, cluster) for d in destinations):
+            self._set_destinations(name, [*destinations, self._destination(name, candidate)])
         self.pins[candidate.pin.uid] = replace(candidate.pin, mapping=name)
+
+    def _destination(self, name: str, candidate: Candidate) -> Destination:
+        own = candidate.document.spec.destinations[0]
+        whole = own.model_copy(update={"cluster": None})
+        is_everywhere = self._whole_environments and all(
+            place in self._alike(candidate) for place in self._estate.places(whole)
+        )
+        is_uniform = "${cluster}" not in variables_in(self._documents[name].spec)
+        return whole if is_everywhere and is_uniform else own
 
     def _homes(self, candidate: Candidate) -> Iterator[str]:
         holder = self._holder(candidate.pin)
@@ -105,12 +134,19 @@ class Merger:
                 yield name
 
     def _new_home(self, candidate: Candidate) -> str:
-        name = next(name for name in _names_for(candidate) if self._is_free(name, candidate))
+        own, stem = self._alike(candidate), candidate.pin.name
+        others = {place for places in self._variants[stem].values() for place in places}
+        for namesake in self._by_object_name[stem]:
+            destinations = self._documents[namesake].spec.destinations
+            others.update(place for d in destinations for place in self._estate.places(d))
+        names = names_for(stem, own, others - own, self._estate)
+        name = next(name for name in names if self._is_free(name, candidate))
         content = candidate.document.normalised()
         content["metadata"]["name"] = name
         if name != candidate.pin.name:
             content["spec"]["externalSecretName"] = candidate.pin.name
         self._documents[name] = MappingDocument.model_validate(content)
+        self._set_destinations(name, [])
         self._taken.add(name)
         self._by_object_name[candidate.pin.name].append(name)
         return name
@@ -126,12 +162,3 @@ class Merger:
         document = self._documents[name]
         spec = document.spec.model_copy(update={"destinations": destinations})
         self._documents[name] = document.model_copy(update={"spec": spec})
-
-
-def _names_for(candidate: Candidate) -> Iterator[str]:
-    place, stem = candidate.place, candidate.pin.name[:_LONGEST_STEM].rstrip("-.")
-    yield candidate.pin.name
-    yield from (
-        f"{stem}-{suffix}" for suffix in (place.environment, place.cluster, place.namespace)
-    )
-    yield from (f"{stem}-{number}" for number in count(2))

@@ -21,6 +21,8 @@ class Survey(models.Model):
     observed_at = models.DateTimeField(null=True)
     error = models.CharField(max_length=32, blank=True)
     unreadable = models.JSONField(default=list)  # Kinds of which the token may not list all.
+    # Those of the namespaces that hold unmanaged ExternalSecrets. Null if they cannot be listed.
+    namespace_labels = models.JSONField(null=True)
 
     def __str__(self) -> str:
         return f"Survey of {self.cluster}"
@@ -73,6 +75,11 @@ class UnmanagedSecret(Unmanaged):
     state = models.CharField(max_length=16)
     cause = models.CharField(max_length=32, blank=True)
     detail = models.TextField(blank=True)
+    generators = models.JSONField(null=True)  # Their kinds.
+
+    @property
+    def path(self) -> str:
+        return f"{self.cluster.name}/{self}"
 
 
 class UnmanagedStore(Unmanaged):
@@ -86,6 +93,26 @@ class UnmanagedStore(Unmanaged):
     @property
     def kind(self) -> str:
         return "SecretStore" if self.namespace else "ClusterSecretStore"
+
+
+class BulkAdoption(models.Model):
+    """A platform admin's request to adopt everything, as an Adoption or more for each tenant."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    left_out = models.JSONField(default=list)  # The reasons of those that are in no Adoption.
+    created_at = models.DateTimeField(default=timezone.now)
+    confirmed_at = models.DateTimeField(null=True)
+    # Given with the confirmation, in place of those of the request.
+    reason = models.TextField(blank=True)
+    ticket = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Adoption", str(self.id))
 
 
 class Adoption(models.Model):
@@ -103,6 +130,8 @@ class Adoption(models.Model):
     origin = models.JSONField(default=dict)  # The request's token, address and id.
     backend = models.CharField(max_length=253, blank=True)  # If not chosen, the stores tell.
     confirms_tracked = models.BooleanField(default=False)
+    whole_environments = models.BooleanField(default=False)
+    bulk = models.ForeignKey(BulkAdoption, models.PROTECT, null=True, related_name="adoptions")
     dry_run = models.BooleanField(default=False)
     reason = models.TextField(blank=True)
     ticket = models.TextField(blank=True)
@@ -112,6 +141,10 @@ class Adoption(models.Model):
     outcome = models.TextField(blank=True)
     draft = models.JSONField(default=dict)  # The content of the change that a dry run planned.
     change = models.ForeignKey(Change, models.PROTECT, null=True, related_name="adoptions")
+
+    # `progress_of` adds these.
+    taken: int
+    left_out: int
 
     def __str__(self) -> str:
         return str(self.id)

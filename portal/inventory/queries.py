@@ -17,7 +17,7 @@ from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus, Watch, full_pass_interval, observation_deadline
 from portal.fleet.profiles import reserved_namespaces
 from portal.fleet.queries import clusters_for
-from portal.inventory.findings import Assessor
+from portal.inventory.findings import Assessor, place_of
 from portal.inventory.models import (
     PRESENT,
     Adoption,
@@ -133,13 +133,18 @@ def secrets_reading(actor: Actor, backend: str, key: str) -> list[Any]:
     if backend not in assessor.estate.backends:
         return []
     provider = assessor.estate.backends[backend].provider
-    name = PROVIDERS[provider].identity(key).lower()
+    grammar, route = PROVIDERS[provider], assessor.estate.route
+    names = {grammar.identity(at.name).lower() for at in grammar.locations(key, "")}
 
     def reads(row: UnmanagedSecret) -> bool:
-        likely = (r for r in row.references if r.get("find") or name in r["key"].lower())
-        # Unlike a mapping's, the find of an unmanaged object may have no path.
+        likely = (
+            r
+            for r in row.references
+            if r.get("find") or any(n in assessor.whole_key(row, r).lower() for n in names)
+        )
+        space = route(backend, place_of(row).environment).key_space
         return any(
-            read == FIND_SUFFIX or PROVIDERS[provider].reaches(read, key)
+            read == FIND_SUFFIX or grammar.fetches(read, key, space, space)
             for reference in likely
             if (read := assessor.keys(row, reference).get(backend))
         )
@@ -172,13 +177,20 @@ def adoptions_for(actor: Actor) -> QuerySet[Adoption]:
     return light.order_by("-created_at")
 
 
+def every_secret() -> QuerySet[UnmanagedSecret]:
+    """For a platform admin. Rows of one cluster share its record."""
+    rows = UnmanagedSecret.objects.present().filter(cluster__removed_at=None)
+    return rows.prefetch_related("cluster").order_by("namespace", "name", "id")
+
+
+def waiting_items(actor: Actor) -> QuerySet[AdoptionItem]:
+    pending = adoptions_for(actor).filter(change__state=Change.State.PENDING).values("id")
+    return AdoptionItem.objects.filter(state=AdoptionItem.State.PROPOSED, adoption__in=pending)
+
+
 def mark_waiting(actor: Actor, rows: list[Any]) -> list[Any]:
     """Give each row the `waiting_change` that would adopt it once approved, or None."""
-    items = AdoptionItem.objects.filter(
-        subject__in=[row for row in rows if not row.ended_at],
-        state=AdoptionItem.State.PROPOSED,
-        adoption__in=adoptions_for(actor).filter(change__state=Change.State.PENDING).values("id"),
-    )
+    items = waiting_items(actor).filter(subject__in=[row for row in rows if not row.ended_at])
     waiting = dict(items.values_list("subject_id", "adoption__change_id"))
     for row in rows:
         row.waiting_change = waiting.get(row.id)

@@ -1,11 +1,11 @@
 """Which backend a cluster's store stands for, and which of its keys a reference means."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 
 from portal.convert.drafts import Draft
-from portal.convert.eso import shorten_eso_keys
+from portal.convert.sources import shorten_eso_keys
 from portal.convert.target import Target
 from portal.documents.canonical import Json
 from portal.documents.places import FIND_SUFFIX
@@ -20,7 +20,7 @@ class Source:
 
     kind: str
     name: str
-    store: UnmanagedStore | None
+    store: UnmanagedStore | None = field(hash=False)  # One that a worker has just read has no id.
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
@@ -35,7 +35,16 @@ class Source:
         if self.store is None or route.kv_mount is None:
             return True
         mount, version = self.store.address.get("mount"), self.store.address.get("version")
-        return mount in ("", route.kv_mount.path) and version == route.kv_mount.version
+        is_plain = "path" not in self.store.address
+        return is_plain and mount in ("", route.kv_mount.path) and version == route.kv_mount.version
+
+    def has_address_of(self, route: Route) -> bool:
+        declared = route.connection.store_address if route.connection else None
+        return self.store is not None and self.store.address == declared
+
+    @property
+    def prefix(self) -> str:
+        return str(self.store.address.get("prefix") or "") if self.store else ""
 
     @property
     def keys_name_mount(self) -> bool:
@@ -45,7 +54,8 @@ class Source:
         """Spell a stored reference as grants do. None is for one that leaves the route's mount."""
         if reference.get("find"):
             return f"{reference['key']}{FIND_SUFFIX}"
-        remote = {"key": reference["key"], "metadataPolicy": reference.get("metadataPolicy")}
+        key = reference["key"] if self.is_store_of(route) else self.prefix + reference["key"]
+        remote = {"key": key, "metadataPolicy": reference.get("metadataPolicy")}
         draft = Draft("", spec={"data": [{"remoteRef": remote}]})
         target = Target("", "", "").on(route)
         shorten_eso_keys(draft, target, key_has_mount=self.keys_name_mount)
@@ -75,5 +85,7 @@ class StoreIndex:
         address = source.store.address
         if source.keys_name_mount and other:
             address = address | {"mount": other.get("mount")}
+        if source.prefix and other and not other.get("prefix"):
+            address = address | {"prefix": ""}  # It becomes a part of each key.
         # Without a role, only the operator's own identity says which AWS account it is.
         return bool(address == other and address.get("account") != "")

@@ -68,8 +68,9 @@ def store_steps(
 def _note_move(step: Step, time: datetime) -> None:
     """A new address alone gives ESO no reason to read again before its next refresh."""
     delivery = step.delivery
-    if delivery.moved_at or delivery.key_space != step.previous_key_space:
+    has_moved = [s.key_space for s in step.previous_reads] != [s.key_space for s in delivery.reads]
+    if delivery.moved_at or has_moved:
         if content_digest(delivery.spec) != content_digest(step.previous_spec):
             delivery.moved_at = None
-        elif delivery.key_space != step.previous_key_space:
+        elif has_moved:
             delivery.moved_at = time

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from portal.documents.specs import creation_policy
 from portal.mappings.models import Delivery, Fate, SecretContent
@@ -21,8 +22,11 @@ _Secret = tuple[object, str, str]  # A cluster's id, a namespace and a name.
 _REPLACING_POLICIES = ("Owner", "Orphan")  # The others merge into what is there.
 
 
-def authorise(wanted: Mapping[Delivery, References], authority: Authority) -> None:
-    """Add what is new, and mark what is dropped. Whatever stays keeps its date and approvers."""
+def authorise(wanted: Mapping[Delivery, Mapping[str, References]], authority: Authority) -> None:
+    """Add what is new, and mark what is dropped. Whatever stays keeps its date and approvers.
+
+    Each delivery has its references by the id of their backend.
+    """
     rows = _current_rows(wanted)
     stored = load_sets(row.references_id for own in rows.values() for row in own)
     pieces = [
@@ -41,21 +45,19 @@ def authorise(wanted: Mapping[Delivery, References], authority: Authority) -> No
 
 def _changed_rows(
     delivery: Delivery,
-    missing: References,
+    wanted: Mapping[str, References],
     rows: list[SecretContent],
     stored: Mapping[str, References],
     authority: Authority,
 ) -> Iterator[tuple[SecretContent, References]]:
-    ends = {
-        "backend_id": delivery.backend_id,
-        "key_space": delivery.key_space,
-        "secret_name": delivery.secret_name,
+    missing = {
+        (source.backend_id, source.key_space, delivery.secret_name): wanted[source.backend_id]
+        for source in delivery.reads
     }
     for row in rows:
-        has_same_ends = all(getattr(row, name) == value for name, value in ends.items())
-        references = stored[row.references_id]
-        kept = references & missing if has_same_ends else frozenset()
-        dropped, missing = references - kept, missing - kept
+        ends = str(row.backend_id), row.key_space, row.secret_name
+        references, still = stored[row.references_id], missing.get(ends, frozenset())
+        kept, dropped, missing[ends] = references & still, references - still, still - references
         if kept and dropped:
             rest = copy(row)
             rest.pk, rest.ended_by, row.ended_by = None, row.ended_by or authority.id, None
@@ -63,9 +65,17 @@ def _changed_rows(
         elif bool(kept) != (row.ended_by is None):
             row.ended_by = None if kept else authority.id
             yield row, references
-    if missing:
-        place = {"cluster_id": delivery.cluster_id, "namespace": delivery.namespace}
-        yield SecretContent(delivery_id=delivery.id, **place, **ends).opened(authority), missing
+    for (backend_id, key_space, secret_name), references in missing.items():
+        if references:
+            row = SecretContent(
+                delivery_id=delivery.id,
+                cluster_id=delivery.cluster_id,
+                namespace=delivery.namespace,
+                secret_name=secret_name,
+                backend_id=UUID(backend_id),
+                key_space=key_space,
+            )
+            yield row.opened(authority), references
 
 
 def note_written(deliveries: Collection[DeliveryRecord], time: datetime) -> None:

@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass
 from portal.documents.canonical import Json
 from portal.documents.fields import Ref
 from portal.documents.problems import Problem
+from portal.documents.specs import stores_of
 from portal.mappings.pins import Pin
 from portal.mappings.steps import Step
 from portal.refusals import Conflict
 from portal.texts import counted
 
+_UNOWNED = '{"metadata":{"ownerReferences":null},"immutable":true}'
 _LETTING_GO = {
     "Argo CD": "Take it out of the Application's source, and sync without pruning",
     "Flux": "Take it out of Flux's source with pruning off",
@@ -99,13 +101,21 @@ def handover_warnings(steps: list[Step]) -> Iterator[Problem]:
                 f"{advice}, or {pin.tracked_by} takes it back or deletes it with its Secret."
             )
             yield Problem(label, "", "tracked-elsewhere", message)
+        if step.subject.document and step.subject.document.spec.generates_once:
+            secret = f"{step.delivery.secret_name} -n {pin.namespace}"
+            message = (
+                "The generated value stays, since ESO does not write the Secret again. If the "
+                "ExternalSecret owns it, deleting that still deletes it. To end that, run: "
+                f"kubectl patch secret {secret} --type merge -p '{_UNOWNED}'"
+            )
+            yield Problem(label, "", "generated-value-kept", message)
         if pin.former_store:
             yield Problem(label, "spec.backend", "store-changes", _store_change(pin, step))
 
 
 def _store_change(pin: Pin, step: Step) -> str:
-    store = step.delivery.spec["secretStoreRef"]
-    change = f"store of {pin} changes from {pin.former_store} to {store['kind']} {store['name']}"
+    stores = " and ".join(f"{s['kind']} {s['name']}" for s in stores_of(step.delivery.spec))
+    change = f"store of {pin} changes from {pin.former_store} to {stores}"
     if pin.same_address:
         return f"The {change}. It has the same address, and may have another identity."
     return (

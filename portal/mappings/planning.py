@@ -8,18 +8,24 @@ from uuid import UUID
 from portal.documents.canonical import Json
 from portal.documents.mapping import MappingDocument
 from portal.documents.places import Place
-from portal.documents.rendering import render_spec
 from portal.documents.specs import spec_digest
 from portal.fleet.models import Backend, Cluster
 from portal.mappings import claims
 from portal.mappings.models import Delivery
+from portal.mappings.records import Source
 from portal.mappings.references import References, references_of
 from portal.mappings.steps import PLANNED_ON, Step, Subject
+from portal.policy import delivering
 from portal.policy.estate import Estate
-from portal.policy.grants import keys_at, variables_in
-from portal.policy.revocations import revoked_among
+from portal.policy.grants import variables_in
 from portal.reads import Reads
 from portal.records import batches
+
+
+@dataclass(frozen=True, slots=True)
+class _Content:
+    keys: delivering.Keys
+    columns: Json  # Of a delivery.
 
 
 @dataclass
@@ -32,11 +38,11 @@ class DeliveryPlanner:
     # A platform change ends a delivery only if its author chose what happens to the Secret.
     secret_was_chosen: bool = False
     reads: Reads = field(default_factory=Reads)
-    _rendered: dict[tuple[UUID, Place], tuple[list[str], Json, str]] = field(
+    _rendered: dict[tuple[UUID, Place], _Content] = field(default_factory=dict, init=False)
+    _variables: dict[UUID, set[str]] = field(default_factory=dict, init=False)
+    _references: dict[tuple[UUID, str], dict[str, References]] = field(
         default_factory=dict, init=False
     )
-    _variables: dict[UUID, set[str]] = field(default_factory=dict, init=False)
-    _references: dict[tuple[UUID, str], References] = field(default_factory=dict, init=False)
 
     def plan(
         self, subjects: list[Subject], only_clusters: Collection[str] | None, ending: list[Step]
@@ -79,13 +85,15 @@ class DeliveryPlanner:
     def _wanted(
         self, subject: Subject, document: MappingDocument, place: Place, delivery: Delivery | None
     ) -> Iterator[Step]:
-        keys, spec, digest = self._render(subject.mapping.id, document, place)
-        reach = self.estate.reach(document, place)
-        backend = self.estate.backends[document.spec.backend]
-        granted = reach.permits(keys) and not revoked_among(backend, place.environment, keys)
+        estate, content = self.estate, self._render(subject.mapping.id, document, place)
+        is_revoked = delivering.revoked_keys(estate, place.environment, content.keys)
+        granted = not is_revoked and delivering.is_granted(estate, document, place, content.keys)
         # On a new cluster a missing key grant shows as a blocked delivery. In a namespace that
         # may be another tenant's by now, that would take a name from its owner.
-        shows_as_blocked = place.cluster in self.changed_clusters and reach.has_namespace
+        shows_as_blocked = (
+            place.cluster in self.changed_clusters
+            and estate.reach_of(document.metadata.tenant, "", place).has_namespace
+        )
         if delivery is None and not granted and not shows_as_blocked:
             return
         delivery = delivery or Delivery(
@@ -96,33 +104,49 @@ class DeliveryPlanner:
             name=document.external_secret_name,
         )
         if (at := (subject.mapping.id, place.environment)) not in self._references:
-            self._references[at] = references_of(document.spec, backend.provider, place.environment)
+            self._references[at] = {
+                str(self.backends[name].id): references_of(
+                    document.spec, estate.backends[name].provider, place.environment, name
+                )
+                for name in content.keys
+            }
         step = Step(subject, place, delivery, references=self._references[at])
         if not granted and not step.is_new and document.metadata.tenant in self.changed_tenants:
             step.ends = self.secret_was_chosen
         if granted or step.is_new:
-            route = self.estate.route(document.spec.backend, place.environment)
             delivery.revision = subject.revision
-            delivery.backend_id = self.backends[document.spec.backend].id
-            delivery.key_space = route.key_space
-            delivery.keys = keys
-            delivery.secret_name = document.secret_name
-            delivery.spec, delivery.digest = spec, digest
+            for column, value in content.columns.items():
+                setattr(delivery, column, value)
         delivery.granted, delivery.selected = granted, True
         yield step
 
-    def _render(
-        self, mapping_id: UUID, document: MappingDocument, place: Place
-    ) -> tuple[list[str], Json, str]:
+    def _render(self, mapping_id: UUID, document: MappingDocument, place: Place) -> _Content:
         """Places that the mapping's keys do not tell apart share the keys, spec and digest."""
         if mapping_id not in self._variables:
             self._variables[mapping_id] = variables_in(document.spec)
         key = mapping_id, place.as_far_as(self._variables[mapping_id])
         if key not in self._rendered:
-            route = self.estate.route(document.spec.backend, place.environment)
-            spec = render_spec(document, route, place)
-            self._rendered[key] = keys_at(document.spec, place), spec, spec_digest(spec)
+            keys = delivering.keys_by_backend(document, place)
+            self._rendered[key] = _Content(keys, self._columns(document, place, keys))
         return self._rendered[key]
+
+    def _columns(self, document: MappingDocument, place: Place, keys: delivering.Keys) -> Json:
+        rendered = delivering.render(self.estate, document, place)
+        routes = {name: self.estate.route(name, place.environment) for name in keys}
+        sources = [
+            Source(str(self.backends[name].id), route.key_space, keys[name], route.store.name)
+            for name, route in routes.items()
+        ]
+        return {
+            "backend_id": UUID(sources[0].backend_id) if sources else None,
+            "key_space": sources[0].key_space if sources else "",
+            "keys": sorted({key for some in keys.values() for key in some}),
+            "sources": [source._asdict() for source in sources] if len(sources) > 1 else None,
+            "generators": rendered.generators or None,
+            "secret_name": document.secret_name,
+            "spec": rendered.spec,
+            "digest": spec_digest(rendered.spec),
+        }
 
     def _unwanted(self, subject: Subject, place: Place, delivery: Delivery) -> Step:
         step = Step(subject, place, delivery)
@@ -141,10 +165,11 @@ class DeliveryPlanner:
 
     def _still_granted(self, tenant: str, place: Place, delivery: Delivery) -> bool:
         """Judge a held delivery by what it holds, which may be an earlier revision's keys."""
-        backend = next(b.name for b in self.backends.values() if b.id == delivery.backend_id)
-        if backend not in self.estate.backends:
-            return False
-        return self.estate.reach_of(tenant, backend, place).permits(delivery.keys)
+        names = {str(backend.id): backend.name for backend in self.backends.values()}
+        keys = {names[source.backend_id]: source.keys for source in delivery.reads}
+        return keys.keys() <= self.estate.backends.keys() and delivering.may_hold(
+            self.estate, tenant, place, keys, delivery.generators or ()
+        )
 
 
 def _hand_down_secrets(ending: list[Step], steps: list[Step]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from portal.documents.canonical import Json
@@ -23,6 +23,15 @@ class Ownership(StrEnum):
     OWNED = "owned"
     OWNED_IF_WRITTEN = "owned-if-written"
     UNOWNED = "unowned"  # Or not known to be.
+
+
+class Source(NamedTuple):
+    """What a delivery reads from one backend."""
+
+    backend_id: str
+    key_space: str
+    keys: list[str]
+    store: str = ""  # Its name, where there are several.
 
 
 class DeliveryRules:
@@ -134,12 +143,14 @@ class DeliveryRecord(DeliveryRules):
     tenant_id: UUID = _NOBODY
     mapping_id: UUID = _NOBODY
     cluster_id: UUID = _NOBODY
-    backend_id: UUID = _NOBODY
+    backend_id: UUID | None = _NOBODY
     change_id: UUID = _NOBODY
 
     version: int = 0
     revision: int = 0
     keys: list[str] = field(default_factory=list)
+    sources: list[Json] | None = None
+    generators: list[Json] | None = None
     digest: str = ""
     granted: bool = True
     selected: bool = True
@@ -179,6 +190,16 @@ class DeliveryRecord(DeliveryRules):
     attempts: int = 0
     retry_at: datetime | None = None
     ended_at: datetime | None = None
+
+    @property
+    def keys_by_backend(self) -> dict[UUID, list[str]]:
+        if self.sources:
+            return {UUID(source["backend_id"]): source["keys"] for source in self.sources}
+        return {self.backend_id: self.keys} if self.backend_id else {}
+
+    def backend_behind(self, store: str) -> UUID | None:
+        named = (UUID(s["backend_id"]) for s in self.sources or () if s["store"] == store)
+        return next(named, self.backend_id)
 
 
 def orphan_caveat(spec: Json) -> str:

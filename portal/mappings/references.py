@@ -25,15 +25,19 @@ class Reference(NamedTuple):
 References = frozenset[Reference]
 
 
-def references_of(spec: MappingSpec, provider: ProviderName, environment: str) -> References:
+def references_of(
+    spec: MappingSpec, provider: ProviderName, environment: str, backend: str | None = None
+) -> References:
     return frozenset(
         reference._replace(pattern=reference.pattern.replace("${environment}", environment))
-        for reference in _references(spec, provider)
+        for reference in _references(spec, provider, backend)
     )
 
 
-def _references(spec: MappingSpec, provider: ProviderName) -> Iterator[Reference]:
-    for entry in (*spec.data, *spec.data_from):
+def _references(
+    spec: MappingSpec, provider: ProviderName, backend: str | None
+) -> Iterator[Reference]:
+    for _, entry in spec.fetching(backend):
         rendered = entry.normalised()
         if ref := rendered.get("remoteRef") or rendered.get("extract"):
             field = (
@@ -47,9 +51,8 @@ def _references(spec: MappingSpec, provider: ProviderName) -> Iterator[Reference
             version = ref.get("version", LATEST)
             yield Reference(ref["key"], field, LATEST if _NEWEST.fullmatch(version) else version)
         else:
-            path = (
-                "" if PROVIDERS[provider].ignores_find_path(rendered) else rendered["find"]["path"]
-            )
+            is_ignored = PROVIDERS[provider].ignores_find_path(rendered)
+            path = "" if is_ignored else rendered["find"].get("path", "")
             yield Reference(path + FIND_SUFFIX)
 
 

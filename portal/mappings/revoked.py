@@ -6,16 +6,22 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from portal.documents.places import Place
+from portal.fleet.models import Backend, Environment
 from portal.mappings.models import Delivery, Mapping, Removal, Transition
 from portal.mappings.states import State
-from portal.policy.grants import keys_at
-from portal.policy.revocations import revoked_among
+from portal.policy.delivering import keys_by_backend, revoked_keys
+from portal.policy.estate import Estate
 
 
-def revoked_at(mapping: Mapping, place: Place) -> list[str]:
+def revoked_at(mapping: Mapping, place: Place, estate: Estate | None = None) -> list[str]:
     """Return those of a mapping's keys that fetch a revoked one in this place."""
-    keys = keys_at(mapping.parsed.spec, place)
-    return revoked_among(mapping.backend.parsed.spec, place.environment, keys)
+    estate, keys = estate or backends_estate(), keys_by_backend(mapping.parsed, place)
+    known = {name: some for name, some in keys.items() if name in estate.backends}
+    return revoked_keys(estate, place.environment, known)
+
+
+def backends_estate() -> Estate:
+    return Estate.of(row.parsed for model in (Environment, Backend) for row in model.objects.live())
 
 
 def deleted_by_revocation() -> QuerySet[Delivery]:
@@ -53,4 +59,5 @@ def count_lost_deliveries(mappings: QuerySet[Mapping]) -> Counter[Mapping]:
     lost = ((visible[id_], Place(*place)) for id_, *place in rows if id_ in visible)
     missing = deleted_by_revocation().filter(mapping__in=mappings).select_related("mapping__tenant")
     counts = Counter(delivery.mapping for delivery in missing)
-    return counts + Counter(mapping for mapping, place in lost if revoked_at(mapping, place))
+    estate = backends_estate() if visible else None
+    return counts + Counter(mapping for mapping, at in lost if revoked_at(mapping, at, estate))

@@ -56,10 +56,11 @@ def _removal(label: str, delivery: Delivery) -> Iterator[Problem]:
 def _write(label: str, step: Step) -> Iterator[Problem]:
     spec, name = step.delivery.spec, step.delivery.secret_name
     policy, is_new_secret = creation_policy(spec), step.takes_new_name and not step.adopts
+    is_adopted_value = step.adopts and step.delivery.generators
     if policy == "Orphan" and step.subject.edited:
         message = f"{orphan_caveat(spec)} The delivery stays synced meanwhile."
         yield Problem(label, "spec.target.creationPolicy", "deletion-unnoticed", message)
-    if step.takes_new_name and spec["target"].get("immutable"):
+    if step.takes_new_name and spec["target"].get("immutable") and not is_adopted_value:
         message = (
             f"ESO writes an immutable Secret only when it creates it. If {name} is there already, "
             "it keeps its data and becomes immutable, and the delivery shows as unverified."

@@ -8,10 +8,12 @@ from portal.documents.places import Place
 from portal.documents.specs import creation_policy
 from portal.mappings.models import Delivery, Mapping
 from portal.mappings.pins import Pin
+from portal.mappings.records import Source
 from portal.mappings.references import References
 
 WANTED_FIELDS = (
     *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
+    *("sources", "generators"),
     *("granted", "selected", "contested", "doomed_secrets", "adoption"),
 )
 # Commits raise the version. Of what workers write, a plan rests on these.
@@ -40,7 +42,10 @@ class Step:
     deletes: list[str] = field(default_factory=list)
     adopts: Pin | None = None
     releases: bool = False  # It ends, and leaves its object running.
-    references: References = frozenset()  # What its mapping reads here, unless it ends.
+    # What its mapping reads here from each backend, by id, unless it ends.
+    references: dict[str, References] = field(default_factory=dict)
+    previous_reads: list[Source] = field(init=False)
+    previous_generators: list[Json] = field(init=False)
     previous_keys: list[str] = field(init=False)
     previous_key_space: str = field(init=False)
     previous_secret: str = field(init=False)
@@ -50,6 +55,8 @@ class Step:
     _before: tuple[object, ...] = field(init=False)
 
     def __post_init__(self) -> None:
+        self.previous_reads = self.delivery.reads
+        self.previous_generators = self.delivery.generators or []
         self.previous_keys = self.delivery.keys or []
         self.previous_key_space = self.delivery.key_space
         self.previous_secret, self.previous_spec = self.delivery.secret_name, self.delivery.spec
@@ -60,11 +67,29 @@ class Step:
 
     def _wanted(self) -> tuple[object, ...]:
         d = self.delivery
-        return d.revision, d.digest, d.backend_id, d.key_space, d.granted, d.selected, d.contested
+        return (
+            d.revision,
+            d.digest,
+            d.backend_id,
+            d.key_space,
+            d.sources,
+            d.granted,
+            d.selected,
+            d.contested,
+        )
 
     @property
     def is_new(self) -> bool:
         return self.delivery.pk is None
+
+    @property
+    def moves(self) -> tuple[list[str], list[str]]:
+        """The key spaces that it stops reading, and those that it starts to."""
+        before, after = (
+            {source.key_space for source in reads}
+            for reads in (self.previous_reads, self.delivery.reads)
+        )
+        return sorted(before - after), sorted(after - before)
 
     @property
     def takes_new_name(self) -> bool:

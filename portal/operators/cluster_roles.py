@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from portal.documents.api_groups import ADMISSION_GROUP, ESO_GROUP, OPENSHIFT_GROUP, RBAC_GROUP
 from portal.documents.canonical import Json
+from portal.documents.generators import GENERATORS
+from portal.documents.generators import GROUP as GENERATOR_GROUP
 
 NAME = "secret-portal"
 OPERATOR_NAMESPACE = "external-secrets"
@@ -34,10 +36,13 @@ DELIVERING = (
     Rule(ESO_GROUP, "secretstores", _WRITE),
     Rule("", "events", ("list",)),
 )
-# Passes do without these: cluster stores are then unknown, and a duplicate goes unnoticed.
+GENERATING = {name: Rule(GENERATOR_GROUP, kind.plural, _WRITE) for name, kind in GENERATORS.items()}
+# Passes do without these: cluster stores and namespaces' labels are then unknown, and a duplicate
+# goes unnoticed.
 SURVEYING = (
     Rule(ESO_GROUP, "clustersecretstores", ("list", "watch")),
     Rule("", "namespaces", ("get",), "kube-system"),
+    Rule("", "namespaces", ("list",)),
 )
 CHECKING = (
     Rule("", "/metrics", ("get",)),
@@ -78,10 +83,11 @@ class Roles:
             yield account
 
     def _delivering(self) -> Iterator[Json]:
+        rules = (*DELIVERING, *GENERATING.values())
         if not self.namespaces:
-            yield from self._grant("", DELIVERING + SURVEYING)
+            yield from self._grant("", rules + SURVEYING)
         for namespace in sorted(set(self.namespaces)):
-            yield from self._grant("", DELIVERING, namespace)
+            yield from self._grant("", rules, namespace)
 
     def _checking(self) -> Iterator[Json]:
         if self.posture:

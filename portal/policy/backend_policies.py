@@ -50,8 +50,10 @@ class Scope:
         self._is_cut_short = False
 
         # The empty prefix is the whole store.
-        self.prefixes = self._expanded(p for g in self._grants for p in g.prefixes)
-        self.keys = self._expanded(key for grant in self._grants for key in grant.keys)
+        entries = [entry for grant in self._grants for entry in grant.entries]
+        self.prefixes = self._expanded(entry.key for entry in entries if entry.is_start)
+        self.keys = self._expanded(entry.key for entry in entries if not entry.is_start)
+        self.has_ecr = "ecr" in self._tenant.generators
         self.find_prefixes = self._expanded(
             prefix
             for grant in self._grants

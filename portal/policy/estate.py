@@ -23,6 +23,9 @@ from portal.documents.platform import (
 from portal.operators import known
 from portal.operators.profile import OperatorProfileDocument
 from portal.policy.grants import Reach
+from portal.policy.revocations import revoked_among, revoked_by_key_space
+from portal.providers import PROVIDERS
+from portal.providers.aws.arns import is_arn
 
 
 @dataclass
@@ -91,17 +94,41 @@ class Estate:
         return self._routes[backend, environment]
 
     def reach(self, mapping: MappingDocument, place: Place) -> Reach:
-        return self.reach_of(mapping.metadata.tenant, mapping.spec.backend, place)
+        """For the first of the mapping's backends."""
+        return self.reach_of(mapping.metadata.tenant, next(iter(mapping.spec.backends), ""), place)
 
     def reach_of(self, tenant: str, backend: str, place: Place) -> Reach:
+        """The backend "" has no keys, and serves to check the place alone."""
         if (key := (tenant, backend, place.environment)) not in self._reaches:
-            spec = self.backends[backend]
+            spec = self.backends[backend] if backend else None
             self._reaches[key] = Reach(
                 self.tenants[tenant],
                 backend,
-                spec.provider,
+                spec.provider if spec else "other",
                 place,
-                managed=spec.is_managed_in(place.environment),
+                managed=spec is not None and spec.is_managed_in(place.environment),
                 reserved=self.reserved_namespaces,
             )
         return self._reaches[key].at(place)
+
+    @cached_property
+    def _revoked_within_reach_of_arns(self) -> list[tuple[str, str]]:
+        backends = (b for b in self.backends.values() if PROVIDERS[b.provider].has_arns)
+        return [found for b in backends for found in revoked_by_key_space(b, self.environments)]
+
+    def revoked(self, backend: str, environment: str, references: Collection[str]) -> list[str]:
+        """Return those that fetch a revoked key. With an ARN, that may be another backend's."""
+        spec = self.backends[backend]
+        own, provider = revoked_among(spec, environment, references), PROVIDERS[spec.provider]
+        if not (provider.has_arns and self._revoked_within_reach_of_arns):
+            return own
+        here = self.route(backend, environment).key_space
+        return [
+            reference
+            for reference in references
+            if reference in own
+            or any(
+                (is_arn(reference) or is_arn(key)) and provider.fetches(reference, key, here, there)
+                for there, key in self._revoked_within_reach_of_arns
+            )
+        ]

@@ -9,6 +9,7 @@ from portal.documents.platform import BackendGrant, TenantSpec
 from portal.documents.platform.managed import Identity
 from portal.documents.problems import Problem, Violation
 from portal.providers import PROVIDERS
+from portal.providers.aws.arns import is_arn
 from portal.providers.base import ProviderName
 
 SYSTEM_PREFIXES = ("kube-", "openshift-", "external-secrets-")
@@ -55,10 +56,10 @@ def credential_secrets(tenant: TenantSpec) -> set[str]:
     return {identity.api_key_secret.name for identity in identities if identity.api_key_secret}
 
 
-def keys_at(spec: MappingSpec, place: Place) -> list[str]:
-    """Return the short keys that a mapping exposes in one place."""
-    keys = {ref.key for _, ref in spec.remote_refs()}
-    keys.update(find.path + FIND_SUFFIX for _, find in spec.finds())
+def keys_at(spec: MappingSpec, place: Place, backend: str | None = None) -> list[str]:
+    """Return the short keys that a mapping exposes in one place, of one backend or of all."""
+    keys = {ref.key for _, ref in spec.remote_refs(backend)}
+    keys.update(find.path + FIND_SUFFIX for _, find in spec.finds(backend))
     return sorted({place.expand(key) for key in keys})
 
 
@@ -85,11 +86,12 @@ class Reach:
         self._managed = managed
         self._reserved = reserved
         self._place = place
-        self._backend = backend
+        self.backend = backend
         self._provider = provider
         self._namespaces = namespace_patterns(tenant, place.environment)
         self._grants = grants_in(tenant, backend, place.environment)
-        self._variables = variables_of(t for g in self._grants for t in (*g.prefixes, *g.keys))
+        self._entries = [entry for grant in self._grants for entry in grant.entries]
+        self._variables = variables_of(entry.key for entry in self._entries)
         self._covered: dict[Place, set[str]] = {}
 
     def at(self, place: Place) -> "Reach":
@@ -117,13 +119,15 @@ class Reach:
             )
 
     def check_key(self, key: str) -> None:
-        PROVIDERS[self._provider].check_key(key)
-        if not any(self._covers(grant, key) for grant in self._grants):
-            granted = (self._place.expand(p) for g in self._grants for p in (*g.prefixes, *g.keys))
+        provider, expand = PROVIDERS[self._provider], self._place.expand
+        provider.check_key(key)
+        if not any(provider.covers(expand(e.key), key, is_start=e.is_start) for e in self._entries):
+            granted = (expand(entry.text) for entry in self._entries)
+            how = " An ARN needs a grant that spells one." if is_arn(key) else ""
             raise Violation(
                 "key-not-granted",
-                f"The tenant has no grant for the key {key} of {self._backend} in "
-                f"{self._place.environment}. {_offer(granted)}",
+                f"The tenant has no grant for the key {key} of {self.backend} in "
+                f"{self._place.environment}.{how} {_offer(granted)}",
             )
 
     def check_find(self, path: str) -> None:
@@ -137,23 +141,24 @@ class Reach:
                 f"find needs a grant of {needed} with allowFind. "
                 "Name each key, or ask a platform admin.",
             )
-        PROVIDERS[self._provider].check_find_path(path)
+        if path:
+            PROVIDERS[self._provider].check_find_path(path)
         if not has_whole_store and not PROVIDERS[self._provider].found_below(path).startswith(
             (*prefixes,)
         ):
             raise Violation(
                 "find-not-granted",
-                f"The path {path} is not inside a prefix with allowFind. {_offer(prefixes)}",
+                f"The path {path or '/'} is not inside a prefix with allowFind. {_offer(prefixes)}",
             )
 
     def check_identity(self) -> None:
         """Not a part of `permits`: without an identity a delivery waits, and has lost no grant."""
         environment = self._place.environment
         needs_one = self._managed and self._grants
-        if needs_one and not identity_in(self._tenant, self._backend, environment):
+        if needs_one and not identity_in(self._tenant, self.backend, environment):
             raise Violation(
                 "no-identity",
-                f"The store of {self._backend} is managed, and the tenant has no identity for it "
+                f"The store of {self.backend} is managed, and the tenant has no identity for it "
                 f"in {environment}. Ask a platform admin to add one to the grant.",
             )
 
@@ -179,17 +184,6 @@ class Reach:
             return False
         return True
 
-    def _covers(self, grant: BackendGrant, key: str) -> bool:
-        name = PROVIDERS[self._provider].comparable(key)
-        if WHOLE_STORE in grant.prefixes or any(name == self._spelt(k) for k in grant.keys):
-            return True
-        return not PROVIDERS[self._provider].is_opaque_id(key) and any(
-            name.startswith(self._spelt(prefix)) for prefix in grant.prefixes
-        )
-
-    def _spelt(self, granted: str) -> str:
-        return PROVIDERS[self._provider].comparable(self._place.expand(granted))
-
 
 def _offer(granted: Iterable[str]) -> str:
     choices = list(dict.fromkeys(granted))
@@ -203,7 +197,8 @@ def grant_problems(
     document: MappingDocument, destination: int, place: Place, reach: Reach, *, keys: bool = True
 ) -> Iterator[Problem]:
     """Yield what stands between a mapping and one of the places that a destination selects."""
-    references, finds = (document.spec.remote_refs(), document.spec.finds()) if keys else ((), ())
+    spec, backend = document.spec, reach.backend
+    references, finds = (spec.remote_refs(backend), spec.finds(backend)) if keys else ((), ())
     checks = [
         *((f"{field}.key", reach.check_key, r.key) for field, r in references),
         *((f"{field}.path", reach.check_find, f.path) for field, f in finds),

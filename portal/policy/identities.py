@@ -67,7 +67,7 @@ class Identities:
                 f"The tenant has no identity for {use.backend} in {use.environment}, so the portal "
                 "writes no store there, and its deliveries are blocked.",
             )
-        elif any(
+        elif "ecr" not in self._estate.tenants[use.tenant].generators and any(
             grant.identity or grant.controller_class
             for grant in grants_in(self._estate.tenants[use.tenant], use.backend, use.environment)
         ):

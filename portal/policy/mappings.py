@@ -1,12 +1,13 @@
 """What the estate allows a mapping to be, and what its approver should be told."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from portal.documents.canonical import Json
 from portal.documents.durations import seconds
-from portal.documents.mapping import Destination, MappingDocument, MappingSpec
+from portal.documents.mapping import Destination, MappingDocument, MappingSpec, RemoteRef
 from portal.documents.places import FIND_SUFFIX, Place
+from portal.documents.platform import BackendSpec
 from portal.documents.problems import MAX_PROBLEMS, Finding, Problem, Violation, did_you_mean
 from portal.documents.specs import (
     DEFAULT_INTERVAL,
@@ -15,16 +16,20 @@ from portal.documents.specs import (
     refresh_seconds,
     syncs_only_once,
 )
+from portal.policy.delivering import problems_at
 from portal.policy.estate import Estate
-from portal.policy.grants import grant_problems, variables_in
-from portal.policy.mistakes import mistakes_in
+from portal.policy.generated_values import generator_cautions
+from portal.policy.grants import variables_in
+from portal.policy.mistakes import mistakes_through
 from portal.policy.pasted import pasted_credentials
-from portal.policy.revocations import revoked_among
+from portal.policy.template_functions import changing_functions
+from portal.policy.tenant_stores import controller_class
 from portal.policy.unexpanded import unexpanded_variables
 from portal.providers import PROVIDERS
 
 # Stands for ${cluster} where a destination matches no cluster yet.
 _FUTURE_CLUSTER = "any-cluster"
+_SHORTEST = "10s"  # Where no backend sets an interval.
 _MONTH = 30 * 24 * 3600
 
 
@@ -44,7 +49,9 @@ def mapping_problems(
         findings += _backend_rules(estate, document)
         problems += _grant_problems(estate, document)
         if not (problems or has_waited):
-            problems += mistakes_in(document, estate.backends[document.spec.backend].provider)
+            problems += mistakes_through(
+                document, {n: b.provider for n, b in estate.backends.items()}
+            )
     findings += pasted_credentials(before, document)
     if before:
         findings += _edit_rules(before, document, secret)
@@ -69,13 +76,13 @@ def _only_narrows(before: MappingDocument, after: MappingDocument) -> bool:
 
 def _references(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
     granted = {grant.name for grant in estate.tenants[document.metadata.tenant].backends}
-    if (backend := document.spec.backend) not in granted:
-        advice = did_you_mean(backend, granted) or " Ask a platform admin for one."
-        yield (
-            "spec.backend",
-            "backend-not-granted",
-            f"The tenant has no grant on {backend}.{advice}",
-        )
+    spec = document.spec
+    entries = [*spec.fetching(), *((f.removesuffix(".generate"), e) for f, e in spec.generated())]
+    for field, backend in (("spec", spec.backend), *((f, entry.backend) for f, entry in entries)):
+        if backend and backend not in granted:
+            advice = did_you_mean(backend, granted) or " Ask a platform admin for one."
+            message = f"The tenant has no grant on {backend}.{advice}"
+            yield f"{field}.backend", "backend-not-granted", message
     for index, destination in enumerate(document.spec.destinations):
         field, environment = f"spec.destinations[{index}]", destination.environment
         cluster = estate.clusters.get(destination.cluster or "")
@@ -91,14 +98,15 @@ def _references(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
 def _grant_problems(estate: Estate, document: MappingDocument) -> list[Problem]:
     first_by_field: dict[str, Problem] = {}
     variables, checked = variables_in(document.spec), set()
+    tenant, backends = document.metadata.tenant, document.spec.backends
     for index, destination in enumerate(document.spec.destinations):
         for place in places_to_check(estate, destination):
-            reach = estate.reach(document, place)
-            alike = (place.as_far_as(variables), reach.key_scope)
+            scopes = (estate.reach_of(tenant, name, place).key_scope for name in backends)
+            alike = (place.as_far_as(variables), *scopes)
             is_new = alike not in checked
             checked.add(alike)
             for problem in (
-                *grant_problems(document, index, place, reach, keys=is_new),
+                *problems_at(estate, document, index, place, keys=is_new),
                 *(_revoked_keys(estate, document, place) if is_new else ()),
             ):
                 first_by_field.setdefault(problem.field, problem)
@@ -108,20 +116,19 @@ def _grant_problems(estate: Estate, document: MappingDocument) -> list[Problem]:
 
 
 def _revoked_keys(estate: Estate, document: MappingDocument, place: Place) -> Iterator[Problem]:
-    spec, backend = document.spec, estate.backends[document.spec.backend]
-    if not backend.revoked_keys:
-        return
-    for field, key in (
-        *((f"{field}.key", reference.key) for field, reference in spec.remote_refs()),
-        *((f"{field}.path", find.path + FIND_SUFFIX) for field, find in spec.finds()),
-    ):
-        for revoked in revoked_among(backend, place.environment, [place.expand(key)]):
+    spec = document.spec
+    for backend in spec.backends:
+        fields = {
+            **{place.expand(ref.key): f"{field}.key" for field, ref in spec.remote_refs(backend)},
+            **{place.expand(f.path) + FIND_SUFFIX: f"{at}.path" for at, f in spec.finds(backend)},
+        }
+        for revoked in estate.revoked(backend, place.environment, fields):
             verb = "reaches a key that is" if revoked.endswith(FIND_SUFFIX) else "is"
             message = (
                 f"{revoked} {verb} revoked in {place.environment}. "
                 "Use another key, or ask a platform admin to restore it."
             )
-            yield Problem(str(document.ref), field, "key-revoked", message)
+            yield Problem(str(document.ref), fields[revoked], "key-revoked", message)
 
 
 def places_to_check(estate: Estate, destination: Destination) -> list[Place]:
@@ -136,18 +143,41 @@ def _interval(document: MappingDocument) -> float:
 
 def monthly_calls(spec: Json) -> float:
     """Estimate how often ESO calls the backend for one ExternalSecret."""
-    return len(entries_of(spec)) * _MONTH / refresh_seconds(spec) if is_periodic(spec) else 0
+    calls = sum(
+        "generate" not in e and "generatorRef" not in e.get("sourceRef", ())
+        for e in entries_of(spec)
+    )
+    return calls * _MONTH / refresh_seconds(spec) if is_periodic(spec) else 0
 
 
 def _backend_rules(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
-    backend = estate.backends[document.spec.backend]
-    if 0 < _interval(document) < seconds(backend.min_refresh_interval):
-        message = f"This backend needs an interval of at least {backend.min_refresh_interval}."
+    backends = document.spec.backends
+    shortest = [estate.backends[name].min_refresh_interval for name in backends] or [_SHORTEST]
+    if 0 < _interval(document) < seconds(least := max(shortest, key=seconds)):
+        which = "This backend" if len(backends) == 1 else "This mapping"
+        message = f"{which} needs an interval of at least {least}."
         yield "spec.refreshInterval", "interval-too-short", message
     if document.secret_name in estate.protected_secrets:
         message = "A backend's store keeps a credential under this name. Choose another."
         yield "spec.target.name", "protected-name", message
-    for field, reference in document.spec.remote_refs():
+    for name in backends:
+        yield from _provider_rules(estate.backends[name], document.spec.remote_refs(name))
+    tenant = estate.tenants[document.metadata.tenant]
+    for at in sorted(document.spec.environments) if len(backends) > 1 else ():
+        classes = {controller_class(tenant, name, estate.route(name, at), at) for name in backends}
+        if len(classes - {""}) > 1:
+            yield (
+                "spec.backend",
+                "no-instance",
+                f"In {at} these backends' stores are of different controller classes, so no "
+                "operator would serve this. Give each backend a mapping of its own.",
+            )
+
+
+def _provider_rules(
+    backend: BackendSpec, references: Iterable[tuple[str, RemoteRef]]
+) -> Iterator[Finding]:
+    for field, reference in references:
         if reference.version:
             try:
                 PROVIDERS[backend.provider].check_version(reference.version)
@@ -211,7 +241,7 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
                 f"{', '.join(clusters[:3])}{more}, so nothing is delivered there. "
                 "Ask a platform admin to add it to the cluster's namespaces.",
             )
-    if _interval(document) < seconds(DEFAULT_INTERVAL) and is_periodic(spec.normalised()):
+    if _interval(document) < seconds(DEFAULT_INTERVAL) and monthly_calls(spec.normalised()):
         places = {place for d in spec.destinations for place in places_to_check(estate, d)}
         calls = len(places) * monthly_calls(spec.normalised())
         yield (
@@ -234,9 +264,19 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
                 "literal-value",
                 "This text is stored in the portal and shown to its users. It must not be secret.",
             )
+        elif not syncs_only_once(spec.normalised()):
+            for function, advice in changing_functions(template):
+                yield (
+                    f"spec.target.template.data.{key}",
+                    "changes-at-every-refresh",
+                    f"{function} gives another result each time, so the Secret changes at every "
+                    f"refresh, and whatever restarts on a change does so too. {advice}",
+                )
     yield from unexpanded_variables(spec)
-    if (provider := PROVIDERS[estate.backends[spec.backend].provider]).whole_value_warning:
-        for field, reference in spec.remote_refs():
+    yield from generator_cautions(spec)
+    for name in spec.backends:
+        provider = PROVIDERS[estate.backends[name].provider]
+        for field, reference in spec.remote_refs(name) if provider.whole_value_warning else ():
             if provider.ignores_property({"remoteRef": reference.normalised()}):
                 yield f"{field}.property", "property-ignored", provider.whole_value_warning
 
@@ -255,6 +295,14 @@ def _edit_cautions(before: MappingDocument, after: MappingDocument) -> Iterator[
         getattr(before.spec, name) != getattr(after.spec, name)
         for name in ("backend", "target", "data", "data_from")
     )
+    if after.spec.generates_once and content_changed:
+        yield (
+            "spec.target",
+            "edit-ignored",
+            "An edit never replaces a generated value, so ESO ignores this one wherever it has "
+            "written the Secret. The mapping's page says how to have the Secret made anew.",
+        )
+        return
     retyped = (old.template.type or "Opaque") != (new.template.type or "Opaque")
     if before.secret_name != after.secret_name:
         fate = "Destructive: this deletes" if old.owns_secret else "This leaves behind"

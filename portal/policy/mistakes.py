@@ -4,7 +4,7 @@ A new proposal is refused for these. A mapping that is stored, or waits for appr
 than the rule: it is flagged, and delivered as it is. So they are no part of parsing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from portal.documents.canonical import Json
 from portal.documents.mapping import MappingDocument, MappingSpec
@@ -17,17 +17,21 @@ from portal.providers.base import Provider, ProviderName
 
 def mistakes_in(document: MappingDocument, provider: ProviderName | None) -> list[Problem]:
     """Without a provider, find only what is a mistake on every backend."""
-    findings = _findings(document.spec, provider)
+    return mistakes_through(document, dict.fromkeys(document.spec.backends[:1], provider))
+
+
+def mistakes_through(
+    document: MappingDocument, providers: Mapping[str, ProviderName | None]
+) -> list[Problem]:
+    """`providers` are those of the backends, by name."""
+    findings = _findings(document.spec, providers)
     return first_problems(Problem(str(document.ref), *finding) for finding in findings)
 
 
-def _findings(spec: MappingSpec, provider: ProviderName | None) -> Iterator[Finding]:
-    if provider:
-        for section, entries in (("data", spec.data), ("dataFrom", spec.data_from)):
-            for index, entry in enumerate(entries):
-                yield from _ignored(
-                    PROVIDERS[provider], f"spec.{section}[{index}]", entry.normalised()
-                )
+def _findings(spec: MappingSpec, providers: Mapping[str, ProviderName | None]) -> Iterator[Finding]:
+    for field, entry in spec.fetching():
+        if provider := providers.get(spec.backend_of(entry)):
+            yield from _ignored(PROVIDERS[provider], field, entry.normalised())
     yield from _regexps(spec)
     if message := missing_for_type(spec, fetched_keys(spec, {})):
         yield "spec.target.template.type", "type-needs-keys", message

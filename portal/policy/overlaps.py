@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from portal.documents.places import WHOLE_STORE
 from portal.documents.platform import BackendGrant, TenantSpec
 from portal.policy.grants import namespace_patterns
 from portal.providers import PROVIDERS
@@ -81,10 +80,17 @@ def key_patterns(
     namespaces = [name.replace("*", ANY) for name in namespace_patterns(tenant, environment)]
     if not grant.applies_in(environment):
         return
-    for granted, ending in [*((p, "") for p in grant.prefixes), *((k, END) for k in grant.keys)]:
-        pattern = "" if granted == WHOLE_STORE else PROVIDERS[provider].comparable(granted) + ending
+    for granted, key, is_start in grant.entries:
+        pattern = PROVIDERS[provider].comparable(key) + ("" if is_start else END)
         pattern = pattern.replace("${environment}", environment).replace("${cluster}", ANY)
         if "${namespace}" in pattern:
             yield from ((granted, pattern.replace("${namespace}", name)) for name in namespaces)
         else:
             yield granted, pattern
+
+
+def located(provider: ProviderName, key_space: str, pattern: str) -> Iterator[tuple[str, str]]:
+    """Yield key spaces with patterns of names, for a pattern that may spell an ARN."""
+    key, is_start = pattern.removesuffix(END), not pattern.endswith(END)
+    for at in PROVIDERS[provider].locations(key, key_space, is_start=is_start):
+        yield at.key_space, at.name + ("" if at.is_start else END)

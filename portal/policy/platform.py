@@ -11,7 +11,7 @@ from portal.documents.problems import Finding, Problem, Violation, did_you_mean,
 from portal.operators.policy import profile_problems
 from portal.policy.estate import Estate
 from portal.policy.managed_stores import store_problems
-from portal.policy.overlaps import END, PatternIndex, key_patterns, namespace_pattern
+from portal.policy.overlaps import END, PatternIndex, key_patterns, located, namespace_pattern
 from portal.policy.requirements import requirement_in
 from portal.providers import PROVIDERS
 from portal.providers.base import ProviderName
@@ -151,9 +151,8 @@ def _granted_keys(estate: Estate, tenant: str) -> Iterator[_GrantedKeys]:
         for environment in estate.approvals:
             route = estate.route(grant.name, environment)
             for text, pattern in key_patterns(spec, grant, route.provider, environment):
-                yield _GrantedKeys(
-                    tenant, position, grant, environment, route.key_space, text, pattern
-                )
+                for key_space, names in located(route.provider, route.key_space, pattern):
+                    yield _GrantedKeys(tenant, position, grant, environment, key_space, text, names)
 
 
 def _key_overlaps(estate: Estate, tenants: list[str]) -> Iterator[Problem]:
@@ -211,5 +210,6 @@ class RuleGaps:
                 yield Problem(document, field, "weaker-rule", f"{granted.text} {advice}")
 
     def for_key(self, provider: ProviderName, key_space: str, key: str, environment: str) -> str:
-        advice = self._advice(key_space, PROVIDERS[provider].comparable(key) + END, environment)
+        places = located(provider, key_space, PROVIDERS[provider].comparable(key) + END)
+        advice = next(filter(None, (self._advice(*at, environment) for at in places)), "")
         return advice and f"{key} {advice}"

@@ -90,6 +90,11 @@ def _advice(compiled: Any, reference: re.Match[str]) -> str:
 def rewritten(name: str, rewrites: Sequence[Rewrite]) -> str | None:
     """Return the key that ESO makes of a field's name, or None if that is not known."""
     for rewrite in rewrites:
+        if rewrite.transform and "{{" not in rewrite.transform.template:
+            name = rewrite.transform.template
+            continue
+        if not rewrite.regexp:
+            return None
         try:
             compiled = _compile(rewrite.regexp.source)
         except Violation:

@@ -12,9 +12,8 @@ def revoked_among(backend: BackendSpec, environment: str, references: Iterable[s
     revoked = [entry.key for entry in backend.revoked_keys if entry.applies_in(environment)]
     if not revoked:
         return []
-    return [
-        r for r in references if any(PROVIDERS[backend.provider].reaches(r, key) for key in revoked)
-    ]
+    fetches, here = PROVIDERS[backend.provider].fetches, backend.route(environment).key_space
+    return [r for r in references if any(fetches(r, key, here, here) for key in revoked)]
 
 
 def revoked_by_key_space(

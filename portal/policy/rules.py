@@ -1,20 +1,25 @@
 """Rules that one document must keep on its own, beyond the types of its fields."""
 
-import math
 import re
 from collections.abc import Hashable, Iterable, Iterator
 
-from portal.documents.mapping import MappingDocument, MappingSpec
+from portal.documents.mapping import MappingDocument, MappingSpec, Rewrite
 from portal.documents.platform import AdministrationDocument, BackendDocument, TenantDocument
 from portal.documents.platform.members import member_findings
 from portal.documents.problems import Finding, Problem, Violation, first_problems
+from portal.policy.generated_values import generator_findings
+from portal.policy.secret_keys import fetched_keys
 from portal.policy.templates import TemplateChecker
 from portal.providers import PROVIDERS
 
 _PROTECTED_SECRETS = ("sh.helm.release.", "bootstrap-token-", "default-token-")
+# Each of these makes the portal, ESO, Kubernetes or one of its own tools act on the Secret.
 _RESERVED_METADATA = re.compile(
-    r"(?!app\.kubernetes\.io/)(?:.*\.)?(?:kubernetes\.io|k8s\.io|secret-portal)/"
-    r"|.*external-secrets\.io/"
+    r"(?:.*\.)?secret-portal/|.*external-secrets\.io/"
+    r"|kubernetes\.io/(?:service-account\.|legacy-token-)"
+    r"|kubectl\.kubernetes\.io/last-applied-configuration"
+    r"|(?:applyset|(?:internal\.)?config)\.kubernetes\.io/"
+    r"|(?:secrets-store\.csi|config|cli-utils\.sigs)\.k8s\.io/"
 )
 _REPLICATOR_METADATA = re.compile(
     r"(?:.*\.)?(?:mittwald\.de|emberstack\.com|kubed\.appscode\.com|generate\.kyverno\.io)/"
@@ -83,6 +88,7 @@ def _mapping(document: MappingDocument) -> Iterator[Finding]:
         )
     yield from _sources(document.spec)
     yield from _policies(document.spec)
+    yield from generator_findings(document.spec)
     yield from _secret_metadata(document.spec)
     yield from _templates(document.spec)
 
@@ -90,16 +96,36 @@ def _mapping(document: MappingDocument) -> Iterator[Finding]:
 def _sources(spec: MappingSpec) -> Iterator[Finding]:
     if not spec.data and not spec.data_from:
         yield "spec.data", "required", "Name at least one key, under data or dataFrom."
+    if any(not spec.backend_of(entry) for _, entry in spec.fetching()):
+        yield "spec.backend", "required", "This field is required, unless each entry has its own."
     for index in _repeats(entry.secret_key for entry in spec.data):
         yield f"spec.data[{index}].secretKey", "duplicate", "An earlier entry sets this key."
     for index, source in enumerate(spec.data_from):
         field = f"spec.dataFrom[{index}]"
-        if bool(source.extract) == bool(source.find):
-            yield field, "invalid-value", "Set exactly one of extract and find."
+        if sum(map(bool, (source.extract, source.find, source.generate))) != 1:
+            yield field, "invalid-value", "Set exactly one of extract, find and generate."
+        if source.backend and source.generate and not source.generate.ecr:
+            yield f"{field}.backend", "not-applicable", "This value is made in the cluster."
         if source.find and not source.find.name and not source.find.tags:
             yield f"{field}.find", "required", "Set name.regexp or tags."
-        if math.prod(len(r.regexp.target) + 1 for r in source.rewrite) > _MAX_REWRITE_GROWTH:
-            yield f"{field}.rewrite", "too-large", "Use fewer rewrites, or shorter targets."
+        yield from _rewrites(source.rewrite, f"{field}.rewrite")
+
+
+def _rewrites(rewrites: list[Rewrite], field: str) -> Iterator[Finding]:
+    growth = 1
+    for step, rewrite in enumerate(rewrites):
+        if len(rewrite.normalised()) != 1:
+            message = "Set exactly one of regexp, transform and merge."
+            yield f"{field}[{step}]", "invalid-value", message
+        elif rewrite.regexp:
+            growth *= len(rewrite.regexp.target) + 1
+        elif rewrite.transform:
+            try:
+                growth *= TemplateChecker.growth_of_name(rewrite.transform.template)
+            except Violation as violation:
+                yield f"{field}[{step}].transform.template", violation.code, violation.message
+    if growth > _MAX_REWRITE_GROWTH:
+        yield field, "too-large", "Use fewer rewrites, or shorter targets."
 
 
 def _policies(spec: MappingSpec) -> Iterator[Finding]:
@@ -121,7 +147,8 @@ def _secret_metadata(spec: MappingSpec) -> Iterator[Finding]:
         for key, value in entries.items():
             field = f"spec.target.template.metadata.{section}.{key}"
             if _RESERVED_METADATA.match(key):
-                yield field, "reserved-metadata", "This prefix is reserved. Choose another."
+                message = "This is reserved: Kubernetes, ESO or the portal acts on it."
+                yield field, "reserved-metadata", f"{message} Choose another."
             elif _REPLICATOR_METADATA.match(key):
                 yield (
                     field,
@@ -133,7 +160,7 @@ def _secret_metadata(spec: MappingSpec) -> Iterator[Finding]:
 
 
 def _templates(spec: MappingSpec) -> Iterator[Finding]:
-    checker = TemplateChecker(None if spec.data_from else {e.secret_key for e in spec.data})
+    checker = TemplateChecker(fetched_keys(spec, {}) if spec.target.template.data else None)
     for key, template in spec.target.template.data.items():
         try:
             checker.check(template)

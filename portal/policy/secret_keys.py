@@ -11,6 +11,7 @@ from portal.policy.templates import TemplateChecker
 _NEEDED: dict[str | None, list[tuple[str, ...]]] = {
     "kubernetes.io/tls": [("tls.crt",), ("tls.key",)],
     "kubernetes.io/dockerconfigjson": [(".dockerconfigjson",)],
+    "kubernetes.io/dockercfg": [(".dockercfg",)],
     "kubernetes.io/basic-auth": [("username", "password")],
     "kubernetes.io/ssh-auth": [("ssh-privatekey",)],
 }
@@ -29,13 +30,15 @@ def fetched_keys(spec: MappingSpec, known: _Fields) -> set[str] | None:
 
 
 def _extracted_keys(source: DataFromEntry, known: _Fields) -> set[str] | None:
+    fields: Collection[str] | None = source.generate.keys if source.generate else None
     extract = source.extract
-    if not extract or extract.property or extract.version or extract.metadata_policy == "Fetch":
-        return None
-    if (fields := known.get(extract.key)) is None:
+    if extract and not (extract.property or extract.version or extract.metadata_policy == "Fetch"):
+        fields = known.get(extract.key)
+    if fields is None:
         return None
     if not source.rewrite:  # ESO converts names only where nothing rewrites them.
-        return {_converted(name, extract.conversion_strategy) for name in fields}
+        strategy = extract.conversion_strategy if extract else None
+        return {_converted(name, strategy) for name in fields}
     keys = {rewritten(name, source.rewrite) for name in fields}
     return None if None in keys else {key for key in keys if key}
 

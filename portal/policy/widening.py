@@ -29,6 +29,7 @@ from portal.documents.platform.members import InstallationMember
 from portal.operators.profile import OperatorProfileDocument
 from portal.policy.grants import any_matches, grants_in, namespace_matches, namespace_patterns
 from portal.policy.requirements import Requirement, all_of
+from portal.providers.aws.arns import is_arn
 
 _HARMLESS_IN_CLUSTER = ("description",)
 _HARMLESS_IN_BACKEND = ("description", "minRefreshInterval", "protectedSecrets", "revokedKeys")
@@ -152,6 +153,7 @@ def _tenant(before: TenantSpec, after: TenantSpec, reserved: Container[str]) -> 
                 yield f"grants the namespace {name} in {environment}"
     for grant in after.backends:
         yield from _keys([old for old in before.backends if _is_as_wide(old, grant)], grant)
+    yield from (f"grants the generator {g}" for g in after.generators if g not in before.generators)
     yield from _dropped_classes(before, after)
     for environment in dict.fromkeys(rule.environment for rule in before.approval_rules):
         rules = (
@@ -181,7 +183,7 @@ def _keys(held: list[BackendGrant], grant: BackendGrant) -> Iterator[str]:
     # A prefix does not cover a key that is named by its id, so only the same key covers a key.
     wider = [prefix for prefix in grant.prefixes if not prefix.startswith(prefixes)]
     for granted in (*wider, *(key for key in grant.keys if key not in keys)):
-        if "*" not in prefixes:
+        if "*" not in prefixes or is_arn(granted):
             yield f"grants {granted} of {grant.name}, or changes the terms of that grant"
 
 

@@ -63,27 +63,28 @@ class _Fleet:
         instances = known_instances(cluster, self._estate.profiles, facts.instances)
         if not instances:
             return None
-        kind, store_class = step.delivery.spec["secretStoreRef"]["kind"], self._store_class(step)
+        stores = list(self._stores(step))
         serving = sum(
-            instance.running and instance.serves(place.namespace, kind, store_class or "")
+            instance.running
+            and all(instance.serves(place.namespace, kind, name or "") for kind, name in stores)
             for instance in instances
         )
-        if serving > 1 and store_class is not None:
+        if serving > 1 and stores and all(name is not None for _, name in stores):
             return "two-instances"
         return None if serving else "no-instance"
 
-    def _store_class(self, step: Step) -> str | None:
-        """None for an existing store that no pass has seen."""
+    def _stores(self, step: Step) -> Iterator[tuple[str, str | None]]:
+        """Yield kinds and classes. An existing store that no pass has seen has no known class."""
         place, mapping = step.place, step.subject.document
-        if (
-            mapping
-            and (route := self._estate.route(mapping.spec.backend, place.environment)).managed
-        ):
-            tenant = self._estate.tenants[mapping.metadata.tenant]
-            return controller_class(tenant, mapping.spec.backend, route, place.environment)
-        store = step.delivery.spec["secretStoreRef"]
-        namespace = place.namespace if store["kind"] == "SecretStore" else ""
-        return self._classes.get((place.cluster, namespace, store["name"]))
+        for backend in mapping.spec.backends if mapping else ():
+            route = self._estate.route(backend, place.environment)
+            kind = route.store.kind
+            if mapping and route.managed:
+                tenant = self._estate.tenants[mapping.metadata.tenant]
+                yield kind, controller_class(tenant, backend, route, place.environment)
+            else:
+                namespace = place.namespace if kind == "SecretStore" else ""
+                yield kind, self._classes.get((place.cluster, namespace, route.store.name))
 
 
 def posture_warnings(

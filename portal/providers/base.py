@@ -128,6 +128,7 @@ class Provider(KeyGrammar):
     # The fields of `store.managed` and of a grant's `identity`. None means no managed store.
     store_fields: tuple[FormField, ...] = ()
     identity_fields: tuple[FormField, ...] = ()
+    has_registry = False  # The generator `ecr` can run under a tenant's identity here.
     store_defaults: Json = {}  # What ESO's CRDs add to a store that the portal has written.
     connection_fields: tuple[FormField, ...] = ()
     connection_help = "For a managed store or a catalogue."
@@ -148,6 +149,10 @@ class Provider(KeyGrammar):
     def account_annotations(self, store: TenantStore) -> Json:
         """Return those that the store's ServiceAccount needs."""
         return {}
+
+    def registry_token(self, route: Route, identity: Identity, settings: Json) -> Json:
+        """Return the spec of a generator that logs in as the identity, or raise a Violation."""
+        raise NotImplementedError
 
     def identity_findings(self, identity: Identity, field: str) -> Iterator[Finding]:
         yield from ()

@@ -10,6 +10,7 @@ from portal.documents.canonical import Json
 
 if TYPE_CHECKING:
     from portal.convert.drafts import Draft
+    from portal.convert.stores import StoreFacts
     from portal.convert.target import Target
 
 NOT_SHOWN = "(not shown)"
@@ -42,6 +43,23 @@ class ImportRules:
     def store_address(self, settings: Json) -> Json:
         """Return what decides which secrets a store has."""
         return {}
+
+    def differences(self, store: Json, backend: Json) -> list[str]:
+        """Name the parts of two addresses that are known to lead to different secrets."""
+        parts = (name for name in backend if name in store and store[name] is not None)
+        return [name for name in parts if name != "prefix" and store[name] != backend[name]]
+
+    def connection(self, address: Json) -> Json | None:
+        """Return the Backend's block for a store's address, if that says enough."""
+        return None
+
+    def resolve_eso_keys(
+        self, draft: Draft, store: StoreFacts, target: Target, *, is_own: bool
+    ) -> None:
+        """Keep the effect of the store's settings on its keys, or refuse and name the setting.
+
+        With `is_own` the backend has this very store, whose settings go on applying.
+        """
 
     def uses_operator_identity(self, settings: Json, auth: Json) -> bool:
         return False

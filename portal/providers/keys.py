@@ -5,9 +5,11 @@ An entry is one item of an ExternalSecret's `data` or `dataFrom`.
 """
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from portal.documents.canonical import Json
-from portal.documents.places import FIND_SUFFIX, VARIABLES, WHOLE_STORE, Place
+from portal.documents.places import FIND_SUFFIX, VARIABLES, WHOLE_STORE, WILDCARD, Place
 from portal.documents.problems import Violation
 
 SEGMENT = r"(?!\.+(?:/|$))[-A-Za-z0-9_.+=@]+"
@@ -15,6 +17,14 @@ PATH = rf"{SEGMENT}(?:/{SEGMENT})*"
 PATH_ADVICE = "segments of letters, digits and - _ . + = @, with no empty, '.' or '..' segment"
 
 _SOMEWHERE = Place("environment", "cluster", "namespace")
+
+
+class Location(NamedTuple):
+    """A secret's name in a key space, or with `is_start` what several names start with."""
+
+    key_space: str
+    name: str
+    is_start: bool = False
 
 
 class KeyGrammar:
@@ -26,6 +36,7 @@ class KeyGrammar:
     separators: tuple[str, ...] = ("/",)
     has_spellings = False  # One secret goes by several keys. `identity` tells which.
     has_ids = False  # A key may be an id, which only a catalogue can tie to a name.
+    has_arns = False  # A key may name a secret of another key space. `locations` tells which.
     has_folders = False  # Without them, the path `team` of a find also matches `team-b/db`.
     find_ignores_path = False
     find_name_hides_tags = False
@@ -39,6 +50,12 @@ class KeyGrammar:
             raise Violation("invalid-key", f"A key of this backend is {self.key_advice}.")
 
     def check_granted_key(self, key: str) -> None:
+        start = key.removesuffix(WILDCARD)
+        if WILDCARD in start or not self.comparable(start):
+            advice = "Grant the whole store as the prefix '*'."
+            raise Violation("invalid-key", f"One * may end a key, after its start. {advice}")
+        if start != key:
+            key = self.key_below(start) if start.endswith(self.separators) else f"{start}name"
         self.check_key(_SOMEWHERE.expand(key))
 
     def check_prefix(self, prefix: str) -> None:
@@ -46,7 +63,7 @@ class KeyGrammar:
             return
         if not prefix.endswith(self.separators):
             endings = " or ".join(f"'{separator}'" for separator in self.separators)
-            advice = "Grant one secret under keys, or the whole store as '*'."
+            advice = "Grant one secret or NAME* under keys, or the whole store as '*'."
             raise Violation("invalid-prefix", f"End a prefix with {endings}. {advice}")
         self.check_granted_key(self.key_below(prefix))
 
@@ -63,7 +80,7 @@ class KeyGrammar:
 
     def found_below(self, path: str) -> str:
         """Return what every key that a find matches starts with."""
-        if self.find_ignores_path:
+        if self.find_ignores_path or not path:
             return ""
         return f"{path.removesuffix('/')}/" if self.has_folders else path
 
@@ -78,6 +95,25 @@ class KeyGrammar:
     def is_opaque_id(self, key: str) -> bool:
         """An id is fetched wherever its secret is, so no prefix can vouch for it."""
         return False
+
+    def covers(self, granted: str, key: str, *, is_start: bool) -> bool:
+        """Tell whether a granted key, or the start of one, takes in a key. "" starts every key."""
+        name, spelt = self.comparable(key), self.comparable(granted)
+        if not is_start:
+            return name == spelt
+        return not granted or (not self.is_opaque_id(key) and name.startswith(spelt))
+
+    def locations(self, key: str, key_space: str, *, is_start: bool = False) -> Iterator[Location]:
+        """Yield each secret that a key may be, when it is read in this key space."""
+        yield Location(key_space, key, is_start)
+
+    def fetches(self, reference: str, key: str, read_in: str, key_space: str) -> bool:
+        """As `reaches`, for a reference that is read in one key space and a key of any."""
+        return any(
+            read.key_space == wanted.key_space and self.reaches(read.name, wanted.name)
+            for read in self.locations(reference, read_in)
+            for wanted in self.locations(key, key_space)
+        )
 
     def reaches(self, reference: str, key: str) -> bool:
         """Tell whether one of a delivery's keys, which may stand for a find, fetches this key."""

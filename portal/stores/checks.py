@@ -18,7 +18,7 @@ from portal.policy.grants import (
     namespace_patterns,
 )
 from portal.policy.identities import Identities, Use, store_of, uses_of
-from portal.stores.models import ManagedStore
+from portal.stores.models import STORE, ManagedStore
 from portal.tenants.models import Tenant
 from portal.texts import some_of
 
@@ -56,7 +56,8 @@ def _former_grants(estate: Estate, edited: Collection[Ref]) -> dict[str, TenantS
     return {
         name: old
         for name, old, new in pairs
-        if (old.backends, old.namespaces) != (new.backends, new.namespaces)
+        if (old.backends, old.namespaces, old.generators)
+        != (new.backends, new.namespaces, new.generators)
     }
 
 
@@ -96,12 +97,13 @@ def _enforced(tenant: TenantSpec, backend: str, environment: str) -> object:
         {(prefix, grant.allow_find) for grant in grants for prefix in grant.prefixes},
         {key for grant in grants for key in grant.keys},
         identity_in(tenant, backend, environment),
+        "ecr" in tenant.generators,
         set(namespace_patterns(tenant, environment)),
     )
 
 
 def _stores_left_in_place(estate: Estate, tenants: Collection[str]) -> Iterator[Problem]:
-    written = ManagedStore.objects.filter(tenant__name__in=tenants).exclude(uid="")
+    written = ManagedStore.objects.filter(tenant__name__in=tenants, kind=STORE).exclude(uid="")
     columns = ("tenant__name", "backend__name", "cluster__environment__name", "namespace")
     left = defaultdict(list)
     for name, backend, environment, namespace in written.values_list(*columns).distinct():
@@ -121,11 +123,11 @@ def _stores_left_in_place(estate: Estate, tenants: Collection[str]) -> Iterator[
 def _prerequisites(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
     """Say what a namespace needs the first time that it gets a store."""
     first_steps = {
-        (step.delivery.cluster_id, step.place.namespace, document.spec.backend): step
+        (step.delivery.cluster_id, step.place.namespace, backend): step
         for step in steps
-        if (document := step.subject.document)
-        and step.action in ("create", "update")
-        and estate.backends[document.spec.backend].is_managed_in(step.place.environment)
+        if (document := step.subject.document) and step.action in ("create", "update")
+        for backend in document.spec.backends
+        if estate.backends[backend].is_managed_in(step.place.environment)
     }
     if not first_steps:
         return

@@ -8,6 +8,7 @@ from portal.documents.fields import Ref
 from portal.documents.platform.backend import MANAGED_STORE_PREFIX
 from portal.fleet.wakeups import request_pass
 from portal.mappings.models import Delivery
+from portal.mappings.models.deliveries import uses_backend
 
 
 def request_store_passes(edited: Collection[Ref]) -> None:
@@ -15,8 +16,11 @@ def request_store_passes(edited: Collection[Ref]) -> None:
     tenants = [ref.name for ref in edited if ref.kind == "Tenant"]
     backends = [ref.name for ref in edited if ref.kind == "Backend"]
     if tenants or backends:
+        users = (uses_backend(name, "mapping__") for name in backends)
         deliveries = Delivery.objects.wanted().filter(
-            Q(tenant__name__in=tenants) | Q(backend__name__in=backends),
-            spec__secretStoreRef__name__startswith=MANAGED_STORE_PREFIX,
+            Q(Q(tenant__name__in=tenants), *users, _connector=Q.OR),
+            Q(spec__secretStoreRef__name__startswith=MANAGED_STORE_PREFIX)
+            | Q(spec__secretStoreRef__isnull=True)
+            | Q(sources__isnull=False),
         )
         request_pass(list(deliveries.values_list("cluster_id", flat=True).distinct()))

@@ -7,9 +7,11 @@ from portal.fleet.models import Backend, Cluster
 from portal.mappings.states import Cause
 from portal.tenants.models import Tenant
 
+STORE = "SecretStore"
+
 
 class ManagedStore(models.Model):
-    """One SecretStore that the portal keeps in a namespace. Workers delete no store without one.
+    """One SecretStore or generator that the portal keeps in a namespace. No other is deleted.
 
     What it should hold is not stored: every pass works that out from the current documents.
     """
@@ -17,7 +19,8 @@ class ManagedStore(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     cluster = models.ForeignKey(Cluster, models.PROTECT, related_name="managed_stores")
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="managed_stores")
-    backend = models.ForeignKey(Backend, models.PROTECT, related_name="managed_stores")
+    backend = models.ForeignKey(Backend, models.PROTECT, null=True, related_name="managed_stores")
+    kind = models.CharField(max_length=32, default=STORE)
     namespace = models.CharField(max_length=63)
     name = models.CharField(max_length=253)
 
@@ -41,13 +44,18 @@ class ManagedStore(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["cluster", "namespace", "name"], name="one_store_name")
         ]
+        indexes = [
+            models.Index(
+                fields=["cluster", "kind"], condition=~models.Q(kind=STORE), name="generators"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
     @property
     def ref(self) -> Ref:
-        return Ref("SecretStore", str(self), self.tenant.name)
+        return Ref(STORE if self.kind == STORE else "Generator", str(self), self.tenant.name)
 
     @property
     def awaits_overwrite(self) -> bool:

@@ -27,15 +27,14 @@ def store_members_and_grants(specs: Mapping[Tenant, TenantSpec], authority: Auth
             tenant=tenant,
             backend_id=backends[grant.name],
             pattern=pattern,
-            exact=exact,
+            exact=not is_start,
             environments=",".join(sorted(set(grant.environments))),
             shared=grant.shared,
             allow_find=grant.allow_find,
         )
         for tenant, spec in specs.items()
         for grant in spec.backends
-        for exact, patterns in ((False, grant.prefixes), (True, grant.keys))
-        for pattern in patterns
+        for pattern, _, is_start in grant.entries
     ]
     store_members({tenant: spec.members for tenant, spec in specs.items()}, authority)
     replace_dated(

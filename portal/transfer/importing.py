@@ -1,5 +1,7 @@
 """Conversion for a tenant, with what the portal knows of its backend and grants."""
 
+from dataclasses import replace
+
 from portal.actors import Actor
 from portal.audit import log
 from portal.changes.estates import stored_estate
@@ -24,11 +26,19 @@ def convert_for(actor: Actor, files: Files, target: Target) -> Conversion:
         target.check()
         estate = stored_estate()
         _check_granted(estate, target)
-        target = target.on(estate.route(target.backend, target.environment))
+        target = _with_backends(estate, target)
         conversion = _convert(actor, estate, list(files), target)
         entry.detail = {"converted": conversion.converted, "refused": conversion.refused}
         log.record_reading(actor, entry)
         return conversion
+
+
+def _with_backends(estate: Estate, target: Target) -> Target:
+    names = sorted({grant.name for grant in estate.tenants[target.tenant].backends})
+    routes = {name: estate.route(name, target.environment) for name in names}
+    by_name = {name: replace(target, backend=name).on(route) for name, route in routes.items()}
+    by_store = {f"{r.store.kind}/{r.store.name}": by_name[name] for name, r in routes.items()}
+    return replace(by_name[target.backend], other_backends=by_name | by_store)
 
 
 def _convert(actor: Actor, estate: Estate, files: Files, target: Target) -> Conversion:

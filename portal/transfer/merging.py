@@ -9,9 +9,9 @@ from django.db.models.fields.json import KT
 from portal.documents.mapping import MAX_DESTINATIONS, Destination, MappingDocument
 from portal.documents.places import Place
 from portal.documents.problems import Problem
-from portal.documents.rendering import render_spec
 from portal.documents.specs import essence
 from portal.mappings.models import Mapping
+from portal.policy.delivering import render
 from portal.policy.estate import Estate
 from portal.policy.mappings import places_to_check
 from portal.records import batches
@@ -96,12 +96,11 @@ class Merger:
     def _delivers(
         self, stored: MappingDocument, document: MappingDocument, places: set[Place]
     ) -> bool:
-        if stored.spec.backend != document.spec.backend:
+        if set(stored.spec.backends) != set(document.spec.backends):
             return False
         document = _with_spec(document, restart_on_rotation=stored.spec.restart_on_rotation)
         for place in places:
-            route = self._estate.route(stored.spec.backend, place.environment)
-            had, wanted = (essence(render_spec(d, route, place)) for d in (stored, document))
+            had, wanted = (essence(render(self._estate, d, place).spec) for d in (stored, document))
             if had != wanted:
                 return False
         return True

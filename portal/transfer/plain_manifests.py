@@ -10,16 +10,15 @@ from portal.changes.estates import stored_estate
 from portal.documents.api_groups import ESO_GROUP
 from portal.documents.canonical import Json
 from portal.documents.fields import DNS_LABEL, Ref
+from portal.documents.generators import API_VERSION as GENERATOR_VERSION
 from portal.documents.mapping import MappingDocument
 from portal.documents.places import Place
-from portal.documents.rendering import render_spec
 from portal.documents.screening import storable
 from portal.fleet.queries import clusters_for, environments_for
 from portal.mappings.models import Delivery
 from portal.mappings.queries import mappings_for
+from portal.policy import delivering
 from portal.policy.estate import Estate
-from portal.policy.grants import keys_at
-from portal.policy.revocations import revoked_among
 from portal.policy.tenant_stores import TenantStore
 from portal.refusals import Invalid, Malformed, NotFound
 from portal.tenants.access import tenant_named
@@ -95,31 +94,46 @@ class _Exporter:
         self._contested = set(contested.values_list("tenant__name", "mapping__name", "namespace"))
 
     def export(self, documents: Iterable[MappingDocument], *, with_stores: bool) -> Export:
-        stores: dict[tuple[str, str], Json] = {}
+        supporting: dict[tuple[str, str], Json] = {}
         objects: dict[tuple[str, str], Json] = {}
         for document, place in self._allowed(documents):
-            backend, name = document.spec.backend, document.external_secret_name
-            route = self._estate.route(backend, place.environment)
-            objects[place.namespace, name] = {
+            rendered = delivering.render(self._estate, document, place)
+            name, namespace = document.external_secret_name, place.namespace
+            objects[namespace, name] = {
                 "apiVersion": f"{ESO_GROUP}/{self._version}",
                 "kind": "ExternalSecret",
-                "metadata": {"name": name, "namespace": place.namespace},
-                "spec": render_spec(document, route, place),
+                "metadata": {"name": name, "namespace": namespace},
+                "spec": rendered.spec,
             }
-            tenant = self._estate.tenants[document.metadata.tenant]
-            store = TenantStore.of(tenant, backend, route, place.environment)
-            if store and not with_stores:
-                self._notes.append(
-                    f"The managed stores of {backend} are left out, since they hold its address. "
-                    "A platform admin or an auditor can export them."
-                )
-            elif store and (place.namespace, backend) not in stores:
-                stores[place.namespace, backend] = store.manifest(place, self._version)
-                if needed := store.prerequisite(place.namespace):
-                    what = f"{needed['kind']} {place.namespace}/{needed['metadata']['name']}"
-                    self._notes.append(f"The cluster also needs the {what}, for its store.")
-        ordered = [found[key] for found in (stores, objects) for key in sorted(found)]
+            for generator in rendered.generators:
+                supporting[namespace, generator["name"]] = {
+                    "apiVersion": GENERATOR_VERSION,
+                    "kind": generator["kind"],
+                    "metadata": {"name": generator["name"], "namespace": namespace},
+                    "spec": generator["spec"],
+                }
+            for backend in document.spec.backends:
+                supporting |= self._store(document, backend, place, is_shown=with_stores)
+        ordered = [found[key] for found in (supporting, objects) for key in sorted(found)]
         return Export(ordered, list(dict.fromkeys(self._notes)))
+
+    def _store(
+        self, document: MappingDocument, backend: str, place: Place, *, is_shown: bool
+    ) -> dict[tuple[str, str], Json]:
+        route = self._estate.route(backend, place.environment)
+        tenant = self._estate.tenants[document.metadata.tenant]
+        if (store := TenantStore.of(tenant, backend, route, place.environment)) is None:
+            return {}
+        if not is_shown:
+            self._notes.append(
+                f"The managed stores of {backend} are left out, since they hold its address. "
+                "A platform admin or an auditor can export them."
+            )
+            return {}
+        if needed := store.prerequisite(place.namespace):
+            what = f"{needed['kind']} {place.namespace}/{needed['metadata']['name']}"
+            self._notes.append(f"The cluster also needs the {what}, for its store.")
+        return {(place.namespace, route.store.name): store.manifest(place, self._version)}
 
     def _allowed(
         self, documents: Iterable[MappingDocument]
@@ -140,10 +154,10 @@ class _Exporter:
 
     def _obstacle(self, document: MappingDocument, place: Place) -> str:
         """Hold an export to what a push is held to, and claim the object's names if it passes."""
-        keys = keys_at(document.spec, place)
-        if not self._estate.reach(document, place).permits(keys):
+        keys = delivering.keys_by_backend(document, place)
+        if not delivering.is_granted(self._estate, document, place, keys):
             return "the tenant's grants do not reach it"
-        if revoked_among(self._estate.backends[document.spec.backend], place.environment, keys):
+        if delivering.revoked_keys(self._estate, place.environment, keys):
             return "it reads a revoked key"
         names = {
             ("object", place.namespace, document.external_secret_name),

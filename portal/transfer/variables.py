@@ -16,7 +16,7 @@ def with_variable(spec: MappingSpec, other: MappingSpec, environment: str) -> Ma
         entries_of(content), entries_of(other.normalised()), strict=False
     ):
         for part, name in (("remoteRef", "key"), ("extract", "key"), ("find", "path")):
-            if part in entry and part in counterpart:
+            if name in entry.get(part, ()) and name in counterpart.get(part, ()):
                 text = entry[part][name]
                 entry[part][name] = _common(text, own, counterpart[part][name], environment)
     try:

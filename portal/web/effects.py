@@ -5,6 +5,7 @@ from django.utils.safestring import SafeString
 
 from portal.changes.edits import REMOVE
 from portal.documents.canonical import Json
+from portal.documents.generators import GENERATORS
 from portal.documents.places import FIND_SUFFIX
 from portal.policy.requirements import Requirement
 from portal.texts import counted
@@ -14,6 +15,11 @@ def _keys(keys: list[str]) -> SafeString:
     names = format_html_join(", ", "<code>{}</code>", ([key] for key in keys))
     is_one = len(keys) == 1 and not keys[0].endswith(FIND_SUFFIX)
     return format_html("the {} {}", "key" if is_one else "keys", names)
+
+
+def _contents(keys: list[str], generators: list[str]) -> SafeString:
+    parts = [*([_keys(keys)] if keys else []), *(GENERATORS[name].noun for name in generators)]
+    return format_html_join(" and ", "{}", ([part] for part in parts or ["no key"]))
 
 
 def _wording(entry: Json) -> str:
@@ -38,7 +44,7 @@ def _wording(entry: Json) -> str:
         return "Gives {place} {added} from {address}, and takes away {dropped} from {former}."
     if entry["addedKeys"] and entry["droppedKeys"]:
         return "Gives {place} {added}, and takes away {dropped}."
-    if entry["addedKeys"]:
+    if entry["addedKeys"] or entry["action"] == "create":
         return "Gives {place} {added}."
     if entry["droppedKeys"]:
         return "Takes {dropped} from {place}."
@@ -47,13 +53,14 @@ def _wording(entry: Json) -> str:
 
 def in_words(entry: Json) -> SafeString:
     clusters = counted(len(entry["clusters"]), f"{entry['environment']} cluster")
+    generators = entry.get("generators", [])
     return format_html(
         _wording(entry),
         place=format_html(
             "namespace <strong>{}</strong> on <strong>{}</strong>", entry["namespace"], clusters
         ),
-        keys=_keys(entry["keys"]),
-        added=_keys(entry["addedKeys"]),
+        keys=_contents(entry["keys"], generators),
+        added=_contents(entry["addedKeys"], generators if entry["action"] == "create" else []),
         dropped=_keys(entry["droppedKeys"]),
         revoked=_keys([entry.get("afreshWithout", "")]),
         cause=entry["cause"],

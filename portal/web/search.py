@@ -12,6 +12,7 @@ from portal.documents.places import FIND_SUFFIX
 from portal.fleet.models import Cluster
 from portal.fleet.queries import clusters_for, environments_for
 from portal.mappings.models import Delivery, Mapping
+from portal.mappings.models.deliveries import uses_backend
 from portal.mappings.queries import as_shown, deliveries_for, exposures_for, mappings_for
 from portal.mappings.states import Cause, State
 from portal.web.filters import DeliveryFilters, MappingFilters
@@ -23,7 +24,9 @@ _SEARCHED_FIELDS = "name|externalSecretName|key|path|namespace|cluster"
 def find_mappings(actor: Actor, filters: MappingFilters) -> QuerySet[Mapping]:
     chosen = filters.chosen
     mappings = mappings_for(actor, removed_too=True).filter(Q(removed_at=None) | _has_delivery())
-    mappings = filters.narrow(mappings, tenant="tenant__name", backend="backend__name")
+    mappings = filters.narrow(mappings, tenant="tenant__name")
+    if backend := chosen.get("backend"):
+        mappings = mappings.filter(uses_backend(backend))
     if environment := chosen.get("environment"):
         clusters = clusters_for(actor).filter(environment__name=environment)
         mappings = mappings.filter(_has_delivery(chosen.get("state", ""), clusters))

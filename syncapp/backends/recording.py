@@ -49,7 +49,8 @@ class Recorder:
             valid_to=None,
         )
         keys = exposures.values_list("key").annotate(since=Min("valid_from")).order_by("-since")
-        return {PROVIDERS[self._provider].identity(key): since for key, since in keys}
+        identity, names_of = PROVIDERS[self._provider].identity, self._listing.names_of
+        return {identity(name): since for key, since in keys for name in names_of(key)}
 
     @cached_property
     def _finds(self) -> list[str]:

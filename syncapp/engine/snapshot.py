@@ -21,6 +21,7 @@ from syncapp.kube.stores import StoreName
 OPERATOR_PATIENCE = timedelta(seconds=60)
 # An operator that is at work only elsewhere may not serve this namespace at all.
 _LONGEST_BACKLOG = timedelta(minutes=15)
+_WORST_FIRST = ("missing", "not-ready", "unknown", "unproven")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,9 @@ class ClusterSnapshot:
         return None if self.eso_events is None else self.eso_events.get(seen.uid, ())
 
     def store_health(self, delivery: DeliveryRecord) -> str:
-        return self.stores.get(StoreName.used_by(delivery.spec, delivery.namespace), "unknown")
+        """That of the worst, since one failure fails the whole Secret."""
+        found = {self.stores.get(store, "unknown") for store in StoreName.all_used_by(delivery)}
+        return next((health for health in _WORST_FIRST if health in found), "ready")
 
     @cached_property
     def _last_answers(self) -> dict[str, datetime]:

@@ -21,7 +21,10 @@ from syncapp.inventory.looking import KINDS, Look
 from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
 
-_SECRET_FIELDS = ("tracked_by", "secret_name", "references", "traits", "state", "cause", "detail")
+_SECRET_FIELDS = (
+    *("tracked_by", "secret_name", "references", "generators", "traits"),
+    *("state", "cause", "detail"),
+)
 _STORE_FIELDS = ("tracked_by", "provider", "address", "health", "traits")
 
 
@@ -52,7 +55,9 @@ async def _read(
     async with address.connect() as kube:
         look = Look(kube, cluster, address.namespaces, installation)
         await look.start()
-        return look, await look.secrets(details), await look.stores()
+        secrets = await look.secrets(details)
+        await look.read_labels({row.namespace for row in secrets})
+        return look, secrets, await look.stores()
 
 
 @transaction.atomic
@@ -70,6 +75,7 @@ def _record(look: Look, secrets: list[UnmanagedSecret], stores: list[UnmanagedSt
     _store(UnmanagedStore, known, stores, _STORE_FIELDS, lambda r: look.covers(r.kind, r))
     unreadable = [kind for kind in KINDS if kind in look.blind]
     status = {"observed_at": clock.now(), "error": "", "unreadable": unreadable}
+    status["namespace_labels"] = look.namespace_labels
     Survey.objects.update_or_create(cluster=cluster, defaults=status)
 
 

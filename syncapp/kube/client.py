@@ -235,6 +235,7 @@ class KubeClient:
                 paging["continue"] = page.get("metadata", {}).get("continue", "")
                 if not paging["continue"]:
                     return items, page.get("metadata", {}).get("resourceVersion", "")
+                query.pop("resourceVersion", None)  # The token has its own.
         raise ClusterError("server-error")
 
     async def list_if_allowed(

@@ -15,7 +15,7 @@ from syncapp.kube.failure_texts import classify_message
 from syncapp.kube.observed import parse_number, parse_time
 
 _NORMAL_REASONS = {"MissingProviderSecret": Cause.KEY_MISSING, "Created": Cause.NONE}
-_SKIPPED_KEY = re.compile(r"\(key=(\S+)\)$")
+_SKIPPED_KEY = re.compile(r"\(key=(.{1,600})\)$")
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 

@@ -64,7 +64,9 @@ class ExternalSecrets:
     async def list_others(self, namespace: str, installation: str) -> list[ObservedObject]:
         [path] = scoped_paths(self.prefix, "externalsecrets", [namespace])
         selector = f"{INSTALLATION_LABEL}!={installation}"
-        return await self._kube.list_all(path, read_object, labelSelector=selector)
+        # From the server's cache. In etcd it would decode every object of the namespace.
+        query = {"labelSelector": selector, "resourceVersion": "0"}
+        return await self._kube.list_all(path, read_object, **query)
 
     async def get(self, namespace: str, name: str) -> Reply:
         return await self._kube.request("GET", self._path(namespace, name))

@@ -1,8 +1,9 @@
-"""Lists, writes and deletes the SecretStores of one cluster."""
+"""Lists, writes and deletes the SecretStores and generators of one cluster."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from portal.documents import generators
 from portal.documents.api_groups import ESO_GROUP
 from portal.documents.canonical import Json
 from portal.documents.platform.backend import MANAGED_STORE_PREFIX
@@ -44,6 +45,9 @@ def read_observed_store(raw: Json) -> ObservedStore:
     others = [m for m in managers_of(metadata) if m.get("manager") != FIELD_MANAGER]
     is_restamped = any(f"f:{DIGEST_ANNOTATION}" in annotations_of(m) for m in others)
     spec = raw.get("spec") or {} if name.name.startswith(MANAGED_STORE_PREFIX) else {}
+    is_generator = name.kind in generators.BY_KIND
+    if is_generator:  # It has no status, and is ready by being there.
+        spec, report = generators.without_defaults(spec), report | {"health": "ready"}
     for provider in PROVIDERS.values() if spec else ():
         settings = spec.get("provider", {}).get(provider.imports.eso_name, {})
         for setting, default in provider.store_defaults.items():
@@ -56,7 +60,7 @@ def read_observed_store(raw: Json) -> ObservedStore:
         resource_version=metadata["resourceVersion"],
         generation=metadata.get("generation", 1),
         created_at=parse_time(metadata.get("creationTimestamp")),
-        is_judged=bool(raw.get("status")),
+        is_judged=is_generator or bool(raw.get("status")),
         deleting_since=parse_time(metadata.get("deletionTimestamp")),
         tracked_by=tracker_of(annotations | labels),
         stamp="" if is_restamped else annotations.get(DIGEST_ANNOTATION, ""),
@@ -70,6 +74,7 @@ def read_observed_store(raw: Json) -> ObservedStore:
 def _stores_named(external_secret: Json) -> set[str]:
     spec = external_secret.get("spec") or {}
     references = [(entry.get("sourceRef") or {}).get("storeRef") for entry in entries_of(spec)]
+    references += generators.references_in(spec)
     return {
         reference.get("name", "")
         for reference in filter(None, [spec.get("secretStoreRef"), *references])
@@ -83,12 +88,18 @@ class SecretStores:
         self.version = version
         self._prefix = f"/apis/{ESO_GROUP}/{version}"
 
-    def _path(self, namespace: str, name: str) -> str:
-        return f"{self._prefix}/namespaces/{namespace}/secretstores/{name}"
+    def _collections(self, kind: str, namespaces: list[str]) -> list[str]:
+        prefix = f"/apis/{generators.API_VERSION}" if kind in generators.BY_KIND else self._prefix
+        return scoped_paths(prefix, f"{kind.lower()}s", namespaces)
 
-    async def list_all(self, namespaces: list[str]) -> dict[StoreName, ObservedStore] | None:
+    def _path(self, kind: str, namespace: str, name: str) -> str:
+        return f"{self._collections(kind, [namespace])[0]}/{name}"
+
+    async def list_all(
+        self, namespaces: list[str], kind: str = "SecretStore"
+    ) -> dict[StoreName, ObservedStore] | None:
         """Return None if the server will not give them."""
-        paths = scoped_paths(self._prefix, "secretstores", namespaces)
+        paths = self._collections(kind, namespaces)
         found = await self._kube.list_if_allowed(paths, read_observed_store)
         return None if found is None else {seen.name: seen for seen in found}
 
@@ -103,7 +114,7 @@ class SecretStores:
     async def write(self, manifest: Json, over: ObservedStore | None) -> ObservedStore:
         """Create it, or replace the whole spec of what was seen: an apply leaves added fields."""
         metadata = manifest["metadata"]
-        path = self._path(metadata["namespace"], metadata["name"])
+        path = self._path(manifest["kind"], metadata["namespace"], metadata["name"])
         if over is None:
             absent = manifest | {"metadata": metadata | {"resourceVersion": ONLY_IF_ABSENT}}
             return await self._patch(path, absent, "application/apply-patch+yaml")
@@ -122,5 +133,5 @@ class SecretStores:
 
     async def delete(self, seen: ObservedStore) -> None:
         options = {"preconditions": {"uid": seen.uid, "resourceVersion": seen.resource_version}}
-        path = self._path(seen.name.namespace, seen.name.name)
+        path = self._path(*seen.name)
         accepted(await self._kube.request("DELETE", path, body=options))

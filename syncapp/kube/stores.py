@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from portal.documents.canonical import Json
 from portal.documents.platform.backend import CLUSTER_STORE
+from portal.documents.specs import stores_of
+from portal.mappings.records import DeliveryRecord
 from syncapp.kube.client import KubeClient, scoped_paths
 
 
@@ -15,8 +17,20 @@ class StoreName(NamedTuple):
 
     @classmethod
     def used_by(cls, spec: Json, namespace: str) -> "StoreName":
-        kind, name = spec["secretStoreRef"]["kind"], spec["secretStoreRef"]["name"]
-        return cls(kind, "" if kind == CLUSTER_STORE else namespace, name)
+        return cls._named(spec["secretStoreRef"], namespace)
+
+    @classmethod
+    def all_used_by(cls, delivery: DeliveryRecord) -> "list[StoreName]":
+        spec = delivery.spec
+        is_usual = not delivery.sources and "secretStoreRef" in spec
+        stores = [spec["secretStoreRef"]] if is_usual else stores_of(spec)
+        return [cls._named(store, delivery.namespace) for store in stores]
+
+    @classmethod
+    def _named(cls, store: Json, namespace: str) -> "StoreName":
+        return cls(
+            store["kind"], "" if store["kind"] == CLUSTER_STORE else namespace, store["name"]
+        )
 
 
 def read_store(raw: Json) -> tuple[StoreName, Json]:

@@ -15,9 +15,11 @@ from portal.fleet.wakeups import request_pass
 from portal.locks import Scope
 from portal.mappings.models import Delivery
 from portal.operators.cluster_roles import NAME
+from portal.policy.grants import namespace_patterns
 from portal.posture.encryption import lacks_required_encryption
 from portal.posture.facts import Facts, Permission
 from portal.posture.models import CHECK_INTERVAL, Posture
+from portal.tenants.models import Tenant
 from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
 from syncapp.logs import log_without_text
@@ -45,10 +47,17 @@ def check_cluster(cluster_id: str) -> timedelta | None:
     return visit.next_in()
 
 
+def _granted_generators(environment: str) -> list[str]:
+    granted = Tenant.objects.live().filter(document__spec__has_key="generators")
+    specs = (tenant.parsed.spec for tenant in granted)
+    return sorted({n for s in specs if namespace_patterns(s, environment) for n in s.generators})
+
+
 class _Visit:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.spec: ClusterSpec = spec_with_profile_namespaces(cluster)
+        self.generators = _granted_generators(self.spec.environment)
         self.lifetime = Lifetime("")
         self.renews: bool | None = None
         self.facts: Facts | None = None
@@ -81,7 +90,7 @@ class _Visit:
                     verb="create", resource="serviceaccounts/token", namespace=namespace, name=name
                 )
                 self.renews = bool(await permissions.granted(kube, [renewing]))
-            self.facts = await examine(kube, self.spec, namespaces)
+            self.facts = await examine(kube, self.spec, namespaces, self.generators)
 
     def record(self) -> None:
         with log.writing(Scope()):

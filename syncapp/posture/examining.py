@@ -1,6 +1,6 @@
 """One visit to a cluster. What the portal may not read stays unknown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from http import HTTPStatus
 
 from portal.documents.api_groups import ADMISSION_GROUP, ESO_GROUP, KES_GROUP, OPENSHIFT_GROUP
@@ -17,13 +17,15 @@ from syncapp.posture.deployments import find_operators
 from syncapp.posture.metrics import encryption_in
 
 
-async def examine(kube: KubeClient, spec: ClusterSpec, namespaces: Iterable[str]) -> Facts:
+async def examine(
+    kube: KubeClient, spec: ClusterSpec, namespaces: Iterable[str], generators: Sequence[str] = ()
+) -> Facts:
     """`namespaces` are those in which to ask whether the portal may read Secrets."""
     scope = sorted(set(spec.namespaces))
     facts = Facts(
         kubernetes_version=_text((await _get(kube, "/version")).get("gitVersion")),
         username=await _username(kube),
-        missing_permissions=await permissions.missing(kube, scope),
+        missing_permissions=await permissions.missing(kube, scope, generators),
         excess_permissions=await permissions.in_excess(kube, scope, namespaces),
         eso_versions=await _eso_versions(kube),
         admission_policy=await _admission_policy(kube),

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Iterable, Sequence
 
 from portal.documents.api_groups import ESO_GROUP, RBAC_GROUP
-from portal.operators.cluster_roles import DELIVERING
+from portal.documents.generators import GROUP as GENERATOR_GROUP
+from portal.operators.cluster_roles import DELIVERING, GENERATING
 from portal.posture.facts import Permission
 from portal.records import batches
 from syncapp.kube.client import KubeClient
@@ -23,15 +24,22 @@ _NEVER_NEEDED = (
     Permission(verb="escalate", resource="clusterroles", group=RBAC_GROUP),
     Permission(verb="bind", resource="clusterroles", group=RBAC_GROUP),
     Permission(verb="create", resource="clustersecretstores", group=ESO_GROUP),
+    *(
+        Permission(verb="create", resource=name, group=GENERATOR_GROUP)
+        for name in ("clustergenerators", "webhooks", "vaultdynamicsecrets")
+    ),
 )
 _BEYOND_ITS_NAMESPACES = Permission(verb="create", resource="externalsecrets", group=ESO_GROUP)
 
 
-async def missing(kube: KubeClient, scope: Sequence[str]) -> list[Permission] | None:
+async def missing(
+    kube: KubeClient, scope: Sequence[str], generators: Sequence[str] = ()
+) -> list[Permission] | None:
+    """`generators` are those that the cluster's tenants are granted."""
     needed = [
         Permission(verb=verb, resource=rule.resource, group=rule.group, namespace=namespace)
         for namespace in scope or [""]
-        for rule in DELIVERING
+        for rule in (*DELIVERING, *(GENERATING[name] for name in generators))
         for verb in rule.verbs
     ]
     listing, watching = (

@@ -17,6 +17,7 @@ from portal.locks import Scope
 from portal.mappings.models import Delivery, HeldObject
 from portal.mappings.records import DeliveryRecord
 from portal.mappings.states import Cause
+from portal.policy.delivering import may_hold
 from portal.policy.estate import Estate
 from portal.posture.encryption import lacks_required_encryption
 from portal.records import batches
@@ -119,16 +120,16 @@ def _ungranted(
     tenants: dict[UUID, Tenant],
 ) -> Iterator[int]:
     """Check the grants as they are now, whatever was true when the delivery was committed."""
-    backends = Backend.objects.in_bulk({delivery.backend_id for delivery in deliveries})
+    backends = Backend.objects.in_bulk({key for d in deliveries for key in d.keys_by_backend})
     estate = Estate.of(
         [*(t.parsed for t in tenants.values()), *(b.parsed for b in backends.values())]
     )
     estate.reserved_namespaces = known_reserved_namespaces()
     for delivery in deliveries:
-        tenant, backend = tenants[delivery.tenant_id], backends[delivery.backend_id]
+        tenant, generators = tenants[delivery.tenant_id], delivery.generators or ()
         place = Place(spec.environment, cluster, delivery.namespace)
-        reach = estate.reach_of(tenant.name, backend.name, place)
-        if tenant.removed_at or not reach.permits(delivery.keys):
+        keys = {backends[key].name: some for key, some in delivery.keys_by_backend.items()}
+        if tenant.removed_at or not may_hold(estate, tenant.name, place, keys, generators):
             yield delivery.id
 
 

@@ -185,7 +185,7 @@ async def _with_store_health(
     snapshot = work.snapshot
     if not snapshot.api_version:
         return work
-    used = {StoreName.used_by(d.spec, d.namespace) for d in snapshot.deliveries}
+    used = {store for delivery in snapshot.deliveries for store in StoreName.all_used_by(delivery)}
     prefix = ExternalSecrets(kube, snapshot.api_version).prefix
     report = await read_stores(kube, prefix, observation.readable, used, stores.reports)
     known = work.cluster.status.stores

@@ -11,7 +11,7 @@ from portal.mappings.models import Delivery, Removal
 from portal.mappings.records import DeliveryRecord, RemovalRecord
 
 # Large, never altered, and often the same in many namespaces. Equal ones are parsed once.
-_SHARED = ("spec", "keys")
+_SHARED = ("spec", "keys", "sources", "generators")
 _COLUMNS = [f.name for f in fields(DeliveryRecord) if f.name not in ("removal", *_SHARED)]
 
 
@@ -19,7 +19,7 @@ def load_deliveries(rows: QuerySet[Delivery]) -> list[DeliveryRecord]:
     texts, parse = {f"{name}_text": Cast(name, TextField()) for name in _SHARED}, cache(json.loads)
     deliveries = []
     for row in rows.filter(ended_at=None).order_by("id").values(*_COLUMNS, **texts):
-        shared = {name: parse(row.pop(f"{name}_text")) for name in _SHARED}
+        shared = {name: parse(row.pop(f"{name}_text") or "null") for name in _SHARED}
         deliveries.append(DeliveryRecord(**row, **shared))
     _attach_removals(deliveries)
     return deliveries

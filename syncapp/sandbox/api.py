@@ -38,7 +38,7 @@ def resource_path(
     """The path of one object or, without a name, of its collection."""
     root = "apis" if "/" in api_version else "api"
     scope = f"/namespaces/{namespace}" if namespace else ""
-    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") and not kind.endswith("ey") else f"{kind}s"
     return f"/{root}/{api_version}{scope}/{plural.lower()}" + (f"/{name}" if name else "")
 
 

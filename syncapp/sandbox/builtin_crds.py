@@ -1,4 +1,4 @@
-"""Small CRDs for ESO's three main kinds, for when ESO's own are not at hand.
+"""Small CRDs for the kinds of ESO's that the portal uses, for when ESO's own are not at hand.
 
 They have the versions, defaults and fields that matter to the portal. An ExternalSecret's spec
 is typed, so that an unknown field is refused; a store's provider and every status are free-form.
@@ -7,6 +7,7 @@ is typed, so that an unknown field is refused; a store's provider and every stat
 from dataclasses import dataclass
 from typing import Any
 
+from portal.documents import generators
 from portal.documents.api_groups import ESO_GROUP
 from portal.documents.canonical import Json
 
@@ -50,7 +51,23 @@ def definitions(release: str) -> list[Json]:
         _definition("ExternalSecret", "es", "Namespaced", _external_secret_spec(flavour), flavour),
         _definition("SecretStore", "ss", "Namespaced", _store_spec(), flavour),
         _definition("ClusterSecretStore", "css", "Cluster", _store_spec(), flavour),
+        *map(_generator, generators.BY_KIND.values() if flavour.has_2x_fields else ()),
     ]
+
+
+def _generator(generator: generators.GeneratorKind) -> Json:
+    schema = {"openAPIV3Schema": _object(spec=_FREE_FORM)}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{generator.plural}.{generators.GROUP}"},
+        "spec": {
+            "group": generators.GROUP,
+            "scope": "Namespaced",
+            "names": {"kind": generator.kind, "plural": generator.plural},
+            "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
+        },
+    }
 
 
 def _definition(kind: str, short_name: str, scope: str, spec: Json, flavour: _Flavour) -> Json:

@@ -8,10 +8,11 @@ from pathlib import Path
 import yaml
 
 from portal.documents.canonical import Json
+from portal.documents.generators import BY_KIND
 from syncapp.sandbox import builtin_crds
 from syncapp.sandbox.errors import SandboxError
 
-KINDS = ("ExternalSecret", "SecretStore", "ClusterSecretStore")
+KINDS = ("ExternalSecret", "SecretStore", "ClusterSecretStore", *BY_KIND)
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -36,7 +37,7 @@ def resolve_release(release: str | None) -> str:
 
 
 def load(release: str, *, every_kind: bool = False) -> list[Json]:
-    """The definitions of the three kinds that the portal uses, or of all that the release has."""
+    """The definitions of the kinds that the portal uses, or of all that the release has."""
     if not (folder := os.environ.get("ESO_CRDS")):
         return builtin_crds.definitions(release)
     with (Path(folder) / f"v{release}.yaml").open("rb") as file:

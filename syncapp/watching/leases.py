@@ -18,6 +18,7 @@ from portal.fleet.models import Cluster, ClusterStatus, Installation, Watch
 from portal.fleet.wakeups import request_pass_over
 from portal.inventory.wakeups import request_survey
 from portal.jobs.heartbeats import live_workers
+from portal.stores.models import STORE, ManagedStore
 from syncapp.kube.addresses import Address, address_of
 from syncapp.kube.client import ClusterError
 from syncapp.watching.news import Name
@@ -33,6 +34,7 @@ class Watched:
     revision: int
     api_version: str
     installation: str
+    generators: tuple[str, ...] = ()  # The kinds of which the portal keeps one there.
     namespaces: tuple[str, ...] = field(default=(), compare=False)
 
 
@@ -59,7 +61,14 @@ def keep(holder: UUID, known: Mapping[UUID, Watched]) -> dict[UUID, Watched]:
     elif _claim(holder, watchable.values("pk"), room=share - len(held)):
         held = list(watchable.filter(cluster__watch__holder=holder).values_list(*fields))
     installation = str(Installation.objects.get().id) if held else ""
-    wanted = {key: Watched(key, revision, version, installation) for key, revision, version in held}
+    generators = ManagedStore.objects.filter(cluster__watch__holder=holder).exclude(kind=STORE)
+    kinds = defaultdict(list)
+    for key, kind in generators.values_list("cluster_id", "kind").distinct().order_by("kind"):
+        kinds[key].append(kind)
+    wanted = {
+        key: Watched(key, revision, version, installation, tuple(kinds[key]))
+        for key, revision, version in held
+    }
     same = {key: known[key] for key in wanted if known.get(key) == wanted[key]}
     return same | {
         new.id: replace(wanted[new.id], namespaces=tuple(sorted(set(new.parsed.spec.namespaces))))

@@ -8,6 +8,7 @@ from functools import partial
 from django.conf import settings
 
 from portal import clock
+from portal.documents import generators
 from portal.documents.api_groups import ESO_GROUP
 from portal.fleet.models import observation_deadline
 from syncapp.kube.client import KubeClient, scoped_paths
@@ -37,14 +38,17 @@ class Watcher:
             *self._streams("secretstores", cluster.namespaces, _LONGEST_STREAM),
             *self._streams("clustersecretstores", (), _LONGEST_STREAM),
         ]
+        for kind in cluster.generators:
+            plural, api = generators.BY_KIND[kind].plural, generators.API_VERSION
+            self._stores += self._streams(plural, cluster.namespaces, _LONGEST_STREAM, api)
 
     def _streams(
-        self, plural: str, namespaces: Iterable[str], longest: float
+        self, plural: str, namespaces: Iterable[str], longest: float, api_version: str = ""
     ) -> list[Stream[tuple[Name, Summary]]]:
         of_stores = plural != "externalsecrets"
         reduce = partial(summarise, installation=self.cluster.installation)
         streams = []
-        prefix = f"/apis/{ESO_GROUP}/{self.cluster.api_version}"
+        prefix = "/apis/" + (api_version or f"{ESO_GROUP}/{self.cluster.api_version}")
         for path in scoped_paths(prefix, plural, list(namespaces)):
             self._caches.append(cache := Cache(self.news, of_stores=of_stores))
             streams.append(

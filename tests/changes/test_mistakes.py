@@ -19,8 +19,8 @@ def mistaken(**options):
 @contextmanager
 def before_the_rule():
     with (
-        mock.patch("portal.policy.mappings.mistakes_in", return_value=[]),
-        mock.patch("portal.changes.mistakes.mistakes_in", return_value=[]),
+        mock.patch("portal.policy.mappings.mistakes_through", return_value=[]),
+        mock.patch("portal.changes.mistakes.mistakes_through", return_value=[]),
     ):
         yield
 

@@ -191,17 +191,12 @@ def _template(**fields):
         ({"data": [entry("a/../b")]}, "spec.data[0].remoteRef.key", "invalid-key"),
         ({"data": [entry("a ")]}, "spec.data[0].remoteRef.key", "invalid-value"),
         (
-            {"dataFrom": [{"find": {"tags": {"a": "b"}}}]},
-            "spec.dataFrom[0].find.path",
-            "find-without-path",
-        ),
-        (
-            {"dataFrom": [{"sourceRef": {"generatorRef": {"kind": "Password"}}}]},
+            {"dataFrom": [{"sourceRef": {"generatorRef": {"kind": "Webhook"}}}]},
             "spec.dataFrom[0].sourceRef.generatorRef",
             "generator",
         ),
         (
-            {"dataFrom": [{"extract": {"key": "a"}, "sourceRef": {"storeRef": {"name": "x"}}}]},
+            {"dataFrom": [{"extract": {"key": "a"}, "sourceRef": {"storeRef": {"name": "x.y"}}}]},
             "spec.dataFrom[0].sourceRef",
             "several-stores",
         ),

@@ -30,10 +30,7 @@ def finding(path):
         ({"secretStoreRef": {"name": "other"}}, "forbidden-field"),
         ({"data": [ENTRY | {"sourceRef": {"storeRef": {"name": "other"}}}]}, "forbidden-field"),
         ({"dataFrom": [{"sourceRef": {"generatorRef": {"name": "a"}}}]}, "forbidden-field"),
-        (
-            {"dataFrom": [{"extract": REFERENCE, "rewrite": [{"transform": {"template": "a"}}]}]},
-            "forbidden-field",
-        ),
+        ({"dataFrom": [{"extract": REFERENCE, "rewrite": [{}]}]}, "invalid-value"),
         ({"target": {"manifest": {"kind": "ConfigMap"}}}, "forbidden-field"),
         (templated(templateFrom=[{"literal": "a: b"}]), "forbidden-field"),
         (templated(metadata={"finalizers": ["a"]}), "forbidden-field"),

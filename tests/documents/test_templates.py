@@ -4,13 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from portal.documents.problems import Violation
+from portal.policy.template_functions import changing_functions
 from portal.policy.templates import FUNCTIONS, TemplateChecker
 from tests.support.documents import shared_file
 
 KEYS = {"a", "b", "some-key", "tls.crt"}
 FORBIDDEN = """
     getSecretKey getHostByName env expandenv repeat until untilStep seq genPrivateKey genCA
-    bcrypt htpasswd derivePassword randAlphaNum now fail call set rsaDecrypt regexReplaceAll
+    derivePassword randAlphaNum now fail call set merge uniq rsaDecrypt regexFindAll
     range define template block break continue
 """
 CALLS = [
@@ -53,6 +54,12 @@ def violation(template, keys=KEYS):
         "{{ with fromJson .a }}{{ .anything }}{{ $.b }}{{ end }}",
         '{{ .a | filterPEM "CERTIFICATE" | nindent 4 }}{{ pemTruststoreToPKCS12 .b }}',
         '{{/* repeat */}}{{- /* }} */ -}}{{ "{{ repeat }}" }}',
+        "{{- range $name, $v := . }}\n{{ $name | upper }}={{ $v | quote }}\n{{- end }}",
+        '{{ range $k, $_ := $ }}{{ if eq $k "a" }}{{ continue }}{{ end }}{{ $.b }}{{ . }}{{ end }}',
+        '{{ dict "auths" (dict .a (dict "password" .b)) | toJson }}{{ list .a .b | join "," }}',
+        '{{ (.a | fromYaml).flag }}{{ .b | sha256sum }}{{ htpasswd .a .b "bcrypt" }}',
+        '{{ index . "absent" | default "db.internal" }}{{ hasKey (. | toJson | fromJson) "c" }}',
+        '{{ regexReplaceAll "^https?://(.*)" .a "$1" }}',
     ],
 )
 def test_accepted(template):
@@ -88,6 +95,18 @@ def test_a_forbidden_word_is_refused_wherever_go_would_run_it(call):
         ("{{ .a" + " | toJson" * 20 + " }}", "template-too-costly"),
         ("{{ $x := .a }}" + "{{ $x = print $x $x }}" * 20, "template-too-costly"),
         ("{{ with .a }}" + "{{ with print . . . . }}" * 8 + "{{ end }}" * 9, "template-too-costly"),
+        ("{{ range fromJson .a }}{{ end }}", "function-not-allowed"),
+        ("{{ range 1000000 }}{{ end }}", "function-not-allowed"),
+        ("{{ range . | toJson | fromJson }}{{ end }}", "function-not-allowed"),
+        ("{{ range . }}{{ range $ }}{{ end }}{{ end }}", "function-not-allowed"),
+        ("{{ range . }}{{ end }}{{ range . }}{{ end }}", "function-not-allowed"),
+        ('{{ $s := "" }}{{ range . }}{{ $s = print $s $s }}{{ end }}', "template-too-costly"),
+        ("{{ range . }}" + "x" * 10_000 + "{{ end }}", "template-too-costly"),
+        ('{{ htpasswd .a .b "bcrypt" }}' * 30, "template-too-costly"),
+        ("{{ htpasswd .a .b }}", "argument-not-allowed"),
+        ("{{ join .a (list .a .b) }}", "argument-not-allowed"),
+        ('{{ regexReplaceAll "a*b|a" .a "" }}', "argument-not-allowed"),
+        ('{{ regexReplaceAll "a" .a .b }}', "argument-not-allowed"),
         ("x" * 70_000, "too-large"),
     ],
     ids=lambda value: value[:30],
@@ -102,13 +121,50 @@ def test_a_key_that_a_dot_cannot_reach_is_refused_with_the_fix(written):
     assert f'{{{{ index . "{key}" }}}}' in violation(f"{{{{ {written} }}}}").message
 
 
+@pytest.mark.parametrize("body", ["{{ toJson $ }}", "{{ $.a }}", '{{ htpasswd . . "sha" }}'])
+def test_a_range_over_unknown_keys_repeats_nothing_large(body):
+    found = violation(f"{{{{ range . }}}}{body}{{{{ end }}}}", keys=None)
+    assert found.code == "template-too-costly"
+
+
+def test_a_refusal_names_the_construct_and_the_spelling_that_works():
+    assert "'now' is not allowed in a template: it gives another" in violation("{{ now }}").message
+    assert 'Write index . "user"' in violation('{{ if hasKey . "user" }}{{ end }}').message
+
+
+@pytest.mark.parametrize(
+    ("template", "functions"),
+    [
+        ('{{ htpasswd .a .b "bcrypt" }}', ["htpasswd"]),
+        ('{{ htpasswd .a .b "sha" }} "bcrypt" {{ "bcrypt" }}', []),
+        ("{{ pemToPkcs12 .a .b }}", ["pemToPkcs12"]),
+        ("{{ fromJson .a | keys | toJson }}", ["keys"]),
+        ("{{ fromJson .a | keys | sortAlpha | toJson }}", []),
+    ],
+)
+def test_functions_that_change_the_secret_at_every_refresh(template, functions):
+    assert [function for function, _ in changing_functions(template)] == functions
+
+
 def test_keys_are_not_checked_where_they_come_from_the_backend():
     assert violation("{{ .anything }}", keys=None) is None
 
 
 MARKS = """{{ }} {{- -}} /* */ " ` ' \\ ( ) | := = . .a $ $x 1 -1 "s" nil é"""
 WORDS = [*MARKS.split(), " ", "\n"]
-WORDS += ["if", "else", "with", "end", "index", "printf", "indent", "replace", "upper"]
+WORDS += [
+    "if",
+    "else",
+    "with",
+    "end",
+    "index",
+    "printf",
+    "indent",
+    "replace",
+    "upper",
+    "range",
+    ",",
+]
 
 
 @settings(max_examples=500)

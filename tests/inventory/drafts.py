@@ -1,6 +1,7 @@
 """The worker's part of an adoption, on manifests that are made up in place of a cluster's."""
 
-from portal.inventory.adopting import conclude, request_adoption
+from portal.documents.problems import InvalidDocuments
+from portal.inventory.adopting import conclude, mark_refused, request_adoption
 from portal.inventory.candidates import Reading, candidate_for
 from portal.inventory.findings import Assessor
 from portal.inventory.models import Adoption
@@ -27,8 +28,13 @@ def read_waiting():
 
 def _read(adoption):
     items, assessor = list(adoption.items.all()), Assessor()
-    readings = (Reading(item.subject, _manifest(item.subject), "0") for item in items)
-    candidates = [candidate_for(reading, adoption, assessor) for reading in readings]
+    candidates = []
+    for item in items:
+        try:
+            reading = Reading(item.subject, _manifest(item.subject), "0")
+            candidates.append(candidate_for(reading, adoption, assessor))
+        except InvalidDocuments as refusal:
+            mark_refused(item, refusal.problems)
     conclude(adoption, items, candidates, assessor.estate)
 
 

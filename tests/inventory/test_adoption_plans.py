@@ -139,7 +139,7 @@ def test_an_object_is_marked_while_its_adoption_waits(portal, row):
 
 def test_an_admin_who_is_no_editor_is_told_why_there_is_no_button(portal, row):
     for url in ("/inventory/", f"/inventory/{row.id}/"):
-        assert "Being a platform admin is not enough" in visit(portal, "admin", url).text
+        assert "adopt for all tenants" in visit(portal, "admin", url).text
     nobodys = unmanaged("grafana", namespace="monitoring")
     assert "grants its namespace" in visit(portal, "admin", f"/inventory/{nobodys.id}/").text
 

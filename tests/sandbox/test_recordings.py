@@ -16,11 +16,12 @@ from syncapp.sandbox.standin.target import DATA_HASH_ANNOTATION
 RECORDINGS = Path(__file__).parents[2].parent / "shared" / "eso" / "recordings"
 RECORDED_VAULT = "http://127.0.0.1:32200"
 LEAKED_VALUE = "<SECRET VALUE WAS HERE>"
-# 24 and 35 read AWS, which the stand-in does not. 31 to 34 use fields that no mapping has, or
-# that only the plan's checks rest on.
-SCENARIOS = [number for number in range(1, 31) if number != 24]
+# 24 and 35 read AWS, and 34 rewrites keys, which the stand-in does not. 32 has a test of its own.
+SCENARIOS = [*(number for number in range(1, 32) if number != 24), 33]
 # These use find or rewrite, which the stand-in does not imitate, or only repeat a step.
 SKIPPED_STEPS = {(29, 2), (29, 4), *((30, step) for step in (5, 6, 7, 8, 9, 11))}
+# The stand-in words a wrong argument in its own way, and has no bcrypt.
+SKIPPED_STEPS |= {(33, step) for step in (2, 10, 11, 12, 13, 14)}
 # The rest of recording 18 shows a race between ESO and the garbage collector.
 LAST_STEP = {18: 3}
 
@@ -198,6 +199,8 @@ EDITED = {1: "orphan-periodic", 6: "orphan-onchange", 11: "owner-periodic", 15: 
 DELETED = {3: EDITED[1], 8: EDITED[6], 12: EDITED[11], 16: EDITED[15], 19: "orphan-short"}
 # What was done in a step besides applying an object, by recording and step.
 BEFORE = {
+    (31, 0): lambda r: r.set_token(r.vault.create_reader_token("team-b/*"), "team-b-token"),
+    (31, 8): lambda r: r.api.delete(r.store_path("SecretStore", "second")),
     (2, 2): lambda r: r.rotate("team-a/late", "first"),
     (5, 3): lambda r: r.delete_store(),
     (6, 0): lambda r: r.set_token("unknown"),
@@ -282,6 +285,38 @@ def test_the_operator_does_as_recorded(sandbox, live_cluster, number):
             assert values["password"] == PASSWORDS[place], step["action"]
         if "values" in observed:
             replay.expect_values(step["secret"]["name"], observed["values"])
+
+
+def test_generated_values_change_as_recorded(live_cluster, sandbox):
+    replay, steps = Replay(live_cluster, sandbox.vault, 32), load(32)
+    replay.prepare()
+    replay.apply(steps[0]["applied"])
+    names = [replay.apply(step["applied"])["metadata"]["name"] for step in steps[3:7]]
+    paths = {name: live_cluster.external_secret_path(replay.namespace, name) for name in names}
+
+    def values():
+        return [live_cluster.secret_values(replay.namespace, name) for name in names]
+
+    def annotate(name):
+        replay.api.patch(paths[name], {"metadata": {"annotations": {"note": "1"}}})
+
+    wait_until(lambda: all(values()), "the first values")
+    for act, words in (
+        (annotate, "add an annotation"),
+        (replay.delete_secret, "delete the Secret"),
+    ):
+        time.sleep(1)  # ESO may replace a first value at once.
+        before, recorded = values(), [step for step in steps if f": {words}" in step["action"]]
+        expected = [s["secret"]["exists"] and s["observed"]["values_changed"] for s in recorded]
+        for name in names:
+            act(name)
+
+        def changes(before=before):
+            return [bool(now) and now != then for now, then in zip(values(), before, strict=True)]
+
+        wait_until(lambda expected=expected: changes() == expected, words)
+        time.sleep(0.25)
+        assert changes() == expected
 
 
 def store_metadata(namespace):

@@ -18,6 +18,10 @@ DATA = {"user": b"app", "a-b": b"dashed", "binary": b"\xff\x00", "json": b'{"por
         ("a \n{{- .user -}}\n b", b"aappb"),
         ('{"auths": {"u": {{ .user | toJson }}}}', b'{"auths": {"u": "app"}}'),
         ('{{ "}}" }}', b"}}"),
+        (
+            '{{ range $k, $v := . }}{{ if eq $v "app" }}{{ $k }}{{ else }}-{{ end }}{{ end }}',
+            b"---user",
+        ),
     ],
 )
 def test_rendering(source, expected):
@@ -27,11 +31,10 @@ def test_rendering(source, expected):
 @pytest.mark.parametrize(
     "source",
     [
-        "{{ if .user }}x{{ end }}",
+        "{{ with .user }}x{{ end }}",
         "{{ $name := .user }}",
-        "{{ .user | sha256sum }}",
+        "{{ .user | sha1sum }}",
         '{{ printf "%d" 1 }}',
-        "{{ (fromJson .json).port }}",
         "{{ . }}",
     ],
 )

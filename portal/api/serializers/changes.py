@@ -21,6 +21,11 @@ class PlannedDocumentSerializer(Answer):
     diff = serializers.CharField()
 
 
+class PlannedSourceSerializer(Answer):
+    backend = serializers.CharField()
+    keys = Texts()
+
+
 class PlannedDeliverySerializer(Answer):
     """One effect, on every cluster where it is the same."""
 
@@ -46,6 +51,10 @@ class PlannedDeliverySerializer(Answer):
         help_text="Where the dropped keys were, if the backend's address or mount changes."
     )
     address = OptionalText(help_text="Where the added keys are, in that case.")
+    sources = PlannedSourceSerializer(
+        many=True, required=False, help_text="The keys by backend, if there are several."
+    )
+    generators = Texts(required=False, help_text="Those whose values the Secret gets.")
 
 
 class PlanSerializer(Answer):

@@ -125,7 +125,7 @@ class MappingSerializer(DocumentSerializer):
 class MappingSummarySerializer(Answer):
     tenant = serializers.CharField(source="tenant.name")
     name = serializers.CharField()
-    backend = serializers.CharField(source="backend.name")
+    backend = serializers.CharField(source="backend.name", allow_null=True, help_text="The first.")
     revision = serializers.IntegerField()
     updated_at = serializers.DateTimeField()
     states = serializers.DictField(

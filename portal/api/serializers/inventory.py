@@ -3,7 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from portal.api.serializers.base import Answer, FindingSerializer, OptionalText
+from portal.api.serializers.base import Answer, FindingSerializer, OptionalText, Texts
 from portal.api.serializers.changes import ChangeSerializer
 from portal.api.serializers.deliveries import ExplanationSerializer
 from portal.documents.canonical import Json
@@ -108,3 +108,45 @@ class AdoptionDetailSerializer(AdoptionSerializer):
             except Conflict as obstacle:
                 adoption.outcome = obstacle.message
         return super().to_representation(adoption)
+
+
+class SharedKeySerializer(Answer):
+    backend = serializers.CharField()
+    key = serializers.CharField()
+    tenants = Texts()
+
+
+class EstateDraftSerializer(Answer):
+    objects = serializers.IntegerField(help_text="How many ExternalSecrets the inventory has.")
+    documents = serializers.ListField(child=serializers.DictField(), help_text="Ready for apply/.")
+    shared_keys = SharedKeySerializer(many=True, help_text="Those that several tenants read.")
+    notes = Texts()
+
+
+class BulkAdoptionSerializer(Answer):
+    id = serializers.UUIDField()
+    author = serializers.CharField(source="author.username")
+    created_at = serializers.DateTimeField()
+
+
+class TenantAdoptionSerializer(AdoptionSerializer):
+    taken = serializers.IntegerField()
+    left_out = serializers.IntegerField()
+
+
+class ReasonSerializer(Answer):
+    code = serializers.CharField()
+    count = serializers.IntegerField()
+    message = serializers.CharField(help_text="That of the first such object.")
+    examples = Texts(help_text="Each as CLUSTER/NAMESPACE/NAME.")
+
+
+class BulkProgressSerializer(Answer):
+    id = serializers.UUIDField(source="bulk.id")
+    author = serializers.CharField(source="bulk.author.username")
+    created_at = serializers.DateTimeField(source="bulk.created_at")
+    state = serializers.CharField(help_text="reading, planned, proposing, proposed or refused")
+    taken = serializers.IntegerField()
+    left_out = serializers.IntegerField()
+    reasons = ReasonSerializer(many=True)
+    adoptions = TenantAdoptionSerializer(many=True)

@@ -4,11 +4,14 @@ from portal.api.serializers.base import Answer, OptionalText, Texts
 
 
 class ManagedStoreStateSerializer(Answer):
-    """One SecretStore that the portal keeps in a namespace."""
+    """One SecretStore or generator that the portal keeps in a namespace."""
 
     id = serializers.UUIDField()
     tenant = serializers.CharField(source="tenant.name")
-    backend = serializers.CharField(source="backend.name")
+    kind = serializers.CharField()
+    backend = serializers.CharField(
+        source="backend.name", allow_null=True, help_text="Null for a generator."
+    )
     cluster = serializers.CharField(source="cluster.name")
     namespace = serializers.CharField()
     name = serializers.CharField()

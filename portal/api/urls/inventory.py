@@ -4,6 +4,7 @@ from portal.api.urls import prefixes  # noqa: F401
 from portal.api.views import inventory
 
 SECRETS = "inventory/external-secrets/"
+BULK = "bulk-adoptions/<uuid:bulk_id>/"
 
 urlpatterns = [
     path(SECRETS, inventory.UnmanagedSecretList.as_view(), name="unmanaged-secret-list"),
@@ -14,6 +15,10 @@ urlpatterns = [
     ),
     path("inventory/stores/", inventory.UnmanagedStoreList.as_view(), name="unmanaged-store-list"),
     path("inventory/clusters/", inventory.Coverage.as_view(), name="inventory-coverage"),
+    path("inventory/draft/", inventory.Draft.as_view(), name="inventory-draft"),
+    path("bulk-adoptions/", inventory.BulkAdoptionList.as_view(), name="bulk-adoption-list"),
+    path(BULK, inventory.BulkAdoptionDetail.as_view(), name="bulk-adoption-detail"),
+    path(f"{BULK}confirm/", inventory.ConfirmBulkAdoption.as_view(), name="bulk-adoption-confirm"),
     path("adoptions/", inventory.AdoptionList.as_view(), name="adoption-list"),
     path(
         "adoptions/<uuid:adoption_id>/", inventory.AdoptionDetail.as_view(), name="adoption-detail"

@@ -5,6 +5,7 @@ from portal.api.views import stores
 
 urlpatterns = [
     path("stores/", stores.StoreList.as_view(), name="store-list"),
+    path("generators/", stores.GeneratorList.as_view(), name="generator-list"),
     path(
         "stores/<uuid:store_id>/overwrite/", stores.OverwriteStore.as_view(), name="store-overwrite"
     ),

@@ -1,7 +1,7 @@
 from typing import Any, cast
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from rest_framework import serializers
 
 from portal.api.endpoints import Endpoint, Operation
@@ -19,8 +19,10 @@ from portal.api.serializers.deliveries import (
     TroubleSerializer,
 )
 from portal.api.views.documents import ProposingEndpoint
+from portal.catalogue.uses import other_spellings
 from portal.changes.models import Change
 from portal.documents.fields import Ref
+from portal.documents.places import FIND_SUFFIX
 from portal.mappings import attesting, queries
 from portal.mappings.models import Exposure, HeldObject
 from portal.records import DatedQuerySet
@@ -121,6 +123,8 @@ class ExposureList(Endpoint):
         exposures = cast(DatedQuerySet[Exposure], queries.exposures_for(self.actor))
         if time := self.query.pop("as_of", None):
             exposures = exposures.as_of(time)
-        if key := self.query.get("key"):
-            exposures = exposures.filter(queries.may_fetch(key))
+        if key := self.query.pop("key", ""):
+            named = queries.may_fetch(key) | other_spellings(self.actor, exposures, key)
+            other_finds = Q(key__endswith=FIND_SUFFIX) & ~Q(key=key)
+            exposures = exposures.filter(named).exclude(other_finds)
         return exposures.filter(**self.query)

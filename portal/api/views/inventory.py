@@ -13,14 +13,18 @@ from portal.api.serializers.deliveries import STATES
 from portal.api.serializers.inventory import (
     AdoptionDetailSerializer,
     AdoptionSerializer,
+    BulkAdoptionSerializer,
+    BulkProgressSerializer,
     CoverageSerializer,
+    EstateDraftSerializer,
     UnmanagedSecretSerializer,
     UnmanagedStoreSerializer,
 )
 from portal.changes.models import Change
-from portal.inventory import adopting, adoption_plans, queries, releasing
+from portal.inventory import adopting, adoption_plans, bulk, queries, releasing
+from portal.inventory.drafting import EstateDraft, draft_estate
 from portal.inventory.findings import FINDINGS, Assessor
-from portal.inventory.models import Adoption
+from portal.inventory.models import Adoption, BulkAdoption
 
 
 class InventoryQuery(OffsetQuery):
@@ -47,14 +51,31 @@ class ConfirmationBody(Input):
     planDigest = Text(source="plan_digest", help_text="Of the plan, as it was read.")  # noqa: N815
 
 
-class AdoptionBody(Input):
+class DraftQuery(Input):
+    label = Text(default="", help_text="A namespace label: one tenant for each value.")  # type: ignore[assignment]
+
+
+def _whole_environments(*, default: bool) -> Flag:
+    return Flag(
+        source="whole_environments",
+        default=default,
+        help_text="What is the same on every cluster of an environment gets one destination.",
+    )
+
+
+class BulkAdoptionBody(Input):
+    confirmTracked = Flag(  # noqa: N815
+        source="confirm_tracked", default=False, help_text="Take them from Argo CD, Flux or Helm."
+    )
+    wholeEnvironments = _whole_environments(default=True)  # noqa: N815
+
+
+class AdoptionBody(BulkAdoptionBody):
     objects = serializers.ListField(
         source="ids", child=Number(min_value=1), help_text="Ids from the inventory."
     )
     backend = Text(default="", help_text="Move them to this one, whatever their stores read.")
-    confirmTracked = Flag(  # noqa: N815
-        source="confirm_tracked", default=False, help_text="Take them from Argo CD, Flux or Helm."
-    )
+    wholeEnvironments = _whole_environments(default=False)  # noqa: N815
 
 
 class ReleaseBody(Input):
@@ -139,6 +160,48 @@ class ConfirmAdoption(Endpoint):
     def post(self, adoption_id: UUID) -> Change:
         """Propose exactly what your dry run planned."""
         return adoption_plans.confirm_adoption(self.actor, adoption_id, **self.body, **self.query)
+
+
+class Draft(Endpoint):
+    @Operation(action="inventory.draft", query=DraftQuery, answer=EstateDraftSerializer)
+    def get(self) -> EstateDraft:
+        """Draft the Backends, Tenants and narrowest grants that cover the inventory."""
+        return draft_estate(self.actor, **self.query)
+
+
+class BulkAdoptionList(Endpoint):
+    @Operation(query=OffsetQuery, answer=BulkAdoptionSerializer)
+    def get(self) -> QuerySet[BulkAdoption]:
+        """List the adoptions for all tenants, newest first."""
+        return bulk.bulk_adoptions_for(self.actor)
+
+    @Operation(
+        action="adoption.request-all",
+        query=AdoptionQuery,
+        body=BulkAdoptionBody,
+        answer=BulkProgressSerializer,
+        status=202,
+    )
+    def post(self) -> bulk.Progress:
+        """Have workers read every tenant's objects, and propose each tenant's adoption."""
+        started = bulk.request_bulk_adoption(self.actor, **self.body, **self.query)
+        return bulk.progress_of(self.actor, started.id)
+
+
+class BulkAdoptionDetail(Endpoint):
+    @Operation(answer=BulkProgressSerializer)
+    def get(self, bulk_id: UUID) -> bulk.Progress:
+        """Read the counts, the reasons of those left out, and each tenant's adoption."""
+        return bulk.progress_of(self.actor, bulk_id)
+
+
+class ConfirmBulkAdoption(Endpoint):
+    @Operation(
+        action="adoption.confirm-all", query=ReasonQuery, answer=BulkProgressSerializer, status=202
+    )
+    def post(self, bulk_id: UUID) -> bulk.Progress:
+        """Have workers propose exactly what your dry run planned."""
+        return bulk.confirm_bulk_adoption(self.actor, bulk_id, **self.query)
 
 
 class Release(Endpoint):

@@ -11,11 +11,12 @@ from rest_framework.renderers import JSONRenderer
 
 from portal.actors import Actor
 from portal.api.endpoints import Endpoint, Operation
-from portal.api.inputs import match
+from portal.api.inputs import Text, match
 from portal.api.paging import OffsetQuery
 from portal.api.serializers.documents import MappingSerializer, MappingSummarySerializer
 from portal.fleet.models import Cluster
 from portal.mappings.models import Delivery, Mapping
+from portal.mappings.models.deliveries import uses_backend
 from portal.mappings.queries import deliveries_for, mappings_for
 from portal.tenants.access import tenant_named
 
@@ -29,7 +30,7 @@ _SHOWN = (
 
 
 class TenantMappingQuery(OffsetQuery):
-    backend = match("backend__name")
+    backend = Text(required=False)
 
 
 class MappingQuery(TenantMappingQuery):
@@ -87,27 +88,30 @@ class _OneAtATime(Operation):
         return response
 
 
+def _matching(view: Endpoint) -> QuerySet[Mapping]:
+    backend = [uses_backend(view.query.pop("backend"))] if "backend" in view.query else []
+    return mappings_for(view.actor).filter(*backend, **view.query)
+
+
 class MappingList(Endpoint):
     @_OneAtATime(query=MappingQuery, answer=MappingSerializer)
     def get(self) -> QuerySet[Mapping]:
         """List mappings across tenants."""
-        return mappings_for(self.actor).filter(**self.query)
+        return _matching(self)
 
 
 class TenantMappingList(Endpoint):
     @_OneAtATime(query=TenantMappingQuery, answer=MappingSerializer)
     def get(self, tenant: str) -> QuerySet[Mapping]:
         """List one tenant's mappings."""
-        return mappings_for(self.actor).filter(
-            tenant=tenant_named(self.actor, tenant), **self.query
-        )
+        return _matching(self).filter(tenant=tenant_named(self.actor, tenant))
 
 
 class MappingSummaryList(Endpoint):
     @Operation(query=MappingQuery, answer=MappingSummarySerializer)
     def get(self) -> QuerySet[Mapping]:
         """List mappings with a count for each state, in place of their deliveries."""
-        return mappings_for(self.actor).filter(**self.query)
+        return _matching(self)
 
     def paginate_queryset(self, queryset: Any) -> Any:
         page: Any = super().paginate_queryset(queryset)

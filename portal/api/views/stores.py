@@ -12,14 +12,17 @@ from portal.api.serializers.stores import (
 )
 from portal.providers.base import Policy
 from portal.stores import operations, queries
-from portal.stores.models import ManagedStore
+from portal.stores.models import STORE, ManagedStore
 
 
-class StoreQuery(OffsetQuery):
+class GeneratorQuery(OffsetQuery):
     tenant = match("tenant__name")
-    backend = match("backend__name")
     cluster = match("cluster__name")
     namespace = Text(required=False)
+
+
+class StoreQuery(GeneratorQuery):
+    backend = match("backend__name")
 
 
 class TenantPolicyQuery(OffsetQuery):
@@ -31,13 +34,20 @@ class StoreList(Endpoint):
     @Operation(query=StoreQuery, answer=ManagedStoreStateSerializer)
     def get(self) -> QuerySet[ManagedStore]:
         """List the SecretStores that the portal writes, with their health."""
-        return queries.stores_for(self.actor).filter(**self.query)
+        return queries.stores_for(self.actor).filter(kind=STORE, **self.query)
+
+
+class GeneratorList(Endpoint):
+    @Operation(query=GeneratorQuery, answer=ManagedStoreStateSerializer)
+    def get(self) -> QuerySet[ManagedStore]:
+        """List the generators that the portal writes."""
+        return queries.stores_for(self.actor).filter(**self.query).exclude(kind=STORE)
 
 
 class OverwriteStore(Endpoint):
     @Operation(action="store.overwrite", answer=ManagedStoreStateSerializer)
     def post(self, store_id: UUID) -> ManagedStore:
-        """Let the worker repair a store that has drifted, on a cluster that only reports drift."""
+        """Let the worker repair a drifted store or generator, on a cluster that only reports."""
         return operations.overwrite_store(self.actor, store_id)
 
 

@@ -9,17 +9,14 @@ from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Concat
 
 from portal.catalogue import spellings
-from portal.catalogue.listings import environment_names
-from portal.catalogue.uses import Key, exposures_of
+from portal.catalogue.uses import other_spellings
 from portal.changes.models import Revision
 from portal.documents.canonical import Json
 from portal.evidence.periods import Period, stamp
 from portal.evidence.reports.authorities import behind_changes, name_for
 from portal.evidence.reports.base import Report, Selection, in_batches
-from portal.fleet.models import Backend
 from portal.mappings.models import Exposure
 from portal.mappings.queries import may_fetch
-from portal.providers import PROVIDERS
 
 _PLACE = {
     "backend": "backend__name",
@@ -31,7 +28,6 @@ _PLACE = {
     "mapping": "delivery__mapping__name",
 }
 _FILTERS = ("backend", "cluster", "namespace", "secret")
-_WITH_SPELLINGS = [name for name, provider in PROVIDERS.items() if provider.has_spellings]
 _MAPPING = "delivery__mapping_id"
 _HISTORY = ("valid_from", "valid_to", "authorised_by", "ended_by", "parts")
 _ENDING = ("gone_at", "fate", "attested_by")
@@ -111,12 +107,7 @@ def _reaching_key(selection: Selection, exposures: QuerySet[Exposure]) -> Q:
         found |= spellings.finds_reaching(asked)
     if key != asked:
         return found
-    # Some providers have several spellings for one secret.
-    for backend in Backend.objects.filter(document__spec__provider__in=_WITH_SPELLINGS):
-        secret = Key(selection.actor, backend, key, "", environment_names())
-        rows = exposures_of(exposures.filter(backend=backend), secret.provider, secret.names)
-        found |= Q(backend=backend, key__in={row.key for row in rows})
-    return found
+    return found | other_spellings(selection.actor, exposures, key)
 
 
 def _status(found: dict[str, Any], period: Period) -> str:

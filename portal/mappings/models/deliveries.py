@@ -9,7 +9,7 @@ from django.utils import timezone
 from portal.documents.fields import Ref
 from portal.documents.mapping import MappingDocument
 from portal.fleet.models import Backend, Cluster
-from portal.mappings.records import DeliveryRules
+from portal.mappings.records import DeliveryRules, Source
 from portal.mappings.states import State
 from portal.records import Record
 from portal.tenants.models import Tenant
@@ -24,7 +24,8 @@ class Mapping(Record):
 
     name = models.CharField(max_length=253)
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="mappings")
-    backend = models.ForeignKey(Backend, models.PROTECT, related_name="mappings")
+    backend = models.ForeignKey(Backend, models.PROTECT, null=True, related_name="mappings")
+    other_backends = models.TextField(blank=True, default="")  # Names, each between commas.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_mapping_name")]
@@ -36,6 +37,12 @@ class Mapping(Record):
     @cached_property
     def parsed(self) -> MappingDocument:
         return MappingDocument.model_validate(self.document)
+
+
+def uses_backend(name: str, through: str = "") -> models.Q:
+    """Select the mappings that name a backend, or `through` them their deliveries."""
+    first, others = f"{through}backend__name", f"{through}other_backends__contains"
+    return models.Q((first, name)) | models.Q((others, f",{name},"))
 
 
 class Removal(models.Model):
@@ -76,9 +83,11 @@ class Delivery(DeliveryRules, models.Model):
     version = models.PositiveIntegerField(default=0)
     change_id = models.UUIDField(db_index=True)
     revision = models.PositiveIntegerField()
-    backend = models.ForeignKey(Backend, models.PROTECT, related_name="deliveries")
-    key_space = models.TextField()
+    backend = models.ForeignKey(Backend, models.PROTECT, null=True, related_name="deliveries")
+    key_space = models.TextField()  # That of `backend`, which is the first if there are several.
     keys = models.JSONField()
+    sources = models.JSONField(null=True)  # If there are several backends, a Source for each.
+    generators = models.JSONField(null=True)  # The kind, name and spec of each object.
     secret_name = models.CharField(max_length=253)
     spec = models.JSONField()
     digest = models.CharField(max_length=64)
@@ -153,6 +162,12 @@ class Delivery(DeliveryRules, models.Model):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def reads(self) -> list[Source]:
+        if self.sources:
+            return [Source(**source) for source in self.sources]
+        return [Source(str(self.backend_id), self.key_space, self.keys)] if self.backend_id else []
 
     @property
     def exposures(self) -> Any:

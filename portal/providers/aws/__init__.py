@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from portal.documents.canonical import Json
-from portal.documents.problems import Finding
+from portal.documents.problems import Finding, Violation
 from portal.providers.aws import policies
+from portal.providers.aws.arns import PARAMETER_ARN, SECRET_ARN, SECRET_NAME, ArnGrammar, is_arn
 from portal.providers.aws.connection import IAM_ROLE_ARN, role_arn
 from portal.providers.aws.importing import ParameterStoreImports, SecretsManagerImports
 from portal.providers.base import CataloguePolicy, FormField, Policy, Provider, present
-from portal.providers.keys import PATH, PATH_ADVICE, SEGMENT
+from portal.providers.keys import PATH, PATH_ADVICE, SEGMENT, Location
 
 if TYPE_CHECKING:
     from portal.documents.places import Place
@@ -29,7 +30,7 @@ IRSA_ANNOTATION = "eks.amazonaws.com/role-arn"
 _CODE = r"(?:^|api error |RequestID: \S* )"
 
 
-class _Aws(Provider):
+class _Aws(ArnGrammar, Provider):
     title = "AWS"
     service: str  # As ESO names it.
     list_action: str
@@ -50,6 +51,7 @@ class _Aws(Provider):
             in_overrides=False,
         ),
     )
+    has_registry = True
     store_defaults = {"sessionTagsPolicy": "None"}
     identity_fields = (
         FormField("role", "Store's role", blank="If managed"),
@@ -67,6 +69,11 @@ class _Aws(Provider):
         ("reference-invalid", _CODE + r"ValidationException"),
     )
 
+    def check_find_path(self, path: str) -> None:
+        if is_arn(path):
+            raise Violation("invalid-key", "A find takes the start of names, and no ARN.")
+        self.check_key(f"{path.removesuffix('/')}/name")
+
     def store_provider(self, store: TenantStore, place: Place) -> Json:
         assert store.route.aws is not None  # noqa: S101
         identity = store.identity
@@ -79,6 +86,20 @@ class _Aws(Provider):
 
     def account_annotations(self, store: TenantStore) -> Json:
         return present(**{IRSA_ANNOTATION: _role_of(store)})
+
+    def registry_token(self, route: Route, identity: Identity, settings: Json) -> Json:
+        if route.aws is None or not identity.role or identity.external_id:
+            raise Violation(
+                "no-identity",
+                "An ECR token needs a backend with an aws block, and a role that takes no external "
+                "id, which ESO's generator cannot send. Ask a platform admin.",
+            )
+        region = "us-east-1" if settings.get("scope") == "public" else route.aws.region
+        spec = {"region": region} | settings
+        if identity.service_account:
+            account = {"serviceAccountRef": {"name": identity.service_account}}
+            return spec | {"auth": {"jwt": account}}
+        return spec | {"role": role_arn(route.aws, identity.role)}
 
     def identity_findings(self, identity: Identity, field: str) -> Iterator[Finding]:
         if not identity.role:
@@ -119,7 +140,8 @@ class AwsSecretsManager(_Aws):
     service, list_action = "SecretsManager", "secretsmanager:ListSecrets"
     imports = SecretsManagerImports()
 
-    key_advice = f"the secret's name, not its ARN: {PATH_ADVICE}"
+    key_pattern = rf"/?{SECRET_NAME}|{SECRET_ARN}"
+    key_advice = f"the secret's ARN, or its name, which may hold a '!': {PATH_ADVICE}"
     version_pattern = r"(?:uuid/)?[-A-Za-z0-9_]{1,64}"
     version_advice = "a stage such as AWSCURRENT, or uuid/ and a version id"
 
@@ -132,13 +154,15 @@ class AwsParameterStore(_Aws):
     service, list_action = "ParameterStore", "ssm:DescribeParameters"
     imports = ParameterStoreImports()
 
-    key_pattern = rf"(?!/?(?i:aws)/)(?:/{PATH}|{SEGMENT})"
-    key_advice = f"the parameter's name with its leading slash, outside /aws/: {PATH_ADVICE}"
+    key_pattern = rf"(?!/?(?i:aws)/)(?:/{PATH}|{SEGMENT})|{PARAMETER_ARN}"
+    key_advice = f"the parameter's ARN, or its name with the first /, outside /aws/: {PATH_ADVICE}"
     version_pattern, version_advice = r"[-A-Za-z0-9_.]{1,100}", "a version number or a label"
     has_spellings = has_folders = find_name_hides_tags = True
 
-    def check_find_path(self, path: str) -> None:
-        self.check_key(f"{path.removesuffix('/')}/name")
+    def locations(self, key: str, key_space: str, *, is_start: bool = False) -> Iterator[Location]:
+        yield from super().locations(key, key_space, is_start=is_start)
+        if is_start and (flat := key.removeprefix("/")) and "/" not in flat:
+            yield Location(key_space, flat if flat != key else f"/{flat}", is_start)
 
     def identity(self, key: str) -> str:
         return key.removeprefix("/") if key.count("/") == 1 else key

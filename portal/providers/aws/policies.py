@@ -7,6 +7,7 @@ from shlex import join
 from typing import TYPE_CHECKING
 
 from portal.documents.canonical import Json, canonical_json
+from portal.providers.aws.arns import is_arn
 from portal.providers.aws.connection import AwsConnection, aws_partition, role_arn
 from portal.providers.base import Policy, PolicyFile
 
@@ -27,6 +28,9 @@ def write_statements(
         policy.notes.append("A policy needs the account and region. Give the Backend an aws block.")
         return
     statements = [s for s in allowing(scope, aws) if s["Resource"]]
+    if scope.has_ecr:
+        statements.append(_allow("LogInToEcr", ["ecr:GetAuthorizationToken"], ["*"]))
+        policy.notes.append("An ECR token can do all that the role can. Add what it may pull.")
     if not statements:
         policy.notes.append("The grants name no key yet, and IAM takes no empty policy.")
         return
@@ -34,6 +38,8 @@ def write_statements(
     file = PolicyFile.of_json(f"{scope.name}.json", "What the tenant may read", permissions)
     policy.files.append(file)
     policy.notes.append("If a key of your own encrypts the secrets, also allow kms:Decrypt on it.")
+    if any(map(is_arn, (*scope.prefixes, *scope.keys))):
+        policy.notes.append("Another account must allow the role too, on its secret and its key.")
     if scope.find_prefixes:
         policy.notes.append(
             "IAM cannot confine a listing, so find reveals all names, but no value."
@@ -58,10 +64,14 @@ def _allow(sid: str, actions: list[str], resources: list[str]) -> Json:
 
 def for_secrets(scope: Scope, aws: AwsConnection) -> Iterator[Json]:
     start = f"arn:{aws_partition(aws)}:secretsmanager:{aws.region}:{aws.account}:secret:"
-    # An ARN ends in a dash and six random characters.
-    names = [*(f"{prefix}*" for prefix in scope.prefixes), *(f"{key}-??????" for key in scope.keys)]
+    # An ARN ends in a dash and six random characters, so `pay-*` alone would take in `pay`.
+    names = [
+        *(f"{p}*" if is_arn(p) or p[-1:] in "/" else f"{p}*-??????" for p in scope.prefixes),
+        *(f"{key}-??????" for key in scope.keys),
+        *filter(is_arn, scope.keys),
+    ]
     actions = ["secretsmanager:GetSecretValue", "secretsmanager:DescribeSecret"]
-    yield _allow("Read", actions, [start + name for name in names])
+    yield _allow("Read", actions, [name if is_arn(name) else start + name for name in names])
     if scope.find_prefixes:
         # A batch returns only those secrets for which GetSecretValue is allowed too.
         actions = ["secretsmanager:ListSecrets", "secretsmanager:BatchGetSecretValue"]
@@ -71,7 +81,7 @@ def for_secrets(scope: Scope, aws: AwsConnection) -> Iterator[Json]:
 def for_parameters(scope: Scope, aws: AwsConnection) -> Iterator[Json]:
     def arn(name: str) -> str:
         start = f"arn:{aws_partition(aws)}:ssm:{aws.region}:{aws.account}:parameter"
-        return f"{start}/{name.removeprefix('/')}"
+        return name if is_arn(name) else f"{start}/{name.removeprefix('/')}"
 
     resources = [*(arn(f"{prefix}*") for prefix in scope.prefixes), *map(arn, scope.keys)]
     yield _allow("Read", ["ssm:GetParameter", "ssm:ListTagsForResource"], resources)

@@ -13,6 +13,9 @@ from portal.providers.gcp import policies
 from portal.providers.importing import ImportRules
 
 if TYPE_CHECKING:
+    from portal.convert.drafts import Draft
+    from portal.convert.stores import StoreFacts
+    from portal.convert.target import Target
     from portal.documents.platform import Route
     from portal.documents.platform.managed import Identity
     from portal.policy.backend_policies import Scope
@@ -25,7 +28,22 @@ class _Imports(ImportRules):
     kes_types, kes_version_fields = ("gcpSecretsManager",), {"version": ""}
 
     def store_address(self, settings: Json) -> Json:
-        return {"project": settings.get("projectID"), "location": settings.get("location")}
+        address = {"project": settings.get("projectID"), "location": settings.get("location")}
+        falls_back = settings.get("secretVersionSelectionPolicy") == "LatestOrFetch"
+        return address | ({"versionPolicy": "LatestOrFetch"} if falls_back else {})
+
+    def resolve_eso_keys(
+        self, draft: Draft, store: StoreFacts, target: Target, *, is_own: bool
+    ) -> None:
+        if not is_own and store.settings.get("location") and not target.address:
+            message = "This store reads regional secrets. The backend's needs the same location."
+            draft.note("spec.secretStoreRef", "store-setting", message)
+        if not is_own and "versionPolicy" in store.settings:
+            message = (
+                "Under LatestOrFetch this store reads an older version while the latest is "
+                "disabled. Unless the backend's store has that too, the mapping fails then."
+            )
+            draft.note("spec.secretStoreRef", "store-setting", message)
 
     def uses_operator_identity(self, settings: Json, auth: Json) -> bool:
         return not auth

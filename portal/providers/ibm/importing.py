@@ -22,6 +22,9 @@ class IbmImports(ImportRules):
     def store_address(self, settings: Json) -> Json:
         return {"server": server_of(settings.get("serviceUrl"))}
 
+    def connection(self, address: Json) -> Json | None:
+        return {"serviceUrl": address.get("server")}
+
     def uses_operator_identity(self, settings: Json, auth: Json) -> bool:
         return "containerAuth" in auth
 

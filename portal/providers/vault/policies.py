@@ -38,7 +38,7 @@ def write(scope: Scope, policy: Policy) -> None:
 
 
 def _has_wildcard(name: str) -> bool:
-    return "+" in name.split("/")
+    return "+" in name.removesuffix("*").split("/")
 
 
 def acl_policy(scope: Scope, vault: VaultConnection) -> str:

@@ -76,6 +76,8 @@ WORDS = Codec(
     lambda value: ", ".join(map(_scalar, expect(value, list))),
     lambda text: _split(text, r"[,\s]"),
 )
+# A title may hold spaces.
+NAMES = Codec("text", WORDS.show, lambda text: _split(text, ","))
 LABELS = Codec("text", _show_labels, _read_labels)
 SWITCH = Codec(
     "checkbox", lambda value: "on" if _scalar(value).lower() in ("true", "yes", "on") else "", bool

@@ -6,7 +6,6 @@ from typing import get_args
 from portal.actors import Actor
 from portal.documents.canonical import Json
 from portal.documents.mapping import SecretType
-from portal.documents.places import WHOLE_STORE
 from portal.documents.platform import TenantSpec
 from portal.fleet.queries import clusters_for
 from portal.web.editor.common_controls import DESCRIPTION
@@ -15,10 +14,18 @@ from portal.web.editor.controls import (
     LABELS,
     SWITCH,
     VERBATIM,
+    Codec,
     Control,
     Rows,
     Section,
+    expect,
     value_at,
+)
+
+_GENERATOR = Codec(
+    "select",
+    lambda value: str(next(iter(expect(value, dict)), "")),
+    lambda name: name and {name: {}},
 )
 
 
@@ -41,17 +48,18 @@ def blank_mapping(grants: TenantSpec) -> Json:
 
 
 def typed_keys(draft: Json) -> tuple[str, list[str]]:
-    """Return the backend, and the keys whose row has an input for a property."""
-    keys = (value_at(entry, "remoteRef.key") for entry in value_at(draft, "spec.data") or ())
-    return str(value_at(draft, "spec.backend") or ""), [str(key) for key in keys if key]
+    """Return the mapping's backend, and its keys whose row has an input for a property."""
+    backend = str(value_at(draft, "spec.backend") or "")
+    entries = (e for e in value_at(draft, "spec.data") or () if e.get("backend") in (None, backend))
+    return backend, [str(key) for entry in entries if (key := value_at(entry, "remoteRef.key"))]
 
 
 def mapping_sections(actor: Actor, grants: TenantSpec, name: Control) -> list[Section]:
     backends = _distinct(grant.name for grant in grants.backends)
-    backend = Control("spec.backend", "Backend", CHOICE, backends)
+    backend = Control("spec.backend", "Backend", CHOICE, backends, blank="None")
     return [
         Section("Mapping", [name, backend]),
-        _keys(grants),
+        _keys(grants, backends),
         _destinations(actor, grants),
         _SECRET,
         _TEMPLATES,
@@ -59,15 +67,15 @@ def mapping_sections(actor: Actor, grants: TenantSpec, name: Control) -> list[Se
     ]
 
 
-def _keys(grants: TenantSpec) -> Section:
-    granted = _distinct(
-        key for g in grants.backends for key in (*g.prefixes, *g.keys) if key != WHOLE_STORE
-    )
+def _keys(grants: TenantSpec, backends: list[str]) -> Section:
+    granted = _distinct(entry.key for g in grants.backends for entry in g.entries if entry.key)
     example = next((f"{key}db" for key in granted if key.endswith("/")), "")
+    other = [Control("backend", "From", CHOICE, backends, "The mapping's")] if backends[1:] else []
     single = [
         Control("secretKey", "Key in the Secret", example="password"),
         Control("remoteRef.key", "Backend key", choices=granted, example=example, completes=True),
         Control("remoteRef.property", "Property", blank="The whole value", completes=True),
+        *other,
     ]
     whole = [
         Control(
@@ -76,13 +84,17 @@ def _keys(grants: TenantSpec) -> Section:
             choices=granted,
             example=example,
             completes=True,
-        )
+        ),
+        *other,
     ]
+    advice = "A backend key may hold ${environment}, ${cluster} and ${namespace}."
+    if grants.generators:
+        whole.append(Control("generate", "Or generate", _GENERATOR, grants.generators, "Nothing"))
+        advice += " To generate a value, add a whole secret. Its settings are in the YAML."
     return Section(
         "Keys",
         rows=[Rows("spec.data", "key", single), Rows("spec.dataFrom", "whole secret", whole)],
-        help="References only, never values. A backend key may hold ${environment}, "
-        "${cluster} and ${namespace}.",
+        help=f"References only, never values. {advice}",
     )
 
 
@@ -109,7 +121,7 @@ _SECRET = Section(
     "Secret",
     [
         Control("spec.target.name", "Secret name", blank="The mapping's name"),
-        Control("spec.target.template.type", "Type", CHOICE, get_args(SecretType), "Default"),
+        Control("spec.target.template.type", "Type", choices=get_args(SecretType), blank="Opaque"),
         Control("spec.refreshInterval", "Refresh interval", blank="1h"),
         Control(
             "spec.restartOnRotation",

@@ -11,9 +11,10 @@ from portal.documents.api_groups import ESO_GROUP
 from portal.documents.canonical import Json
 from portal.documents.mapping import MappingDocument
 from portal.documents.places import Place
-from portal.documents.rendering import render_spec
 from portal.fleet.queries import backends_for, clusters_for
+from portal.policy.delivering import render
 from portal.policy.estate import Estate
+from portal.tenants.access import tenant_named
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,16 +51,18 @@ def preview_mapping(actor: Actor, document: MappingDocument, base_revision: int)
 
 
 def preview_of(actor: Actor, document: MappingDocument, change: Change) -> Preview:
-    estate = Estate.of(cluster.parsed for cluster in clusters_for(actor).filter(removed_at=None))
+    clusters = (cluster.parsed for cluster in clusters_for(actor).filter(removed_at=None))
+    backends = (backend.parsed for backend in backends_for(actor))
+    tenant = tenant_named(actor, document.metadata.tenant).parsed
+    estate = Estate.of([*clusters, *backends, tenant])
     places = list(dict.fromkeys(p for d in document.spec.destinations for p in estate.places(d)))
-    backend = backends_for(actor).filter(name=document.spec.backend).first()
-    if not places or backend is None:
+    if not places or document.spec.named_backends - estate.backends.keys():
         return Preview(change, places, None)
     place = places[0]
     manifest = {
         "apiVersion": f"{ESO_GROUP}/v1",
         "kind": "ExternalSecret",
         "metadata": {"name": document.external_secret_name, "namespace": place.namespace},
-        "spec": render_spec(document, backend.parsed.spec.route(place.environment), place),
+        "spec": render(estate, document, place).spec,
     }
     return Preview(change, places, manifest)

@@ -1,11 +1,12 @@
 """The form of a tenant."""
 
 from portal.actors import TENANT_ROLES, Actor
+from portal.documents.generators import GENERATORS
 from portal.fleet.queries import backends_for
 from portal.providers import PROVIDERS
 from portal.providers.base import ProviderName
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice, member_rows
-from portal.web.editor.controls import CHOICE, SWITCH, WORDS, Control, Rows, Section
+from portal.web.editor.controls import CHOICE, NAMES, SWITCH, WORDS, Control, Rows, Section
 from portal.web.editor.provider_controls import controls_of
 from portal.web.editor.rule_form import tenant_rules_section
 
@@ -34,7 +35,7 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
     keys = [
         Control("name", "Backend", CHOICE, [backend.name for backend in backends]),
         Control("prefixes", "Key prefixes", WORDS, example="team/${environment}/"),
-        Control("keys", "Exact keys", WORDS),
+        Control("keys", "Keys", NAMES, example="db, pay-*"),
         Control("environments", "Environments", WORDS, blank="All"),
         Control("shared", "Shared", SWITCH),
         Control("allowFind", "Allow find", SWITCH),
@@ -55,5 +56,10 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
             help="Put ${environment} in a prefix to keep production keys out of other clusters. "
             "The prefix * grants the whole store. A managed store needs an identity, whose role "
             "or profile may hold ${environment} too.",
+        ),
+        Section(
+            "Generators",
+            [Control("spec.generators", "Generators", WORDS, example=", ".join(GENERATORS))],
+            help="Values that ESO makes in the cluster. ecr needs an identity on an AWS backend.",
         ),
     ]

@@ -1,5 +1,6 @@
 """What the editor warns of: the plan's warnings, and what is wrong with the mapping already."""
 
+import re
 from collections.abc import Iterator
 
 from portal.actors import Actor
@@ -35,7 +36,7 @@ def _failures(actor: Actor, document: MappingDocument) -> Iterator[Problem]:
     failing = deliveries_for(actor).filter(
         tenant__name=document.metadata.tenant,
         mapping__name=document.metadata.name,
-        backend__name=document.spec.backend,
+        backend__name__in=document.spec.backends,
         shown_state=State.FAILED,
         cause__in=[Cause.KEY_MISSING, Cause.KEY_DISABLED, Cause.PROPERTY_MISSING],
     )
@@ -44,10 +45,10 @@ def _failures(actor: Actor, document: MappingDocument) -> Iterator[Problem]:
     )
     for environment, cluster, namespace, cause, detail in places[:_MOST_FAILURES]:
         place = Place(environment, cluster, namespace)
-        named = {word.rstrip(".,") for word in detail.split()}
         part = "property" if cause == Cause.PROPERTY_MISSING else "key"
         for field, reference in document.spec.remote_refs():
             is_same_part = part == "key" or detail.endswith(f" {reference.property}.")
-            if place.expand(reference.key) in named and is_same_part:
+            whole_key = rf"(?:^| ){re.escape(place.expand(reference.key))}[.,]?(?: |$)"
+            if is_same_part and re.search(whole_key, detail):
                 message = f"This fails now in {environment}. {detail}"
                 yield Problem(str(document.ref), f"{field}.{part}", cause, message)

@@ -50,6 +50,7 @@ def adopt(request: PageRequest) -> HttpResponse:
                 ids,
                 backend=form.get("backend", ""),
                 confirm_tracked="confirm_tracked" in form,
+                whole_environments="whole_environments" in form,
                 dry_run=True,
             )
             return redirect("web:adoption", adoption.id)

@@ -70,6 +70,7 @@ def suggestions(request: PageRequest, tenant: str) -> HttpResponse:
     """Gets a row of the mapping's form, and in `field` the name of the input that is typed in."""
     field, backend = request.GET.get("field", ""), request.GET.get("spec.backend", "")
     reference, _, part = field.rpartition(".")
+    backend = request.GET.get(f"{reference.rpartition('.')[0]}.backend") or backend
     key = request.GET.get(f"{reference}.key", "").strip()[:512]
     suggest = browsing.suggest_fields if part == "property" else browsing.suggest_keys
     choices = suggest(request.actor, tenant, backend, key)

@@ -92,8 +92,14 @@ def convert(request: PageRequest) -> HttpResponse:
 
 @resumable
 def propose(request: PageRequest) -> HttpResponse:
+    return propose_documents(request, "Propose the import", "Import", reverse("web:convert"))
+
+
+def propose_documents(
+    request: PageRequest, title: str, origin: str, back: str, next_url: str = ""
+) -> HttpResponse:
     if not request.POST:
-        return redirect("web:convert")
+        return redirect(back)
     text = request.POST.get("documents", "")
 
     def proposal(secret: str) -> Proposal:
@@ -107,9 +113,11 @@ def propose(request: PageRequest) -> HttpResponse:
     return confirming.confirmation_page(
         request,
         confirming.submitter(request.actor, proposal),
-        title="Propose the import",
+        title=title,
         verb="Propose",
-        back=reverse("web:convert"),
+        back=back,
+        next_url=next_url,
+        origin=origin,
         template="transfer/propose.html",
         documents=text,
     )

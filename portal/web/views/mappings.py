@@ -14,6 +14,7 @@ from django.views.decorators.http import require_safe
 from portal.changes.gaps import Gap, GapFinder
 from portal.changes.mistakes import mistakes_of
 from portal.changes.queries import changes_waiting_on
+from portal.documents.generators import renewal_commands
 from portal.documents.mapping import MappingSpec
 from portal.documents.places import FIND_SUFFIX
 from portal.mappings.models import Exposure, Mapping
@@ -25,6 +26,7 @@ from portal.mappings.queries import (
     shown_detail,
 )
 from portal.mappings.revoked import deleted_by_revocation
+from portal.policy.regexps import rewritten
 from portal.posture.operators import clusters_lacking_reloader
 from portal.web.filters import MappingFilters
 from portal.web.paging import page_of
@@ -42,7 +44,7 @@ class Row:
     gaps: Sequence[Gap] = ()
 
     @property
-    def keys(self) -> list[str]:
+    def keys(self) -> list[tuple[str, str]]:
         return list(_sources(self.mapping.parsed.spec))
 
     @property
@@ -50,17 +52,22 @@ class Row:
         return sorted(self.mapping.parsed.spec.environments)
 
 
-def _sources(spec: MappingSpec) -> dict[str, list[str]]:
-    """Return what the Secret takes from each backend key."""
+def _sources(spec: MappingSpec) -> dict[tuple[str, str], list[str]]:
+    """Return what the Secret takes from each backend and key. A generator has no backend."""
     sources = defaultdict(list)
     for entry in spec.data:
         name, part = entry.secret_key, entry.remote_ref.property or "the value"
-        sources[entry.remote_ref.key].append(name if part == name else f"{part} as {name}")
+        taken = name if part == name else f"{part} as {name}"
+        sources[spec.backend_of(entry), entry.remote_ref.key].append(taken)
     for source in spec.data_from:
+        backend = spec.backend_of(source)
         if source.extract:
-            sources[source.extract.key].append("all fields")
+            sources[backend, source.extract.key].append("all fields")
         elif source.find:
-            sources[source.find.path + FIND_SUFFIX].append("every key that matches")
+            sources[backend, source.find.path + FIND_SUFFIX].append("every key that matches")
+        elif source.generate:
+            names = (rewritten(key, source.rewrite) or key for key in source.generate.keys)
+            sources["", source.generate.generator.noun].extend(names)
     return sources
 
 
@@ -104,7 +111,8 @@ def mapping_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse
     context = {
         "record": mapping,
         "spec": mapping.parsed.spec,
-        "sources": list(_sources(mapping.parsed.spec).items()),
+        "sources": [(*source, parts) for source, parts in _sources(mapping.parsed.spec).items()],
+        "renewals": _renewals(mapping),
         "page": page,
         "spread": spreads_of_deliveries(deliveries, "mapping_id")[mapping.id],
         "gaps": _gaps([mapping], deliveries)[mapping.id],
@@ -118,6 +126,15 @@ def mapping_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse
         "lagging_keys": _lagging_keys(deliveries),
     }
     return render(request, "mappings/detail.html", context)
+
+
+def _renewals(mapping: Mapping) -> list[str]:
+    document = mapping.parsed
+    if mapping.removed_at or not document.spec.generates_once:
+        return []
+    namespaces = sorted({destination.namespace for destination in document.spec.destinations})
+    names = document.secret_name, document.external_secret_name
+    return [renewal_commands(namespace, *names) for namespace in namespaces]
 
 
 def _lagging_keys(deliveries: QuerySet[Any]) -> list[str]:

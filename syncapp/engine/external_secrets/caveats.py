@@ -24,6 +24,10 @@ def with_secret(
     now: datetime,
 ) -> Verdict:
     """Qualify a success by what the Secret holds. `now` is by the cluster's clock."""
+    if verdict.cause == Cause.EDIT_IGNORED and delivery.generators:
+        return verdict._replace(
+            detail="It keeps its generated value until the Secret is made anew."
+        )
     if verdict.state not in (State.SYNCED, State.STALE):
         return verdict
     if not holds_wanted(delivery, seen, eso_events):

@@ -50,7 +50,15 @@ def holds_wanted(
     """
     if not has_synced(seen):
         return False
-    return not seen.immutable or is_confirmed(delivery) or was_created(delivery, seen, eso_events)
+    if not seen.immutable or is_confirmed(delivery) or _was_generated_before(delivery, seen):
+        return True
+    return was_created(delivery, seen, eso_events)
+
+
+def _was_generated_before(delivery: DeliveryRecord, seen: ObservedObject) -> bool:
+    """The object made its value before its adoption, and ESO has not synced it since."""
+    pin, now = delivery.pin, (seen.uid, seen.status.synced_generation, delivery.digest)
+    return bool(delivery.generators and pin and now == (pin.uid, pin.generation, pin.digest))
 
 
 def predates_move(delivery: DeliveryRecord, seen: ObservedObject, cluster_skew: timedelta) -> bool:

@@ -44,9 +44,12 @@ def decide_store(
     if target.is_handed_over:
         return StoreDecision(target, action="forget", is_unseen=True)
     if listed is None or snapshot.blind_spot(row.namespace):
-        if draining and not target.deliveries and snapshot.blind_spot(row.namespace):
+        is_given_up = draining and snapshot.blind_spot(row.namespace)
+        if not target.deliveries and (is_given_up or (row.is_generator and not row.uid)):
             return StoreDecision(target, action="forget", is_unseen=True)
-        detail = f"It waits for the store {row.name}, and the cluster's stores cannot be listed."
+        detail = f"It waits for the {row.title}, and the cluster's {row.noun}s cannot be listed."
+        if row.is_generator:
+            detail += f" Apply the roles again, and check that its ESO has the kind {row.kind}."
         wait = Verdict(State.PENDING, Cause.WRITE_FAILED, detail)
         return StoreDecision(target, delays_writes=wait, is_unseen=True)
 
@@ -60,7 +63,7 @@ def decide_store(
     if target.wanted is None:
         return _left_in_place(target, seen, snapshot)
     if rival := _rival(target, target.wanted, occupant, seen):
-        detail = f"The SecretStore {row.name}, {rival}, is in the way."
+        detail = f"The {row.kind} {row.name}, {rival}, is in the way."
         return StoreDecision(target, seen, Verdict(State.BLOCKED, Cause.NAME_TAKEN, detail))
     return _wanted(target, target.wanted, seen, snapshot)
 
@@ -90,9 +93,9 @@ def _left_in_place(
     row, drift = target.row, unrepaired_drift(target.row, seen)
     if drift:
         detail = f"{drift.detail} The portal does not repair it."
-    elif seen:
+    elif seen and not row.is_generator:
         detail = (
-            f"The store {row.name} keeps the identity that it had, and the operator can read "
+            f"The {row.title} keeps the identity that it had, and the operator can read "
             "through it until its last delivery has ended."
         )
     else:
@@ -165,14 +168,14 @@ def _wanted(
 
 
 def _waiting(row: StoreRecord) -> Verdict:
-    return Verdict(State.PENDING, Cause.NONE, f"It waits for the store {row.name}.")
+    return Verdict(State.PENDING, Cause.NONE, f"It waits for the {row.title}.")
 
 
 def held_back(decisions: list[Decision], stores: list[StoreDecision]) -> list[Decision]:
     """Keep deliveries from being written, or called healthy, while their store is not in place."""
     by_delivery = {
         delivery.id: store
-        for store in stores
+        for store in sorted(stores, key=lambda store: store.obstacle is not None)
         if store.obstacle or store.delays_writes
         for delivery in store.target.dependants
     }

@@ -41,7 +41,7 @@ def unrepaired_drift(row: StoreRecord, seen: ObservedStore | None) -> Divergence
 
 
 def _deletion(row: StoreRecord, seen: ObservedStore | None) -> Divergence | None:
-    uid, detail = seen.uid if seen else row.uid, f"The store {row.name} was deleted."
+    uid, detail = seen.uid if seen else row.uid, f"The {row.title} was deleted."
     return deletion(uid, detail) if uid else None
 
 
@@ -50,7 +50,7 @@ def _edit(row: StoreRecord, seen: ObservedStore, fields: list[str]) -> Divergenc
     return Divergence(
         "drift",
         f"drift:{seen.uid}:{digest_of([spec_digest(seen.spec), fields])[:16]}",
-        f"The store {row.name} was edited{editors}: {some_of(fields)}.",
+        f"The {row.title} was edited{editors}: {some_of(fields)}.",
         tuple(fields[:MOST_FIELDS]),
         tuple(seen.editors),
     )

@@ -51,7 +51,7 @@ class StoreOutcome:
     def tell(self, verb: str, **detail: object) -> None:
         row = self.target.row
         place: Json = {"namespace": row.namespace, "name": row.name, "uid": row.uid}
-        self.events.append(Entry(f"store.{verb}", row.ref, detail=place | detail))
+        self.events.append(Entry(f"{row.noun}.{verb}", row.ref, detail=place | detail))
 
     def saw(self, seen: ObservedStore, content: str) -> None:
         """`content` is the digest of what the portal wrote there, or "" if that was edited."""
@@ -62,7 +62,7 @@ class StoreOutcome:
         row.generation, row.written_digest = seen.generation, content
         detail: Json = {"digest": content}
         if wanted and content == wanted.digest:
-            detail["identity"] = wanted.identity
+            detail |= {"spec": wanted.spec} if row.is_generator else {"identity": wanted.identity}
             if seen.labels.get(TENANT_LABEL) == wanted.tenant.name:
                 row.tenant = wanted.tenant
         if (row.uid, content, row.tenant_id) != recorded:
@@ -107,7 +107,8 @@ def of_decision(decision: StoreDecision) -> StoreOutcome:
     if decision.action == "forget":
         outcome.forgets(stays=seen is not None or decision.is_unseen)
     elif decision.is_unseen:
-        outcome.is_now("unknown", Cause.NOT_OBSERVED, "The portal cannot list stores there.")
+        detail = f"The portal cannot list {decision.target.row.noun}s there."
+        outcome.is_now("unknown", Cause.NOT_OBSERVED, detail)
     elif decision.obstacle:
         if decision.relapses is not None:
             decision.target.row.relapses = decision.relapses
@@ -140,7 +141,7 @@ def of_refusal(
     outcome, is_removal = StoreOutcome(target), attempted == "delete"
     state = state_after_refusal(refusal.cause, is_removal=is_removal)
     verb = "deleted" if is_removal else "written"
-    detail = f"The store {target.row.name} cannot be {verb}. {refusal.detail}".strip()
+    detail = f"The {target.row.title} cannot be {verb}. {refusal.detail}".strip()
     outcome.is_now(state, refusal.cause, detail)
     outcome.rests(attempted, now, interval)
     return outcome

@@ -1,11 +1,14 @@
-"""A managed store as plain data: what was recorded of it, and what it should be."""
+"""A managed store as plain data: what was recorded of it, and what it should be.
+
+A generator is kept in the same way: ExternalSecrets of its namespace name it, and wait for it.
+"""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
-from portal.documents import rendering
+from portal.documents import generators, rendering
 from portal.documents.api_groups import ESO_GROUP
 from portal.documents.canonical import Json
 from portal.documents.fields import Ref
@@ -23,9 +26,10 @@ class StoreRecord:
     """The columns of a ManagedStore."""
 
     tenant: TenantRef
-    backend_id: UUID
+    backend_id: UUID | None
     namespace: str
     name: str
+    kind: str = "SecretStore"
     id: UUID = field(default_factory=uuid4)
     uid: str = ""
     generation: int = 0
@@ -46,8 +50,21 @@ class StoreRecord:
         return self.tenant.id
 
     @property
+    def is_generator(self) -> bool:
+        return self.kind in generators.BY_KIND
+
+    @property
+    def noun(self) -> str:
+        return "generator" if self.is_generator else "store"
+
+    @property
+    def title(self) -> str:
+        return f"{self.noun} {self.name}"
+
+    @property
     def ref(self) -> Ref:
-        return Ref("SecretStore", f"{self.namespace}/{self.name}", self.tenant.name)
+        kind = "Generator" if self.is_generator else self.kind
+        return Ref(kind, f"{self.namespace}/{self.name}", self.tenant.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +75,9 @@ class DesiredStore:
     digest: str
 
     def manifest(self, name: StoreName, installation: str, version: str) -> Json:
+        is_generator = name.kind in generators.BY_KIND
         return {
-            "apiVersion": f"{ESO_GROUP}/{version}",
+            "apiVersion": generators.API_VERSION if is_generator else f"{ESO_GROUP}/{version}",
             "kind": name.kind,
             "metadata": {
                 "name": name.name,

@@ -6,6 +6,7 @@ from functools import cache
 from uuid import UUID
 
 from portal.changes.known_clusters import known_reserved_namespaces
+from portal.documents.generators import BY_KIND
 from portal.documents.places import Place
 from portal.documents.platform.backend import MANAGED_STORE_PREFIX, Route
 from portal.documents.specs import spec_digest
@@ -25,23 +26,25 @@ COLUMNS = [field.name for field in fields(StoreRecord) if field.name != "tenant"
 def load_targets(work: Work) -> list[StoreTarget]:
     named: dict[StoreName, list[DeliveryRecord]] = defaultdict(list)
     for delivery in work.snapshot.deliveries:
-        if delivery.spec["secretStoreRef"]["name"].startswith(MANAGED_STORE_PREFIX):
-            named[StoreName.used_by(delivery.spec, delivery.namespace)].append(delivery)
+        for name in StoreName.all_used_by(delivery):
+            if name.name.startswith(MANAGED_STORE_PREFIX):
+                named[name].append(delivery)
+        for generator in delivery.generators or ():
+            name = StoreName(generator["kind"], delivery.namespace, generator["name"])
+            named[name].append(delivery)
     stored = work.cluster.managed_stores.all()
     if work.is_partial:
         stored = stored.filter(namespace__in={name.namespace for name in named})
-    rows = {StoreName("SecretStore", row.namespace, row.name): row for row in stored}
+    rows = {StoreName(row.kind, row.namespace, row.name): row for row in stored}
     if work.is_partial:
         rows = {name: row for name, row in rows.items() if name in named}
     if not (rows or named):
         return []
-    parties: list[ManagedStore | DeliveryRecord] = [*rows.values()]
-    parties += (delivery for deliveries in named.values() for delivery in deliveries)
-    documents = _Documents(
-        work,
-        Tenant.objects.in_bulk({party.tenant_id for party in parties}),
-        Backend.objects.in_bulk({party.backend_id for party in parties}),
-    )
+    deliveries = {delivery for some in named.values() for delivery in some}
+    tenants = {row.tenant_id for row in rows.values()} | {d.tenant_id for d in deliveries}
+    backends = {row.backend_id for row in rows.values() if row.backend_id}
+    backends.update(key for delivery in deliveries for key in delivery.keys_by_backend)
+    documents = _Documents(work, Tenant.objects.in_bulk(tenants), Backend.objects.in_bulk(backends))
     targets = (
         documents.target(name, rows.get(name), named[name]) for name in sorted({*rows, *named})
     )
@@ -77,11 +80,19 @@ class _Documents:
             return None
         owner = self._tenants[first.tenant_id]
         columns = {n: getattr(stored, n) for n in COLUMNS} if stored else {}
-        columns |= {"backend_id": first.backend_id, "namespace": name.namespace, "name": name.name}
+        if not stored:
+            backend_id = None if name.kind in BY_KIND else dependants[0].backend_behind(name.name)
+            columns = name._asdict() | {"backend_id": backend_id}
         row = StoreRecord(tenant=TenantRef(owner.id, owner.name), **columns)
         row.retry_at = trusted_retry(row.retry_at, row.cause)
-        route = self._routes[row.backend_id]
+        route = self._routes[row.backend_id] if row.backend_id else None
         tenant = self._tenants[dependants[0].tenant_id] if dependants else owner
+        wanted = None
+        if dependants and row.backend_id:
+            wanted = self._wanted(tenant.id, row.backend_id, row.written_digest)
+        elif dependants:
+            [spec] = (g["spec"] for g in dependants[0].generators or () if g["name"] == name.name)
+            wanted = DesiredStore(TenantRef(tenant.id, tenant.name), {}, spec, spec_digest(spec))
         return StoreTarget(
             name,
             row,
@@ -89,21 +100,19 @@ class _Documents:
             is_paused=self._work.snapshot.paused or tenant.paused,
             deliveries=deliveries,
             dependants=dependants,
-            wanted=self._wanted(tenant.id, row.backend_id, row.written_digest)
-            if dependants
-            else None,
-            is_handed_over=not route.managed and _goes_through(route, name),
+            wanted=wanted,
+            is_handed_over=route is not None and not route.managed and _goes_through(route, name),
         )
 
     def _depends(self, delivery: DeliveryRecord, name: StoreName) -> bool:
-        route = self._routes[delivery.backend_id]
         patterns = self._namespaces.get(delivery.tenant_id, ())
-        return (
-            delivery.removal_id is None
-            and route.managed is not None
-            and _goes_through(route, name)
-            and any_matches(patterns, name.namespace, self._reserved)
-        )
+        if delivery.removal_id or not any_matches(patterns, name.namespace, self._reserved):
+            return False
+        backend_id = delivery.backend_behind(name.name)
+        if name.kind in BY_KIND or backend_id is None:
+            return True
+        route = self._routes[backend_id]
+        return route.managed is not None and _goes_through(route, name)
 
     def _render(self, tenant_id: UUID, backend_id: UUID, written: str) -> DesiredStore | None:
         tenant, backend = self._tenants[tenant_id], self._backends[backend_id]

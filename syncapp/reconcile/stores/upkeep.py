@@ -1,4 +1,4 @@
-"""A pass's work on managed stores."""
+"""A pass's work on managed stores and generators."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -29,7 +29,7 @@ class StoreUpkeep:
         self.left_work = False
         self._api = SecretStores(kube, work.snapshot.api_version)
         self._lease, self._work, self._snapshot = lease, work, work.snapshot
-        self._listed: dict[StoreName, ObservedStore] | None = None
+        self._listed: dict[str, dict[StoreName, ObservedStore] | None] = {}  # By kind.
         self._decisions: list[StoreDecision] = []
 
     async def look(self, readable: list[str]) -> None:
@@ -37,9 +37,11 @@ class StoreUpkeep:
         snapshot, draining = self._snapshot, self._work.cluster.is_draining
         targets = await in_database(load_targets, self._work)
         if targets and snapshot.api_version:
-            self._listed = await self._api.list_all(readable)
+            for kind in sorted({target.name.kind for target in targets}):
+                self._listed[kind] = await self._api.list_all(readable, kind)
         self._decisions = [
-            decide_store(target, self._listed, snapshot, draining=draining) for target in targets
+            decide_store(target, self._listed.get(target.name.kind), snapshot, draining=draining)
+            for target in targets
         ]
         found = [outcomes.of_decision(decision) for decision in self._decisions]
         # What becomes of a store depends on all its deliveries, unless it is as it should be.
@@ -54,9 +56,9 @@ class StoreUpkeep:
     @property
     def reports(self) -> dict[StoreName, Json] | None:
         """The health of all SecretStores, if they have been listed."""
-        if self._listed is None:
+        if (listed := self._listed.get("SecretStore")) is None:
             return None
-        return {name: seen.report for name, seen in self._listed.items()}
+        return {name: seen.report for name, seen in listed.items()}
 
     def due_times(self) -> Iterator[datetime]:
         """Yield the times at which there will be something to do, or to see."""

@@ -11,7 +11,9 @@ from portal.documents.canonical import Json
 from syncapp.sandbox.standin.errors import KeyMissing, SyncError, Unsupported
 from syncapp.sandbox.standin.events import EventRecorder
 from syncapp.sandbox.standin.formats import compact_json
+from syncapp.sandbox.standin.generators import generate
 from syncapp.sandbox.standin.stores import Stores
+from syncapp.sandbox.standin.templates import render
 from syncapp.sandbox.standin.vault_reader import VaultReader
 
 Data = dict[str, bytes]
@@ -47,12 +49,31 @@ def fetch(external_secret: Json, stores: Stores, events: EventRecorder) -> Data:
 
     data: Data = {}
     for index, entry in enumerate(spec.get("dataFrom", [])):
+        if generator := entry.get("sourceRef", {}).get("generatorRef"):
+            try:
+                data |= _rewritten(generate(stores.api, generator, namespace), entry)
+            except SyncError as error:
+                place = f"spec.dataFrom[{index}].sourceRef.generatorRef"
+                raise SyncError(f"error processing {place}, err: {error}") from None
+            continue
         key = entry.get("extract", {}).get("key", "")
         source = "find" if "find" in entry else "extract"
         data |= attempt(_read_all, entry, index, key, f"spec.dataFrom[{index}].{source}")
     for index, entry in enumerate(spec.get("data", [])):
         key = entry["remoteRef"]["key"]
         data |= attempt(_read_one, entry, index, key, f"spec.data[{index}] (key: {key})")
+    return data
+
+
+def _rewritten(data: Data, entry: Json) -> Data:
+    for rewrite in entry.get("rewrite", ()):
+        if "transform" not in rewrite:
+            raise Unsupported("a generator's keys can be rewritten only by transform")
+        template = rewrite["transform"]["template"]
+        data = {
+            render("transform", template, {"value": key.encode()}).decode(): value
+            for key, value in data.items()
+        }
     return data
 
 

@@ -18,7 +18,7 @@ REVALIDATE_SECONDS = 300
 
 class Stores:
     def __init__(self, api: AdminApi, api_version: str) -> None:
-        self._api = api
+        self.api = api
         self._api_version = api_version
         self._events = EventRecorder(api)
 
@@ -67,7 +67,7 @@ class Stores:
         )
 
     def _get(self, key: Key) -> Json | None:
-        return self._api.get(resource_path(self._api_version, *key)) if key.name else None
+        return self.api.get(resource_path(self._api_version, *key)) if key.name else None
 
     def _reader(self, store: Json, token_namespace: str) -> VaultReader:
         provider, ref = store["spec"]["provider"].get("vault"), _credential_ref(store)
@@ -76,7 +76,7 @@ class Stores:
             jwt = self._account_token(ref, token_namespace)
             reader.log_in(log_in.get("mountPath", "kubernetes"), log_in["role"], jwt)
             return reader
-        secret = self._api.get(resource_path("v1", "Secret", token_namespace, ref["name"]))
+        secret = self.api.get(resource_path("v1", "Secret", token_namespace, ref["name"]))
         if secret is None:
             raise SyncError(
                 f'cannot get Kubernetes secret "{ref["name"]}" from namespace '
@@ -94,7 +94,7 @@ class Stores:
         }
         account = resource_path("v1", "ServiceAccount", namespace, ref["name"])
         try:
-            return str(self._api.request("POST", f"{account}/token", request)["status"]["token"])
+            return str(self.api.request("POST", f"{account}/token", request)["status"]["token"])
         except ApiError as error:
             raise SyncError(
                 "cannot request Kubernetes service account token for service account "
@@ -104,7 +104,7 @@ class Stores:
     def _admits(self, store: Json, namespace: str) -> bool:
         if not (conditions := store["spec"].get("conditions")):
             return True
-        metadata = self._api.request("GET", f"/api/v1/namespaces/{namespace}")["metadata"]
+        metadata = self.api.request("GET", f"/api/v1/namespaces/{namespace}")["metadata"]
         return any(condition_admits(c, namespace, metadata.get("labels", {})) for c in conditions)
 
     def _set_status(self, store: Json, *, ready: bool, reason: str, message: str) -> None:
@@ -113,7 +113,7 @@ class Stores:
         }
         if ready:
             status["capabilities"] = "ReadWrite"
-        self._api.patch(f"{path_of(store)}/status", {"status": status}, field_manager=COMPONENT)
+        self.api.patch(f"{path_of(store)}/status", {"status": status}, field_manager=COMPONENT)
 
 
 def condition_admits(condition: Json, namespace: str, labels: dict[str, str]) -> bool:

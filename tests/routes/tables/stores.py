@@ -19,6 +19,7 @@ ACCESS = {
     "web:tenant-policies": {"GET": Access(STAFF, TENANT)},
     "web:store-overwrite": {"POST": Access(ADMIN)},
     "api:store-list": {"GET": Access(SIGNED_IN)},
+    "api:generator-list": {"GET": Access(SIGNED_IN)},
     "api:store-prerequisite-list": {"GET": Access(READERS, TENANT)},
     "api:tenant-policy-list": {"GET": Access(STAFF, TENANT)},
     "api:store-overwrite": {"POST": Access(ADMIN)},

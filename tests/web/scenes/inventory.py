@@ -1,5 +1,6 @@
 from portal.documents.problems import Problem
 from portal.inventory.adopting import mark_refused, request_adoption
+from portal.inventory.bulk import request_bulk_adoption
 from tests.inventory.drafts import drafted
 from tests.inventory.rows import reference, unmanaged, unmanaged_store
 
@@ -24,7 +25,12 @@ def pages(portal, text):
     item.save()
     moving = unmanaged("legacy-mail", reference("payments/dev/mail", "old-vault", "SecretStore"))
     planned = drafted(portal, moving, backend="vault", dry_run=True)
+    unmanaged("shared", reference("search/dev/index"), namespace="shop", generators=["Password"])
+    bulk = request_bulk_adoption(portal.actor("admin"), dry_run=True)
     return [
+        ("draft", "admin", "/inventory/draft/"),
+        ("adopt-all", "admin", "/inventory/adopt-all/"),
+        ("bulk-adoption", "admin", f"/inventory/bulk-adoptions/{bulk.id}/"),
         ("adoption-plan", "payments-editor", f"/inventory/adoptions/{planned.id}/"),
         ("inventory", "payments-approver", "/inventory/"),
         ("unmanaged", "payments-approver", f"/inventory/{greedy.id}/"),
