@@ -7,6 +7,7 @@ _NOTES = frozenset(
         "deletion-unnoticed",
         "find-matches-future-keys",
         "generated-in-each-place",
+        "keeps-existing-value",
         "keys-unchecked",
         "literal-value",
         "replaces-secret",

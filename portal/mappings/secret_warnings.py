@@ -65,7 +65,9 @@ def _write(label: str, step: Step) -> Iterator[Problem]:
             f"ESO writes an immutable Secret only when it creates it. If {name} is there already, "
             "it keeps its data and becomes immutable, and the delivery shows as unverified."
         )
-        yield Problem(label, "spec.target.immutable", "secret-may-exist", message)
+        # Every generated value is immutable, so there this is only a note.
+        code = "keeps-existing-value" if step.delivery.generators else "secret-may-exist"
+        yield Problem(label, "spec.target.immutable", code, message)
     elif is_new_secret and policy in ("Owner", "Orphan"):
         message = (
             f"This replaces any Secret named {name} that is there already. "
