@@ -4,6 +4,7 @@ from importlib import import_module
 SUITES = (
     "delivery",
     "latency",
+    "namespaces",
     "estate",
     "watching",
     "fleet",

@@ -106,6 +106,12 @@ async def delete(request: web.Request) -> web.Response:
     return _json(cluster.tell("DELETED", json.loads(text))) if text else await get(request)
 
 
+def _namespaces(request: web.Request) -> dict[str, dict]:
+    cluster = request.match_info["cluster"]
+    names = ("kube-system", *(f"namespace-{number}" for number in range(50)))
+    return {name: {"metadata": {"name": name, "uid": f"{cluster}/{name}"}} for name in names}
+
+
 async def collection(request: web.Request) -> web.StreamResponse:
     plural, query = request.match_info["plural"], request.query
     cluster = CLUSTERS[request.match_info["cluster"]] if plural == "externalsecrets" else Cluster()
@@ -114,6 +120,7 @@ async def collection(request: web.Request) -> web.StreamResponse:
     # The only selector that workers send is for others' objects, and there are none.
     items = [] if "labelSelector" in query else list(cluster.objects.values())
     items += [json.dumps(STORE)] if plural == "clustersecretstores" else []
+    items += map(json.dumps, _namespaces(request).values()) if plural == "namespaces" else []
     start = int(query.get("continue") or 0)
     end = start + (int(query.get("limit", 0)) or len(items))
     metadata = {"resourceVersion": str(cluster.version), "continue": str(end) * (end < len(items))}
@@ -151,10 +158,10 @@ async def _refresh_hourly() -> None:
 
 
 async def other(request: web.Request) -> web.Response:
-    name, rest = request.match_info["cluster"], request.match_info["rest"]
+    rest = request.match_info["rest"]
     known = {
         "version": {"gitVersion": "simulated"},
-        "api/v1/namespaces/kube-system": {"metadata": {"uid": name}},
+        "api/v1/namespaces/kube-system": _namespaces(request)["kube-system"],
         "apis/external-secrets.io/v1": {"resources": [{"name": "externalsecrets"}]},
     }
     return web.json_response(known.get(rest, {}), status=200 if rest in known else 403)
@@ -169,6 +176,7 @@ async def serve(port: int, certificate: str) -> None:
             web.delete(OBJECT, delete),
             web.get(GROUP + "/{plural}", collection),
             web.get(GROUP + "/namespaces/{namespace}/{plural}", collection),
+            web.get("/{cluster}/api/v1/{plural:namespaces}", collection),
             web.route("*", "/{cluster}/{rest:.*}", other),
         ]
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from portal.catalogue.listings import environment_names
+from portal.catalogue.listings import environment_names, fleet_for
 from portal.documents.fields import Ref
 from portal.documents.problems import Problem
 from portal.fleet.models import Backend
@@ -13,7 +13,9 @@ from portal.policy.revocations import revoked_among, revoked_by_key_space
 
 def catalogue_problems(estate: Estate, touched: Collection[Ref]) -> Iterator[Problem]:
     """`touched` is what the change edits or removes. The database has it as it was before."""
-    if any(ref.kind in ("Backend", "Environment") for ref in touched):
+    has_overrides = any(backend.overrides for backend in estate.backends.values())
+    kinds = ("Backend", "Environment", *["Cluster"] * has_overrides)
+    if any(ref.kind in kinds for ref in touched):
         environments = environment_names()
         yield from _orphaned_logins(estate, set(environments) - set(estate.environments))
         yield from _lost_revocations(estate, environments)
@@ -29,25 +31,27 @@ def _orphaned_logins(estate: Estate, removed: set[str]) -> Iterator[Problem]:
 
 
 def _lost_revocations(estate: Estate, environments: list[str]) -> Iterator[Problem]:
-    """A new backend, address or environment must not be a new way to a revoked key."""
+    """A new backend, address, environment or label must not be a new way to a revoked key."""
     stored = list(Backend.objects.order_by("name"))  # Removing a backend restores nothing.
     revoked: dict[str, dict[str, str]] = defaultdict(dict)
+    fleet = fleet_for(stored)
     for backend in stored:
-        for key_space, key in revoked_by_key_space(backend.parsed.spec, environments):
+        for key_space, key in revoked_by_key_space(backend.parsed.spec, environments, fleet):
             revoked[key_space][key] = backend.name
     if not revoked:
         return
     reached = {
-        (backend.name, environment, backend.parsed.spec.route(environment).key_space)
+        (backend.name, environment, route.key_space)
         for backend in stored
         if backend.removed_at is None
         for environment in environments
+        for route in backend.parsed.spec.routes(environment, fleet)
     }
     for name, spec in estate.backends.items():
         lost: dict[tuple[str, str], list[str]] = defaultdict(list)
         for environment in estate.environments:
-            key_space = estate.route(name, environment).key_space
-            if (name, environment, key_space) not in reached:
+            spaces = sorted({route.key_space for route in estate.routes(name, environment)})
+            for key_space in (at for at in spaces if (name, environment, at) not in reached):
                 for key, origin in revoked[key_space].items():
                     if not revoked_among(spec, environment, [key]):
                         lost[key, origin].append(environment)

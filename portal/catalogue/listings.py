@@ -12,14 +12,18 @@ from portal.actors import Actor
 from portal.audit import log
 from portal.catalogue.errors import CATALOGUE_ERRORS
 from portal.catalogue.models import Catalogue, Entry
+from portal.changes.known_clusters import known_clusters
 from portal.documents.durations import seconds
+from portal.documents.platform.backend import Fleet
 from portal.documents.platform.catalogue import CatalogueSettings
 from portal.documents.screening import storable
 from portal.fleet.models import Backend, Environment
 from portal.fleet.queries import backends_for, environments_for
 from portal.jobs.queue import request_job
+from portal.policy.estate import Estate
 from portal.policy.sources import Source, sources_of
 from portal.providers import PROVIDERS
+from portal.reads import Reads
 from portal.records import batches
 from portal.refusals import Conflict, Forbidden, NotFound
 from portal.tenants.access import tenants_for, with_current_roles
@@ -115,16 +119,29 @@ def environment_names() -> list[str]:
     return list(Environment.objects.live().order_by("name").values_list("name", flat=True))
 
 
+def fleet_for(backends: Iterable[Backend]) -> Fleet:
+    """Clusters' labels matter only to a backend with overrides."""
+    has_overrides = any("overrides" in backend.document["spec"] for backend in backends)
+    clusters = known_clusters(Reads()).values() if has_overrides else ()
+    return Estate.of(cluster.parsed for cluster in clusters if not cluster.removed_at).fleet
+
+
+def key_spaces_of(backend: Backend, environments: Iterable[str]) -> dict[str, set[str]]:
+    """Return each environment's, with those that overrides give its clusters."""
+    spec, fleet = backend.parsed.spec, fleet_for([backend])
+    return {name: {route.key_space for route in spec.routes(name, fleet)} for name in environments}
+
+
 def listings_of(backends: Iterable[Backend]) -> list[Listing]:
     listed = [b for b in backends if b.removed_at is None and "catalogue" in b.document["spec"]]
     if not listed:
         return []
-    environments, listings = environment_names(), []
+    environments, fleet, listings = environment_names(), fleet_for(listed), []
     stored = {row.id: row for row in Catalogue.objects.filter(backend__in=listed)}
     for backend in listed:
         settings = backend.parsed.spec.catalogue
         assert settings is not None  # noqa: S101
-        for source in sources_of(backend.parsed.spec, environments):
+        for source in sources_of(backend.parsed.spec, environments, fleet):
             key_space = source.route.key_space
             row = Catalogue(
                 id=uuid.uuid5(backend.id, key_space), backend=backend, key_space=key_space

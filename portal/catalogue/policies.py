@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from portal.actors import Actor
-from portal.catalogue.listings import backend_named, environment_names
+from portal.catalogue.listings import backend_named, environment_names, fleet_for
 from portal.documents.platform import Route
 from portal.providers import PROVIDERS
 from portal.refusals import Forbidden
@@ -23,13 +23,15 @@ def policy_of(route: Route) -> Policy:
 
 def policies_for(actor: Actor, name: str) -> list[Policy]:
     """Return one for each service behind a backend, whether or not it has a catalogue yet."""
-    spec = backend_named(actor, name).parsed.spec
+    backend = backend_named(actor, name)
+    spec = backend.parsed.spec
     if not actor.reads_everything:
         raise Forbidden("The portal's own policy is for platform admins and auditors.")
     if not PROVIDERS[spec.provider].login_methods:
         return []
     by_key_space: dict[str, Policy] = {}
+    fleet = fleet_for([backend])
     for environment in environment_names():
-        route = spec.route(environment)
-        by_key_space.setdefault(route.key_space, policy_of(route)).environments.append(environment)
+        for key_space, route in {r.key_space: r for r in spec.routes(environment, fleet)}.items():
+            by_key_space.setdefault(key_space, policy_of(route)).environments.append(environment)
     return list(by_key_space.values())

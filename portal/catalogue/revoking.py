@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from portal.actors import Actor
-from portal.catalogue.listings import environment_names
+from portal.catalogue.listings import environment_names, key_spaces_of
 from portal.catalogue.uses import Key, key_named
 from portal.changes import proposing
 from portal.changes.edits import REMOVE, Proposal
@@ -99,7 +99,8 @@ def _proposal(key: Key, amend: Amend, removals: list[Ref], secret: str) -> Propo
     environments, documents = environment_names(), []
     for backend in Backend.objects.live().order_by("name"):
         spec = backend.parsed.spec
-        here = [name for name in environments if spec.route(name).key_space in key.key_spaces]
+        spaces = key_spaces_of(backend, environments)
+        here = [name for name in environments if spaces[name] & key.key_spaces]
         entries, where = spec.revoked_keys, [] if here == environments else here
         for name in key.names if here else ():
             entry = RevokedKey(key=name, environments=where, revision=backend.revision + 1)

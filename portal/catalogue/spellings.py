@@ -8,24 +8,23 @@ from collections.abc import Iterable
 
 from django.db.models import Q
 
-from portal.documents.places import FIND_SUFFIX, VARIABLES
+from portal.documents.places import ANY_VARIABLE, FIND_SUFFIX
 from portal.fleet.models import Backend, Environment
 from portal.providers import PROVIDERS
 from portal.providers.aws.arns import is_arn, names_in
 
 ENVIRONMENT = "${environment}"
-_VARIABLE = re.compile("|".join(map(re.escape, VARIABLES)))
-_NAME = "[-.a-z0-9]+"
+_NAME = "[-_.A-Za-z0-9]+"
 
 
 def stands_for_several(text: str) -> bool:
-    return text.endswith(FIND_SUFFIX) or bool(_VARIABLE.search(text))
+    return text.endswith(FIND_SUFFIX) or bool(ANY_VARIABLE.search(text))
 
 
 def without_mount(text: str, backends: Iterable[Backend]) -> list[str]:
     """Return what is left of the text behind each mount that it starts with."""
     specs = [backend.parsed.spec for backend in backends]
-    mounts = {s.route(name).remote_key("") for s in specs for name in ("", *s.environments)}
+    mounts = {route.remote_key("") for spec in specs for route in spec.possible_routes}
     return sorted({text.removeprefix(mount) for mount in mounts} - {text, ""})
 
 
@@ -42,7 +41,7 @@ def readings(text: str) -> list[str]:
 
 def is_respelt(text: str) -> bool:
     """Whether it is written as in a mapping or a manifest, and not as the portal stores it."""
-    return bool(_VARIABLE.search(text)) or (len(readings(text)) > 1 and not is_arn(text))
+    return bool(ANY_VARIABLE.search(text)) or (len(readings(text)) > 1 and not is_arn(text))
 
 
 def keys_matching(text: str, *, partly: bool = False) -> Q:
@@ -50,8 +49,8 @@ def keys_matching(text: str, *, partly: bool = False) -> Q:
     found = Q(pk__in=[])
     for key in _written_out(text):
         start = key.removesuffix(FIND_SUFFIX)
-        if _VARIABLE.search(start):
-            parts = _VARIABLE.split(start)
+        if ANY_VARIABLE.search(start):
+            parts = ANY_VARIABLE.split(start)
             pattern = _NAME.join(map(re.escape, parts)) + ("$" if start == key else "")
             # The plain test is quick, and spares most rows the exact one.
             found |= Q(key__icontains=parts[0]) & (

@@ -8,17 +8,23 @@ from django.db.models import Q, QuerySet
 
 from portal import clock
 from portal.actors import Actor
-from portal.catalogue.listings import Listing, backend_named, environment_names, listings_for
+from portal.catalogue.listings import (
+    Listing,
+    backend_named,
+    environment_names,
+    key_spaces_of,
+    listings_for,
+)
 from portal.catalogue.models import Entry
 from portal.catalogue.progress import RECENT, ClusterProgress, Use, uses_of
 from portal.catalogue.visibility import GrantedNames
+from portal.changes.estates import stored_estate
 from portal.documents.problems import Problem, Violation, did_you_mean
-from portal.fleet.models import Backend, Cluster
+from portal.fleet.models import Backend
 from portal.fleet.queries import environments_for
 from portal.mappings.models import Exposure, Mapping
 from portal.mappings.queries import exposures_for, may_fetch
 from portal.mappings.revoked import backends_estate, revoked_at
-from portal.policy.estate import Estate
 from portal.policy.revocations import revoked_among
 from portal.providers import PROVIDERS
 from portal.providers.aws.arns import ARN_START
@@ -70,7 +76,7 @@ class Key:
 
     @cached_property
     def key_spaces(self) -> set[str]:
-        return {self.backend.parsed.spec.route(name).key_space for name in self.environments}
+        return set().union(*key_spaces_of(self.backend, self.environments).values())
 
     @cached_property
     def _granted_in(self) -> list[str]:
@@ -163,19 +169,17 @@ def key_named(actor: Actor, backend: str, key: str, environment: str = "") -> Ke
         if environment not in visible:
             message = f"There is no such environment.{did_you_mean(environment, visible)}"
             raise Malformed(problems=[Problem("", "environment", "unknown-environment", message)])
-        route = record.parsed.spec.route
-        key_space = route(environment).key_space
-        environments = [name for name in environments if route(name).key_space == key_space]
+        spaces = key_spaces_of(record, environments)
+        environments = [name for name in environments if spaces[name] & spaces[environment]]
     return Key(actor, record, key, environment, environments)
 
 
 def revoked_keys_of(mapping: Mapping) -> list[str]:
     """Return the keys for which a mapping is not delivered where it should be."""
-    spec, backends = mapping.parsed.spec, backends_estate()
+    backends = backends_estate()
     if mapping.removed_at or not any(b.revoked_keys for b in backends.backends.values()):
         return []
-    estate = Estate.of(cluster.parsed for cluster in Cluster.objects.live())
-    places = {place for d in spec.destinations for place in estate.places(d)}
+    places = stored_estate().reached(mapping.parsed)
     return sorted({key for place in places for key in revoked_at(mapping, place, backends)})
 
 

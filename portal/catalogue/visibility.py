@@ -6,6 +6,7 @@ from functools import cached_property
 
 from django.db.models import Q
 
+from portal.documents.places import LABEL_VARIABLE, with_labels
 from portal.documents.platform import TenantSpec
 from portal.fleet.models import Cluster
 from portal.fleet.profiles import reserved_namespaces
@@ -57,17 +58,23 @@ class GrantedNames:
         if not (namespaces := namespace_patterns(tenant, environment)):
             return
         for grant in grants_in(tenant, self._backend, environment):
-            for _, key, is_start in grant.entries:
-                parts = _VARIABLE.split(PROVIDERS[self._provider].comparable(key))
-                pattern = "".join(self._part(p, environment, namespaces) for p in parts)
-                yield pattern + ("" if is_start else "$") if key else _EVERYTHING
+            for _, granted, is_start in grant.entries:
+                for key in self._with_labels(granted, environment):
+                    parts = _VARIABLE.split(PROVIDERS[self._provider].comparable(key))
+                    pattern = "".join(self._part(p, environment, namespaces) for p in parts)
+                    yield pattern + ("" if is_start else "$") if key else _EVERYTHING
+
+    def _with_labels(self, key: str, environment: str) -> set[str]:
+        if not LABEL_VARIABLE.search(key):
+            return {key}
+        return {with_labels(key, own or {}) for _, at, own in self._clusters if at == environment}
 
     def _part(self, text: str, environment: str, namespaces: list[str]) -> str:
         match text:
             case "${environment}":
                 return environment
             case "${cluster}":
-                return _one_of(name for name, at in self._clusters if at == environment)
+                return _one_of(name for name, at, _ in self._clusters if at == environment)
             case "${namespace}":
                 return _one_of(map(self._namespace, namespaces))
         return re.escape(text)
@@ -79,8 +86,12 @@ class GrantedNames:
         return f"(?!{self._excepted}){start}{_IN_A_NAME}{'*' if start else '+'}"
 
     @cached_property
-    def _clusters(self) -> list[tuple[str, str]]:
-        return list(Cluster.objects.live().values_list("name", "environment__name"))
+    def _clusters(self) -> list[tuple[str, str, dict[str, str] | None]]:
+        return list(
+            Cluster.objects.live().values_list(
+                "name", "environment__name", "document__metadata__labels"
+            )
+        )
 
     @cached_property
     def _excepted(self) -> str:

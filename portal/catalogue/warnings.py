@@ -60,15 +60,22 @@ def mapping_key_warnings(estate: Estate, document: MappingDocument) -> Iterator[
     uses = [
         (document, place)
         for index, destination in enumerate(document.spec.destinations)
-        for place in estate.places(destination)
-        if not any(problems_at(estate, document, index, place))
+        for place in estate.matches(document, destination)
+        if not place.missing_labels(variables_in(document.spec))
+        and not any(problems_at(estate, document, index, place))
     ]
     for listing in listings_of(Backend.objects.filter(name__in=document.spec.backends)):
         yield from _check_uses(listing, estate, uses)
 
 
 def _check_uses(listing: Listing, estate: Estate, uses: list[Use]) -> Iterator[Problem]:
-    served = [(d, place) for d, place in uses if place.environment in listing.source.environments]
+    source, backend = listing.source, listing.backend.name
+    served = [
+        (document, place)
+        for document, place in uses
+        if place.environment in source.environments
+        and estate.route_at(backend, place).key_space == source.route.key_space
+    ]
     named = _references(served, listing.backend.name)
     if references := {key: at for key, at in named.items() if listing.names_of(key)}:
         fields = yield from _check(listing, estate, served[0][0].metadata.tenant, references)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from portal.accounts.models import User
 from portal.changes import plugins
 from portal.changes.edits import REMOVE, Edit, Workspace, connection_moves
+from portal.changes.sharing import names_in_the_way
 from portal.documents.canonical import canonical_json
 from portal.documents.mapping import MappingDocument
 from portal.documents.platform import BackendDocument, ClusterDocument
@@ -37,7 +38,13 @@ def _check_fan_out(workspace: Workspace) -> None:
     for edit in workspace.edits:
         if isinstance(edit.document, MappingDocument) and edit.after:
             destinations = edit.document.spec.destinations
-            places = sum(len(places_to_check(workspace.estate, d)) for d in destinations)
+            estate, mapping = workspace.estate, edit.document
+            places = sum(
+                sum(1 for _ in estate.matches(mapping, d))
+                if d.is_dynamic
+                else len(places_to_check(estate, d))
+                for d in destinations
+            )
             deliveries += places
             size += places * len(canonical_json(edit.after["spec"] | {"destinations": []}))
             if deliveries > MAX_DELIVERIES or size > MAX_DELIVERED_BYTES:
@@ -61,6 +68,10 @@ def check_names(steps: list[Step]) -> None:
             )
             problems.setdefault(ref, Problem(str(ref), "spec.target.name", "name-taken", message))
     _refuse(list(problems.values()))
+
+
+def check_shared_names(workspace: Workspace, steps: list[Step]) -> None:
+    _refuse(first_problems(names_in_the_way(workspace, steps)))
 
 
 def check_deletions(steps: list[Step], secret: str) -> None:

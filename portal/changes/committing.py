@@ -18,6 +18,7 @@ from portal.documents.mapping import MappingDocument
 from portal.documents.platform import ClusterDocument, TenantDocument, TenantSpec
 from portal.fleet import credentials
 from portal.fleet.models import ClusterStatus, observation_deadline
+from portal.fleet.namespaces import request_namespaces
 from portal.fleet.wakeups import request_pass
 from portal.mappings.committing import store_steps
 from portal.mappings.operations import release_if_drained, where
@@ -131,6 +132,7 @@ def _store_records(workspace: Workspace, kind: str, authority: Authority) -> Non
                 ""
             ]
             record.backend_id = workspace.backends[first].id if first else None
+            record.follows_namespaces = spec.follows_namespaces
             record.other_backends = ",".join(["", *others, ""]) if others else ""
         elif isinstance(edit.document, ClusterDocument):
             record.environment_id = workspace.environments[edit.document.spec.environment].id
@@ -161,6 +163,7 @@ def _update_clusters(edits: list[Edit], authority: Authority) -> None:
             fresh |= {"known_since": authority.time, "observed_at": None, "error": "", "stores": []}
         ClusterStatus.objects.update_or_create(cluster=edit.record, defaults=fresh)
         release_if_drained(edit.record)
+        request_namespaces(edit.record.id)
     request_pass([edit.record.id for edit in edits])
 
 

@@ -16,6 +16,7 @@ from portal.changes.models import Change
 from portal.changes.notes import is_note
 from portal.changes.planning import Plan
 from portal.changes.revocations import revocation_summary
+from portal.changes.sharing import sharing_warnings
 from portal.changes.standing import Standing, omissions
 from portal.changes.versions import keeping_version
 from portal.documents.canonical import Json, digest_of
@@ -25,15 +26,17 @@ from portal.documents.generators import BY_KIND
 from portal.documents.mapping import MappingDocument
 from portal.documents.problems import Problem
 from portal.mappings.handover import handover_summary, handover_warnings
+from portal.mappings.models import Mapping
 from portal.mappings.secret_warnings import secret_warnings
 from portal.mappings.states import cannot_remove_secret
 from portal.mappings.steps import Step
 from portal.operators.cautions import profile_warnings
 from portal.policy.delivering import keys_by_backend
 from portal.policy.mappings import mapping_warnings
+from portal.policy.patterns import FOLLOWS_NAMESPACES
 from portal.policy.platform import RuleGaps
 from portal.tenants.access import admins_since
-from portal.texts import counted, noun
+from portal.texts import counted, noun, some_of
 
 _ACTIONS_FIRST = ("end", "block", "create", "update")
 _DESCRIBING = ("summary", "plan", "warnings", "rule", "flags", "expires_at")
@@ -75,6 +78,8 @@ def _warnings(plan: Plan) -> Iterator[Problem]:
     yield from _document_warnings(plan)
     yield from mistake_warnings(plan.workspace)
     yield from scope_warnings(plan.workspace, steps)
+    yield from sharing_warnings(plan.workspace)
+    yield from _patterns_to_come(plan)
     yield from _delivery_warnings(plan)
     yield from _rule_gaps(plan)
     yield from _lone_admin(plan)
@@ -187,6 +192,20 @@ def _delivery_warnings(plan: Plan) -> Iterator[Problem]:
             yield Problem(f"HeldObject {held}", "", "secret-stays", message)
 
 
+def _patterns_to_come(plan: Plan) -> Iterator[Problem]:
+    """A new cluster's namespaces are not known yet, so no step shows these."""
+    clusters = [e.ref.name for e in plan.workspace.edits_of("Cluster") if e.action == "create"]
+    followers = Mapping.objects.live().filter(follows_namespaces=True).select_related("tenant")
+    if names := clusters and [
+        mapping.ref.path
+        for mapping in followers
+        for destination in mapping.parsed.spec.destinations
+        if destination.is_dynamic and any(plan.workspace.estate.places(destination, clusters))
+    ]:
+        message = f"Once the namespaces are listed, those that match receive {some_of(names)}."
+        yield Problem(f"Cluster {some_of(clusters)}", "", FOLLOWS_NAMESPACES, message)
+
+
 def _lone_admin(plan: Plan) -> Iterator[Problem]:
     spec = plan.workspace.estate.administration
     if plan.workspace.edits_of("Administration") and spec.two_person:
@@ -207,13 +226,18 @@ def _rule_gaps(plan: Plan) -> Iterator[Problem]:
     checked = set()
     for step in plan.steps:
         if step.subject.edited and step.subject.document and not step.ends:
-            same = (step.subject.mapping.id, step.place.environment, step.delivery.digest)
+            same = (
+                step.subject.mapping.id,
+                step.place.environment,
+                step.delivery.digest,
+                step.delivery.key_space,
+            )
             if same in checked:
                 continue
             checked.add(same)
             environment = step.place.environment
             for name, keys in keys_by_backend(step.subject.document, step.place).items():
-                route = estate.route(name, environment)
+                route = estate.route_at(name, step.place)
                 for key in keys:
                     if gap := gap_for(route.provider, route.key_space, key, environment):
                         yield Problem(str(step.subject.mapping.ref), "", "weaker-rule", gap)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from portal.changes.known_clusters import known_clusters
+from portal.changes.known_tenants import known_tenancy
 from portal.documents.canonical import Json, digest_of
 from portal.documents.fields import DNS_LABEL, DNS_SUBDOMAIN, Ref
 from portal.documents.kinds import KINDS, PLATFORM_KINDS, Document
@@ -15,6 +16,7 @@ from portal.documents.platform import BackendSpec, PlatformDocument
 from portal.documents.platform.backend import Connections
 from portal.fleet import credentials
 from portal.fleet.models import Backend, Cluster, Credential, Environment
+from portal.fleet.namespaces import StoredNamespaces
 from portal.mappings.handover import Handover
 from portal.mappings.models import Mapping
 from portal.policy.estate import Estate
@@ -215,7 +217,11 @@ class Workspace:
             if kind != "Mapping"
             for name, record in records.items()
         )
-        return Estate.of(document for document in documents if document)
+        estate = Estate.of(document for document in documents if document)
+        estate.namespaces = StoredNamespaces(self.clusters, self.reads)
+        # Now, before a removed tenant is put back to have its deliveries planned.
+        estate.tenancy = known_tenancy() if self.tenant else estate.tenancy
+        return estate
 
 
 def connection_moves(edit: Edit) -> bool:
@@ -232,4 +238,5 @@ def backend_base(name: str, spec: BackendSpec | None) -> dict[str, str]:
     fields = spec.normalised() if spec else {}
     place = {key: fields[key] for key in Connections.model_fields if key in fields}
     place |= {key: fields.get(key) for key in _ALWAYS_IN_BASE}
+    place |= {"overrides": fields["overrides"]} if "overrides" in fields else {}
     return {_BACKEND_BASE.format(name): digest_of(place)}

@@ -12,13 +12,16 @@ from portal.mappings.models import Mapping
 from portal.mappings.states import Cause
 from portal.policy import delivering
 from portal.policy.estate import Estate
-from portal.policy.mappings import places_to_check
+from portal.policy.mappings import places_of
+from portal.policy.patterns import UNLISTED_ADVICE
 from portal.texts import some_of
 
-NO_CLUSTER = "no-cluster"
+NO_CLUSTER, NO_NAMESPACE, UNLISTED = "no-cluster", "no-namespace", "namespaces-unknown"
 
 _SUMMARIES: dict[str, str] = {
     NO_CLUSTER: "No cluster matches yet",
+    NO_NAMESPACE: "No namespace matches yet",
+    UNLISTED: "Namespaces are not known",
     Cause.KEY_REVOKED: "A key is revoked",
     Cause.GRANT_WITHDRAWN: "The grant was withdrawn",
 }
@@ -46,7 +49,7 @@ class GapFinder:
         gaps = (
             gap
             for index, destination in enumerate(mapping.parsed.spec.destinations)
-            if not self._is_served(destination, delivered)
+            if destination.is_dynamic or not self._is_served(destination, delivered)
             for gap in self._explain(mapping.parsed, index, delivered)
         )
         return list({(gap.environment, gap.namespace, gap.cause): gap for gap in gaps}.values())
@@ -72,25 +75,32 @@ class GapFinder:
         self, document: MappingDocument, index: int, delivered: Container[tuple[str, str]]
     ) -> Iterator[Gap]:
         destination = document.spec.destinations[index]
-        where = (destination.environment, destination.namespace)
-        has_cluster = any(self._estate.places(destination))
-        for place in places_to_check(self._estate, destination):
-            if has_cluster and (place.cluster, place.namespace) in delivered:
+        estate, where = self._estate, (destination.environment, destination.selector)
+        if document.metadata.tenant not in estate.tenants:
+            return  # The mapping was removed with it while this was being read.
+        clusters = {place.cluster for place in estate.places(destination)}
+        matches = list(estate.matches(document, destination))
+        if unlisted := destination.is_dynamic and estate.namespaces.unlisted(clusters):
+            detail = f"The portal has no current list for {some_of(unlisted)}. {UNLISTED_ADVICE}"
+            yield Gap(*where, UNLISTED, detail)
+        for place in matches or places_of(estate, document, destination):
+            if matches and (place.cluster, place.namespace) in delivered:
                 continue
             if obstacle := self._obstacle(document, index, place):
                 yield Gap(*where, *obstacle)
-            elif not has_cluster:
+            elif not clusters:
                 yield Gap(*where, NO_CLUSTER, "One that joins later receives it.")
+            elif not (matches or unlisted):
+                yield Gap(*where, NO_NAMESPACE, "One that matches later receives it.")
 
     def _obstacle(
         self, document: MappingDocument, index: int, place: Place
     ) -> tuple[Cause, str] | None:
         estate, keys = self._estate, delivering.keys_by_backend(document, place)
-        if keys.keys() - estate.backends.keys() or document.metadata.tenant not in estate.tenants:
+        if keys.keys() - estate.backends.keys():
             return None  # The mapping was removed with them while this was being read.
         if revoked := delivering.revoked_keys(estate, place.environment, keys):
             return Cause.KEY_REVOKED, f"A platform admin has revoked {some_of(revoked)}."
-        if not delivering.is_granted(estate, document, place, keys):
-            problem = next(delivering.problems_at(estate, document, index, place))
+        if problem := next(delivering.problems_at(estate, document, index, place), None):
             return Cause.GRANT_WITHDRAWN, problem.message
         return None

@@ -12,11 +12,15 @@ from portal.records import batches
 _known: tuple[UUID | None, dict[str, Cluster]] = (None, {})
 
 
+def last_platform_change(reads: Reads) -> UUID | None:
+    newest = Revision.objects.filter(OF_PLATFORM).order_by("-id").only("change_id")[:1]
+    return next((revision.change_id for revision in reads.of(newest, "change_id")), None)
+
+
 def known_clusters(reads: Reads) -> dict[str, Cluster]:
     """Threads share the rows, so alter none. Of their columns, trust only the document's."""
     global _known
-    newest = Revision.objects.filter(OF_PLATFORM).order_by("-id").only("change_id")[:1]
-    change_id = next((revision.change_id for revision in reads.of(newest, "change_id")), None)
+    change_id = last_platform_change(reads)
     as_of, clusters = _known
     if change_id != as_of:
         stored = Cluster.objects.values_list("name", "revision", "updated_at")

@@ -12,6 +12,7 @@ from portal.accounts.models import AdministrationState
 from portal.changes import checks
 from portal.changes.edits import KEEP, Edit, Proposal, Workspace, backend_base
 from portal.changes.models import Change
+from portal.changes.sharing import mappings_of_moved_names
 from portal.documents.canonical import Json, digest_of
 from portal.documents.fields import Ref
 from portal.documents.mapping import Destination, MappingDocument
@@ -128,6 +129,7 @@ def build_plan(proposal: Proposal, tenant: Tenant | None) -> Plan:
     steps = _delivery_steps(workspace, list(_ended_by_hand(workspace)))
     hand_over(proposal.handover, steps)
     checks.check_names(steps)
+    checks.check_shared_names(workspace, steps)
     checks.check_deletions(steps, proposal.secret)
     return Plan(workspace, steps, list(_held_objects(proposal)))
 
@@ -215,7 +217,7 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
             if s.delivery.granted and s.delivery.selected
         }
         others = _others(
-            {*restarting, *_reaching(workspace, clusters)},
+            {*restarting, *_reaching(workspace, clusters), *mappings_of_moved_names(workspace)},
             # A contested name may have come free.
             Q(id__in=Delivery.objects.wanted().filter(contested=True).values("mapping_id"))
             | Q(tenant__name__in=tenants | neighbours)

@@ -46,6 +46,8 @@ class Draft:
     origins: dict[str, str] = field(default_factory=dict)
     reads_backend: bool = True  # One that has only generators does not.
     other_providers: dict[str, ProviderName | None] = field(default_factory=dict)  # By backend.
+    # Destinations that follow namespaces, beside those that `namespaces` names.
+    selectors: list[Json] = field(default_factory=list)
 
     def refuse(self, path: str, code: str, message: str) -> None:
         problem = Problem(self.label, self._origin(path), code, message)
@@ -96,11 +98,14 @@ class Draft:
 
     def document(self, target: Target) -> MappingDocument:
         """Return the mapping, or raise InvalidDocuments with every reason against it."""
-        namespaces = self.namespaces or [target.namespace]
+        namespaces = self.namespaces or ([] if self.selectors else [target.namespace])
         if namespaces == [None] and not self.problems:
             where = "with --namespace" if target.has_flags else "in the field Namespace"
             message = f"This names no namespace. Give one {where}."
             self.refuse("metadata.namespace", "no-namespace", message)
+        if any("*" in str(namespace) for namespace in namespaces):
+            message = "This is no namespace's name. Write the pattern into the mapping instead."
+            self.refuse("metadata.namespace", "invalid-value", message)
         if not self.problems:
             try:
                 document = parse_document(self._content(target, namespaces))
@@ -125,10 +130,9 @@ class Draft:
 
     def _content(self, target: Target, namespaces: list[Any]) -> Json:
         self.origins.setdefault("spec.destinations[0].namespace", "metadata.namespace")
-        destinations = [
-            {"environment": target.environment, "cluster": target.cluster, "namespace": namespace}
-            for namespace in namespaces
-        ]
+        clusters = {"environment": target.environment, "cluster": target.cluster}
+        named = ({"namespace": namespace} for namespace in namespaces)
+        destinations = [clusters | which for which in (*named, *self.selectors)]
         backend = target.backend if self.reads_backend else None
         return {
             "apiVersion": API_VERSION,

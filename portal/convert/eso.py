@@ -8,6 +8,7 @@ from portal.convert.drafts import Draft, fields, items, label_of, shown
 from portal.convert.neighbours import Neighbours, inline_templates, read_generators
 from portal.convert.placeholders import HELM_ACTION, check_escapes, check_placeholders
 from portal.convert.secret_metadata import carry_metadata
+from portal.convert.selectors import read_selector
 from portal.convert.sources import read_stores
 from portal.convert.stores import StoreFacts, StoreKey
 from portal.convert.target import Target
@@ -53,7 +54,9 @@ def draft_eso(
     draft.spec = _without_blanks({name: spec[name] for name in _SPEC_FIELDS if name in spec})
     if version == "v1alpha1":
         _nest_extracts(draft)
-    namespaces = draft.namespaces or [target.namespace]
+    namespaces = [*draft.namespaces, *(s["namespace"] for s in draft.selectors)] or [
+        target.namespace
+    ]
     inline_templates(draft, neighbours or {}, namespaces)
     _read_template(draft, metadata, metadata_path, "v1" if version == "v1alpha1" else "v2")
     check_placeholders(draft)
@@ -84,28 +87,16 @@ def _read_cluster_fields(draft: Draft, spec: Json) -> None:
     draft.namespaces = list(items(spec.get("namespaces")))
     for index in range(len(draft.namespaces)):
         draft.origins[f"spec.destinations[{index}].namespace"] = f"spec.namespaces[{index}]"
-    message = "A mapping names its namespaces. List them in spec.namespaces, with no selector."
     for field in (name for name in _SELECTORS if spec.get(name) not in (None, [])):
         for selector in items(spec[field]) or [spec[field]]:
-            if not (names := _named_by(selector)):
-                draft.refuse(f"spec.{field}", "namespace-selector", message)
-            draft.namespaces += names
+            read_selector(draft, f"spec.{field}", selector)
     draft.namespaces = list({str(name): name for name in draft.namespaces}.values())
-    if not draft.namespaces and not draft.problems:
+    if not (draft.namespaces or draft.selectors or draft.problems):
+        message = "This chooses no namespace. List some, or give a selector."
         draft.refuse("spec.namespaces", "namespace-selector", message)
     if spec.get("refreshTime"):
         message = "Left out: it says how often ESO looks for new namespaces."
         draft.note("spec.refreshTime", "not-carried", message)
-
-
-def _named_by(selector: Any) -> list[Any]:
-    """Return the namespaces of a selector that only lists names, and none for any other."""
-    match selector:
-        case {"matchLabels": {"kubernetes.io/metadata.name": name, **labels}, **rest}:
-            return [] if labels or rest else [name]
-        case {"matchExpressions": [{"key": key, "operator": "In", "values": [*names]}], **rest}:
-            return [] if rest or key != "kubernetes.io/metadata.name" else names
-    return []
 
 
 def _nest_extracts(draft: Draft) -> None:

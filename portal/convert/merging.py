@@ -40,7 +40,7 @@ def merged(candidates: list[Candidate]) -> list[MappingDocument]:
             continue
         claims |= dict.fromkeys(wanted, (content, draft))
         first.setdefault(content, candidate)
-        places[content] |= {d.namespace: d for d in candidate.document.spec.destinations}
+        places[content] |= {d.selector: d for d in candidate.document.spec.destinations}
     groups = [
         (first[content], destinations[start : start + MAX_DESTINATIONS])
         for content, destinations in ((c, list(p.values())) for c, p in places.items())
@@ -51,8 +51,8 @@ def merged(candidates: list[Candidate]) -> list[MappingDocument]:
 
 def _claims(document: MappingDocument) -> Iterator[tuple[str, str, str]]:
     for destination in document.spec.destinations:
-        yield "name", destination.namespace, document.metadata.name
-        yield "Secret", destination.namespace, document.secret_name
+        yield "name", destination.selector, document.metadata.name
+        yield "Secret", destination.selector, document.secret_name
 
 
 def _named(groups: list[tuple[Candidate, list[Destination]]]) -> Iterator[MappingDocument]:
@@ -65,7 +65,7 @@ def _named(groups: list[tuple[Candidate, list[Destination]]]) -> Iterator[Mappin
         spec = document.spec.model_copy(update={"destinations": destinations})
         if uses[name] > 1:
             spec = spec.model_copy(update={"external_secret_name": name})
-            stem = f"{name[:180].rstrip('.-')}-{destinations[0].namespace}"
+            stem = f"{name[:180].rstrip('.-')}-{destinations[0].namespace.replace('*', 'selected')}"
             # Long names can share a stem, so its numbers go on where they left off.
             names = untried.setdefault(stem, _numbered(stem))
             taken.add(name := next(name for name in names if name not in taken))

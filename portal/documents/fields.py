@@ -72,6 +72,13 @@ Name = Annotated[
         "Use at most 63 lower-case letters, digits and '-', with a letter or digit at each end.",
     ),
 ]
+NamespacePattern = Annotated[
+    Trimmed,
+    matching(
+        rf"{DNS_LABEL}|(?:[a-z0-9][-a-z0-9]{{0,61}})?\*",
+        "Use a namespace's name, or a prefix with one trailing *, such as 'payments-*'.",
+    ),
+]
 ObjectName = Annotated[
     str,
     StringConstraints(strip_whitespace=True, max_length=253),

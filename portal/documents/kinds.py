@@ -112,7 +112,7 @@ KINDS = {
             "mappings",
             "portal.mappings.models:Mapping",
             "portal.mappings.queries:mappings_for",
-            columns=("backend", "other_backends"),
+            columns=("backend", "other_backends", "follows_namespaces"),
         ),
     )
 }

@@ -11,6 +11,7 @@ from portal.documents.fields import (
     LabelKey,
     Labels,
     Name,
+    NamespacePattern,
     ObjectName,
     Ref,
     Schema,
@@ -20,6 +21,7 @@ from portal.documents.fields import (
     matching,
 )
 from portal.documents.generators import GENERATORS, Generate
+from portal.documents.places import WILDCARD
 from portal.documents.platform import Description
 from portal.documents.problems import Violation
 
@@ -58,9 +60,22 @@ _AnySecretType = Annotated[
 
 class Destination(Schema):
     environment: Name
-    namespace: Name
+    namespace: NamespacePattern
     cluster: Name | None = None
     cluster_labels: Labels = {}
+    namespace_labels: Labels = {}
+
+    @property
+    def is_dynamic(self) -> bool:
+        """It follows the namespaces that a cluster has."""
+        return self.namespace.endswith(WILDCARD) or bool(self.namespace_labels)
+
+    @property
+    def selector(self) -> str:
+        labels = ",".join(
+            f"{name}={value}" for name, value in sorted(self.namespace_labels.items())
+        )
+        return f"{self.namespace} with {labels}" if labels else self.namespace
 
     def selects(self, cluster: str, labels: Mapping[str, str]) -> bool:
         """Tell whether a cluster of this destination's environment is meant."""
@@ -175,6 +190,7 @@ class MappingSpec(Schema):
     data_from: list[DataFromEntry] = Field(default=[], max_length=50)
     description: Description = ""
     restart_on_rotation: bool = False
+    expand_templates: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -203,6 +219,10 @@ class MappingSpec(Schema):
     def named_backends(self) -> set[str]:
         entries: list[Entry] = [*self.data, *self.data_from]
         return {name for name in (self.backend, *(e.backend for e in entries)) if name}
+
+    @property
+    def follows_namespaces(self) -> bool:
+        return any(destination.is_dynamic for destination in self.destinations)
 
     @property
     def generates_once(self) -> bool:
@@ -266,3 +286,8 @@ class MappingDocument(BaseDocument):
     @property
     def secret_name(self) -> str:
         return self.spec.target.name or self.external_secret_name
+
+    @property
+    def object_names(self) -> set[str]:
+        """Those that it takes in each namespace."""
+        return {self.external_secret_name, self.secret_name}

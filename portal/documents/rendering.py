@@ -42,6 +42,12 @@ def render_spec(
     target["name"] = document.secret_name
     # Without a template, ESO copies the portal's own labels onto the Secret.
     template = target.setdefault("template", {})
+    if document.spec.expand_templates:
+        for texts in (
+            template.get("data", {}),
+            template.get("metadata", {}).get("annotations", {}),
+        ):
+            texts.update({name: place.expand(text) for name, text in texts.items()})
     if document.spec.restart_on_rotation:
         mark_for_restart(template)
     generators, usual = iter(generators), route and route.store.normalised()

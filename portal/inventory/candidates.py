@@ -100,7 +100,10 @@ def _through(
     backends: dict[Source, str], reading: Reading, adoption: Adoption, assessor: Assessor
 ) -> Candidate:
     row, place, estate = reading.row, place_of(reading.row), assessor.estate
-    routes = {source: estate.route(name, place.environment) for source, name in backends.items()}
+    routes = {
+        source: estate.route_at(name, place, adoption.tenant.name)
+        for source, name in backends.items()
+    }
     base = Target(adoption.tenant.name, "", place.environment, cluster=place.cluster)
     targets, stores = {}, {}
     for source, route in routes.items():

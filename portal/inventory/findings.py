@@ -12,7 +12,7 @@ from portal.documents.places import Place
 from portal.documents.platform import Route
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.inventory.stores import Source, StoreIndex
-from portal.policy.grants import Reach, any_matches, namespace_patterns
+from portal.policy.grants import Reach
 from portal.texts import some_of
 
 FINDINGS = {
@@ -45,7 +45,9 @@ def _distance(source: Source, route: Route) -> tuple[bool, bool]:
 
 
 def place_of(row: Unmanaged) -> Place:
-    return Place(row.cluster.document["spec"]["environment"], row.cluster.name, row.namespace)
+    document = row.cluster.document
+    labels = document["metadata"].get("labels", {})
+    return Place(document["spec"]["environment"], row.cluster.name, row.namespace, labels)
 
 
 class Assessor:
@@ -53,23 +55,24 @@ class Assessor:
 
     def __init__(self) -> None:
         self.estate = stored_estate()
-        self._owners: dict[tuple[str, str], str] = {}
+        self._owners: dict[object, str] = {}
+        grants = (grant for tenant in self.estate.tenants.values() for grant in tenant.namespaces)
+        self._labels = {name for grant in grants for name in grant.cluster_labels}
 
     @cached_property
     def stores(self) -> StoreIndex:
         return StoreIndex(UnmanagedStore.objects.present())
 
     def owner(self, row: Unmanaged) -> str:
-        """Return the tenant that is granted the row's namespace, or ""."""
-        key = environment, namespace = place_of(row).environment, row.namespace
-        if namespace and key not in self._owners:
-            reserved = self.estate.reserved_namespaces
-            owners = (
-                name
-                for name, tenant in self.estate.tenants.items()
-                if any_matches(namespace_patterns(tenant, environment), namespace, reserved)
-            )
-            self._owners[key] = next(owners, "")
+        """Return the tenant that is granted the row's name or else its namespace, or ""."""
+        place, tenancy = place_of(row), self.estate.tenancy
+        if isinstance(row, UnmanagedSecret):
+            for name in (row.secret_name, row.name):
+                if taker := tenancy.taker_of(name, place):
+                    return taker
+        key = place.environment, place.namespace, *(place.labels.get(n) for n in self._labels)
+        if place.namespace and key not in self._owners:
+            self._owners[key] = tenancy.host_of(place)
         return self._owners.get(key, "")
 
     def findings(self, row: UnmanagedSecret | UnmanagedStore) -> list[Finding]:
@@ -100,7 +103,7 @@ class Assessor:
 
     def backends_behind(self, source: Source, place: Place) -> list[str]:
         """Return the backends that read what this store reads, its own first."""
-        routes = {name: self.estate.route(name, place.environment) for name in self.estate.backends}
+        routes = {name: self.estate.route_at(name, place) for name in self.estate.backends}
         alike = (n for n, r in routes.items() if self.stores.reads_like(source, r, place.namespace))
         return sorted(alike, key=lambda name: (*_distance(source, routes[name]), name))
 
@@ -108,7 +111,7 @@ class Assessor:
         """Return the short key that a reference reads, by each backend behind its store."""
         source, place = self.source(row, reference), place_of(row)
         return {
-            backend: source.short_key(reference, self.estate.route(backend, place.environment))
+            backend: source.short_key(reference, self.estate.route_at(backend, place))
             for backend in self.backends_behind(source, place)
         }
 
@@ -129,7 +132,7 @@ class Assessor:
             yield _finding("unknown-store", unknown)
 
     def _permits(self, tenant: str, place: Place, source: Source, backend: str, key: str) -> bool:
-        spec, route = self.estate.backends[backend], self.estate.route(backend, place.environment)
+        spec, route = self.estate.backends[backend], self.estate.route_at(backend, place, tenant)
         # Only the portal's own store, as after a release, confines a find to its path.
         managed = route.managed is not None and source.is_store_of(route)
         reach = Reach(self.estate.tenants[tenant], backend, spec.provider, place, managed=managed)

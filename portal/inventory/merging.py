@@ -111,7 +111,7 @@ class Merger:
         name = next(self._homes(candidate), None) or self._new_home(candidate)
         destinations = self._documents[name].spec.destinations
         place, cluster = candidate.place, [candidate.place.cluster]
-        if not any(place in self._estate.places(d, cluster) for d in destinations):
+        if place not in self._estate.reached(self._documents[name], cluster):
             self._set_destinations(name, [*destinations, self._destination(name, candidate)])
         self.pins[candidate.pin.uid] = replace(candidate.pin, mapping=name)
 
@@ -121,7 +121,7 @@ class Merger:
         is_everywhere = self._whole_environments and all(
             place in self._alike(candidate) for place in self._estate.places(whole)
         )
-        is_uniform = "${cluster}" not in variables_in(self._documents[name].spec)
+        is_uniform = variables_in(self._documents[name].spec) <= {"${environment}", "${namespace}"}
         return whole if is_everywhere and is_uniform else own
 
     def _homes(self, candidate: Candidate) -> Iterator[str]:
@@ -137,8 +137,7 @@ class Merger:
         own, stem = self._alike(candidate), candidate.pin.name
         others = {place for places in self._variants[stem].values() for place in places}
         for namesake in self._by_object_name[stem]:
-            destinations = self._documents[namesake].spec.destinations
-            others.update(place for d in destinations for place in self._estate.places(d))
+            others.update(self._estate.reached(self._documents[namesake]))
         names = names_for(stem, own, others - own, self._estate)
         name = next(name for name in names if self._is_free(name, candidate))
         content = candidate.document.normalised()

@@ -21,8 +21,6 @@ class Survey(models.Model):
     observed_at = models.DateTimeField(null=True)
     error = models.CharField(max_length=32, blank=True)
     unreadable = models.JSONField(default=list)  # Kinds of which the token may not list all.
-    # Those of the namespaces that hold unmanaged ExternalSecrets. Null if they cannot be listed.
-    namespace_labels = models.JSONField(null=True)
 
     def __str__(self) -> str:
         return f"Survey of {self.cluster}"

@@ -1,7 +1,7 @@
 """The inventory as an actor may see it: a tenant's members see the namespaces granted today."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -12,9 +12,16 @@ from django.db.models import Case, F, Q, QuerySet, Value, When
 from portal import clock
 from portal.actors import Actor
 from portal.changes.models import Change
+from portal.changes.sharing import has_name
 from portal.documents.places import FIND_SUFFIX
 from portal.fleet.errors import explain_cluster_error
-from portal.fleet.models import ClusterStatus, Watch, full_pass_interval, observation_deadline
+from portal.fleet.models import (
+    Cluster,
+    ClusterStatus,
+    Watch,
+    full_pass_interval,
+    observation_deadline,
+)
 from portal.fleet.profiles import reserved_namespaces
 from portal.fleet.queries import clusters_for
 from portal.inventory.findings import Assessor, place_of
@@ -59,26 +66,43 @@ def _within(actor: Actor, rows: QuerySet[Any], tenant: str) -> QuerySet[Any]:
     grants = NamespaceGrant.objects.filter(
         tenant__name__in=filter(actor.sees, tenants), valid_from__gte=F("tenant__since")
     )
-    by_environment = defaultdict(list)
-    for grant in grants:
-        by_environment[grant.environment_id].append(grant)
-    reserved = reserved_namespaces()
-    # Namespaces that were held over the same periods share one condition.
-    granted: dict[tuple[UUID, frozenset[_Period]], list[str]] = defaultdict(list)
-    for environment, name in rows.values_list("cluster__environment_id", "namespace").distinct():
-        matching = [
-            grant
-            for grant in by_environment[environment]
-            if name and namespace_matches(grant.pattern, name, reserved)
+    by_terms = defaultdict(list)
+    for grant in grants if rows.model is UnmanagedSecret else grants.filter(secrets=""):
+        by_terms[grant.environment_id, grant.secrets, grant.cluster_labels].append(grant)
+    known = list(rows.values_list("cluster__environment_id", "namespace").distinct())
+    reserved, places = reserved_namespaces(), list[Q]()
+    for (environment, secrets, labels), alike in by_terms.items():
+        terms = _with_labels(environment, labels)
+        terms &= has_name(("name", "secret_name"), secrets.split(",")) if secrets else Q()
+        held = _periods((name for at, name in known if at == environment and name), alike, reserved)
+        places += (Q(terms, _present_or_left_during(p), namespace__in=held[p]) for p in held)
+    return rows.filter(Q(*places, _connector=Q.OR)) if places else rows.none()
+
+
+def _with_labels(environment: UUID, labels: str) -> Q:
+    if not labels:
+        return Q(cluster__environment_id=environment)
+    clusters = Cluster.objects.filter(environment_id=environment)
+    return Q(
+        cluster_id__in=[
+            key
+            for key, own in clusters.values_list("id", "document__metadata__labels")
+            if set(map("=".join, (own or {}).items())).issuperset(labels.split(","))
         ]
+    )
+
+
+def _periods(
+    namespaces: Iterable[str], grants: list[NamespaceGrant], reserved: Container[str]
+) -> dict[frozenset[_Period], list[str]]:
+    """Namespaces that were held over the same periods share one condition."""
+    held = defaultdict(list)
+    for name in namespaces:
+        matching = [grant for grant in grants if namespace_matches(grant.pattern, name, reserved)]
         holders = {grant.tenant_id for grant in matching if grant.valid_to is None}
         if periods := {(g.valid_from, g.valid_to) for g in matching if g.tenant_id in holders}:
-            granted[environment, frozenset(periods)].append(name)
-    places = (
-        Q(_present_or_left_during(periods), cluster__environment_id=e, namespace__in=names)
-        for (e, periods), names in granted.items()
-    )
-    return rows.filter(Q(*places, _connector=Q.OR)) if granted else rows.none()
+            held[frozenset(periods)].append(name)
+    return held
 
 
 def _present_or_left_during(periods: Iterable[_Period]) -> Q:

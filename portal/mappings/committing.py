@@ -21,6 +21,7 @@ def store_steps(
     authority: Authority,
     *,
     is_revocation: bool = False,
+    with_namespace: bool = False,
 ) -> None:
     removal = None
     if held_objects or any(step.ends for step in steps):
@@ -29,6 +30,7 @@ def store_steps(
             secret=secret,
             releases=any(step.releases for step in steps),
             is_revocation=is_revocation,
+            with_namespace=with_namespace,
             created_at=authority.time,
         )
     for held in held_objects:

@@ -8,6 +8,7 @@ from uuid import UUID
 from portal.documents.canonical import Json
 from portal.documents.mapping import MappingDocument
 from portal.documents.places import Place
+from portal.documents.platform import BackendSpec
 from portal.documents.specs import spec_digest
 from portal.fleet.models import Backend, Cluster
 from portal.mappings import claims
@@ -17,7 +18,7 @@ from portal.mappings.references import References, references_of
 from portal.mappings.steps import PLANNED_ON, Step, Subject
 from portal.policy import delivering
 from portal.policy.estate import Estate
-from portal.policy.grants import variables_in
+from portal.policy.grants import namespace_matches, variables_in
 from portal.reads import Reads
 from portal.records import batches
 
@@ -38,11 +39,12 @@ class DeliveryPlanner:
     # A platform change ends a delivery only if its author chose what happens to the Secret.
     secret_was_chosen: bool = False
     reads: Reads = field(default_factory=Reads)
-    _rendered: dict[tuple[UUID, Place], _Content] = field(default_factory=dict, init=False)
+    only_namespaces: Collection[str] | None = None
+    deleted_namespaces: Collection[str] = ()  # What no destination wants there ends.
+    _rendered: dict[object, _Content] = field(default_factory=dict, init=False)
     _variables: dict[UUID, set[str]] = field(default_factory=dict, init=False)
-    _references: dict[tuple[UUID, str], dict[str, References]] = field(
-        default_factory=dict, init=False
-    )
+    _overridden: dict[UUID, list[BackendSpec]] = field(default_factory=dict, init=False)
+    _references: dict[object, dict[str, References]] = field(default_factory=dict, init=False)
 
     def plan(
         self, subjects: list[Subject], only_clusters: Collection[str] | None, ending: list[Step]
@@ -70,17 +72,20 @@ class DeliveryPlanner:
         by_id = {cluster.id: cluster for cluster in self.clusters.values()}
         deliveries = Delivery.objects.wanted().order_by("id")
         if only_clusters is not None:
-            deliveries = deliveries.filter(cluster__name__in=only_clusters)
+            ids = [self.clusters[name].id for name in only_clusters]
+            deliveries = deliveries.filter(cluster_id__in=ids)
+        if self.only_namespaces is not None:
+            deliveries = deliveries.filter(namespace__in=list(self.only_namespaces))
         existing: dict[UUID, dict[Place, Delivery]] = defaultdict(dict)
         for ids in batches(subject.mapping.id for subject in subjects if subject.mapping.revision):
             for delivery in self.reads.of(deliveries.filter(mapping_id__in=ids), *PLANNED_ON):
-                place = place_of(delivery, by_id[delivery.cluster_id])
+                place = place_of(delivery, by_id[delivery.cluster_id], self.estate)
                 existing[delivery.mapping_id][place] = delivery
         return existing
 
     def _places(self, document: MappingDocument, only: Collection[str] | None) -> list[Place]:
-        places = (p for d in document.spec.destinations for p in self.estate.places(d, only))
-        return list(dict.fromkeys(places))
+        places, names = self.estate.reached(document, only), self.only_namespaces
+        return places if names is None else [place for place in places if place.namespace in names]
 
     def _wanted(
         self, subject: Subject, document: MappingDocument, place: Place, delivery: Delivery | None
@@ -90,10 +95,10 @@ class DeliveryPlanner:
         granted = not is_revoked and delivering.is_granted(estate, document, place, content.keys)
         # On a new cluster a missing key grant shows as a blocked delivery. In a namespace that
         # may be another tenant's by now, that would take a name from its owner.
-        shows_as_blocked = (
-            place.cluster in self.changed_clusters
-            and estate.reach_of(document.metadata.tenant, "", place).has_namespace
-        )
+        is_own = granted or estate.owns(document.metadata.tenant, place, document.object_names)
+        missing = place.missing_labels(self._variables[subject.mapping.id]) if is_own else []
+        granted = granted and not missing
+        shows_as_blocked = is_own and (missing or place.cluster in self.changed_clusters)
         if delivery is None and not granted and not shows_as_blocked:
             return
         delivery = delivery or Delivery(
@@ -103,28 +108,53 @@ class DeliveryPlanner:
             namespace=place.namespace,
             name=document.external_secret_name,
         )
-        if (at := (subject.mapping.id, place.environment)) not in self._references:
-            self._references[at] = {
-                str(self.backends[name].id): references_of(
-                    document.spec, estate.backends[name].provider, place.environment, name
-                )
-                for name in content.keys
-            }
-        step = Step(subject, place, delivery, references=self._references[at])
-        if not granted and not step.is_new and document.metadata.tenant in self.changed_tenants:
+        step = Step(
+            subject, place, delivery, references=self._references_at(subject, document, place)
+        )
+        is_regranted = document.metadata.tenant in self.changed_tenants
+        is_relabelled = place.cluster in self.changed_clusters and not is_own
+        if not (granted or missing or step.is_new) and (is_regranted or is_relabelled):
             step.ends = self.secret_was_chosen
         if granted or step.is_new:
             delivery.revision = subject.revision
             for column, value in content.columns.items():
                 setattr(delivery, column, value)
-        delivery.granted, delivery.selected = granted, True
+        delivery.granted, delivery.selected, delivery.missing_labels = (
+            granted,
+            True,
+            missing or None,
+        )
         yield step
+
+    def _references_at(
+        self, subject: Subject, document: MappingDocument, place: Place
+    ) -> dict[str, References]:
+        filled_in = self._variables[subject.mapping.id] - {"${cluster}", "${namespace}"}
+        if (at := (subject.mapping.id, place.as_far_as(filled_in))) not in self._references:
+            self._references[at] = {
+                str(self.backends[name].id): references_of(
+                    document.spec,
+                    self.estate.backends[name].provider,
+                    place.environment,
+                    name,
+                    place.labels,
+                )
+                for name in document.spec.backends
+            }
+        return self._references[at]
 
     def _render(self, mapping_id: UUID, document: MappingDocument, place: Place) -> _Content:
         """Places that the mapping's keys do not tell apart share the keys, spec and digest."""
         if mapping_id not in self._variables:
             self._variables[mapping_id] = variables_in(document.spec)
-        key = mapping_id, place.as_far_as(self._variables[mapping_id])
+            backends = (self.estate.backends[name] for name in document.spec.backends)
+            self._overridden[mapping_id] = [backend for backend in backends if backend.overrides]
+        key = (
+            mapping_id,
+            place.as_far_as(self._variables[mapping_id]),
+            self.estate.is_guest(document.metadata.tenant, place),
+            *(backend.override_for(place.labels) for backend in self._overridden[mapping_id]),
+        )
         if key not in self._rendered:
             keys = delivering.keys_by_backend(document, place)
             self._rendered[key] = _Content(keys, self._columns(document, place, keys))
@@ -132,7 +162,7 @@ class DeliveryPlanner:
 
     def _columns(self, document: MappingDocument, place: Place, keys: delivering.Keys) -> Json:
         rendered = delivering.render(self.estate, document, place)
-        routes = {name: self.estate.route(name, place.environment) for name in keys}
+        routes = delivering.routes_at(self.estate, document, place)
         sources = [
             Source(str(self.backends[name].id), route.key_space, keys[name], route.store.name)
             for name, route in routes.items()
@@ -153,9 +183,11 @@ class DeliveryPlanner:
         if subject.edited:
             # One that a relabelling left held is not the editor's doing, while they still name it.
             step.ends = delivery.selected or not _still_names(subject.document, place)
+        elif place.namespace in self.deleted_namespaces:
+            step.ends = True
         else:
-            loses_grant = False
-            if (tenant := subject.mapping.tenant.name) in self.changed_tenants:
+            loses_grant, tenant = False, subject.mapping.tenant.name
+            if tenant in self.changed_tenants or self._follows_grant(subject, place):
                 delivery.granted = self._still_granted(tenant, place, delivery)
                 loses_grant = not delivery.granted
             is_affected = loses_grant or place.cluster in self.changed_clusters
@@ -163,12 +195,24 @@ class DeliveryPlanner:
         delivery.selected = False
         return step
 
+    def _follows_grant(self, subject: Subject, place: Place) -> bool:
+        """A pattern loses a namespace with its grant, which a cluster's labels can cost it."""
+        is_relabelled = (
+            place.cluster in self.changed_clusters and place.cluster in self.estate.clusters
+        )
+        return is_relabelled and subject.mapping.follows_namespaces
+
     def _still_granted(self, tenant: str, place: Place, delivery: Delivery) -> bool:
         """Judge a held delivery by what it holds, which may be an earlier revision's keys."""
         names = {str(backend.id): backend.name for backend in self.backends.values()}
         keys = {names[source.backend_id]: source.keys for source in delivery.reads}
         return keys.keys() <= self.estate.backends.keys() and delivering.may_hold(
-            self.estate, tenant, place, keys, delivery.generators or ()
+            self.estate,
+            tenant,
+            place,
+            keys,
+            delivery.generators or (),
+            {delivery.name, delivery.secret_name},
         )
 
 
@@ -180,12 +224,15 @@ def _hand_down_secrets(ending: list[Step], steps: list[Step]) -> None:
             step.delivery.doomed_secrets = [n for n in former.owned_secrets if former.can_delete(n)]
 
 
-def place_of(delivery: Delivery, cluster: Cluster) -> Place:
-    return Place(cluster.document["spec"]["environment"], cluster.name, delivery.namespace)
+def place_of(delivery: Delivery, cluster: Cluster, estate: Estate | None = None) -> Place:
+    """With an estate, the labels are those that a change gives the cluster."""
+    edited = estate.clusters.get(cluster.name) if estate else None
+    labels = edited.metadata.labels if edited else cluster.document["metadata"].get("labels", {})
+    return Place(cluster.document["spec"]["environment"], cluster.name, delivery.namespace, labels)
 
 
 def _still_names(document: MappingDocument | None, place: Place) -> bool:
     return document is not None and any(
-        (d.environment, d.namespace) == (place.environment, place.namespace)
+        d.environment == place.environment and namespace_matches(d.namespace, place.namespace)
         for d in document.spec.destinations
     )

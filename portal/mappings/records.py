@@ -47,6 +47,7 @@ class DeliveryRules:
     granted: bool
     selected: bool
     contested: bool
+    missing_labels: Any
     doomed_secrets: Any
     refresh: str
     adoption: Any
@@ -60,10 +61,15 @@ class DeliveryRules:
     @property
     def block(self) -> tuple[Cause, str] | None:
         """Return the cause and detail for which committed documents forbid writing this."""
+        if self.missing_labels:
+            return (
+                Cause.LABEL_MISSING,
+                f"The cluster has no label {', '.join(self.missing_labels)}.",
+            )
         if not self.granted:
             return Cause.GRANT_WITHDRAWN, ""
         if not self.selected:
-            return Cause.HELD, "The cluster's labels no longer match the mapping's destination."
+            return Cause.HELD, "The cluster or the namespace no longer matches a destination."
         if self.contested:
             return Cause.NAME_TAKEN, "Another mapping wants the same name in this namespace."
         return None
@@ -131,6 +137,7 @@ class RemovalRecord:
     secret: str
     keeps_secret: bool
     releases: bool = False
+    with_namespace: bool = False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -155,6 +162,7 @@ class DeliveryRecord(DeliveryRules):
     granted: bool = True
     selected: bool = True
     contested: bool = False
+    missing_labels: list[str] | None = None
     removal_id: int | None = None
     removal: RemovalRecord | None = None
     doomed_secrets: list[str] = field(default_factory=list)

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from portal.documents.mapping import MappingSpec
-from portal.documents.places import FIND_SUFFIX
+from portal.documents.places import FIND_SUFFIX, Place
 from portal.providers import PROVIDERS
 from portal.providers.base import ProviderName
 
@@ -26,10 +26,15 @@ References = frozenset[Reference]
 
 
 def references_of(
-    spec: MappingSpec, provider: ProviderName, environment: str, backend: str | None = None
+    spec: MappingSpec,
+    provider: ProviderName,
+    environment: str,
+    backend: str | None = None,
+    labels: Mapping[str, str] | None = None,
 ) -> References:
+    anywhere = Place(environment, "${cluster}", "${namespace}", labels or {})
     return frozenset(
-        reference._replace(pattern=reference.pattern.replace("${environment}", environment))
+        reference._replace(pattern=anywhere.expand(reference.pattern))
         for reference in _references(spec, provider, backend)
     )
 

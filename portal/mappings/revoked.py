@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from portal.documents.places import Place
-from portal.fleet.models import Backend, Environment
+from portal.fleet.models import Backend, Cluster, Environment
 from portal.mappings.models import Delivery, Mapping, Removal, Transition
 from portal.mappings.states import State
 from portal.policy.delivering import keys_by_backend, revoked_keys
@@ -21,7 +21,10 @@ def revoked_at(mapping: Mapping, place: Place, estate: Estate | None = None) -> 
 
 
 def backends_estate() -> Estate:
-    return Estate.of(row.parsed for model in (Environment, Backend) for row in model.objects.live())
+    backends = [row.parsed for row in Backend.objects.live()]
+    clusters = Cluster.objects.live() if any(b.spec.overrides for b in backends) else ()
+    environments = [row.parsed for row in Environment.objects.live()]
+    return Estate.of([*backends, *environments, *(row.parsed for row in clusters)])
 
 
 def deleted_by_revocation() -> QuerySet[Delivery]:
@@ -52,11 +55,11 @@ def count_lost_deliveries(mappings: QuerySet[Mapping]) -> Counter[Mapping]:
         revision=F("mapping__revision"),
         cluster__removed_at=None,
     )
-    rows = set(
-        ended.values_list("mapping", "cluster__environment__name", "cluster__name", "namespace")
-    )
+    columns = ("cluster__environment__name", "cluster__name", "namespace")
+    found = ended.values_list("mapping", *columns, "cluster__document__metadata__labels")
+    rows = {(id_, Place(e, c, n, labels or {})) for id_, e, c, n, labels in found}
     visible = mappings.filter(id__in=ended.values("mapping")).in_bulk() if rows else {}
-    lost = ((visible[id_], Place(*place)) for id_, *place in rows if id_ in visible)
+    lost = ((visible[id_], place) for id_, place in rows if id_ in visible)
     missing = deleted_by_revocation().filter(mapping__in=mappings).select_related("mapping__tenant")
     counts = Counter(delivery.mapping for delivery in missing)
     estate = backends_estate() if visible else None

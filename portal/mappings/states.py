@@ -46,6 +46,7 @@ class Cause(StrEnum):
     OPERATOR_BUSY = "operator-busy"
     NAMESPACE_MISSING = "namespace-missing"
     OUT_OF_SCOPE = "out-of-scope"
+    LABEL_MISSING = "label-missing"
     NAME_TAKEN = "name-taken"
     ADOPTION_OUTDATED = "adoption-outdated"
     GRANT_WITHDRAWN = "grant-withdrawn"
@@ -218,6 +219,11 @@ EXPLANATIONS: dict[str, Explanation] = {
         "The cluster is registered for listed namespaces, and this is not one of them.",
         PLATFORM,
         "Add the namespace to the Cluster, and to the role bindings of its token.",
+    ),
+    Cause.LABEL_MISSING: Explanation(
+        "The mapping uses a label that this cluster lacks. What was delivered before stays.",
+        PLATFORM,
+        "Add the label to the Cluster document, or leave the cluster out of the destination.",
     ),
     Cause.NAME_TAKEN: Explanation(
         "Another mapping or another tool has this name or this Secret.",

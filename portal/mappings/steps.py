@@ -13,7 +13,7 @@ from portal.mappings.references import References
 
 WANTED_FIELDS = (
     *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
-    *("sources", "generators"),
+    *("sources", "generators", "missing_labels"),
     *("granted", "selected", "contested", "doomed_secrets", "adoption"),
 )
 # Commits raise the version. Of what workers write, a plan rests on these.
@@ -76,6 +76,7 @@ class Step:
             d.granted,
             d.selected,
             d.contested,
+            d.missing_labels,
         )
 
     @property

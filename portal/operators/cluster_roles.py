@@ -37,12 +37,11 @@ DELIVERING = (
     Rule("", "events", ("list",)),
 )
 GENERATING = {name: Rule(GENERATOR_GROUP, kind.plural, _WRITE) for name, kind in GENERATORS.items()}
-# Passes do without these: cluster stores and namespaces' labels are then unknown, and a duplicate
-# goes unnoticed.
+# Passes do without these: cluster stores are then unknown, no pattern finds a namespace, and a
+# duplicate goes unnoticed.
 SURVEYING = (
     Rule(ESO_GROUP, "clustersecretstores", ("list", "watch")),
-    Rule("", "namespaces", ("get",), "kube-system"),
-    Rule("", "namespaces", ("list",)),
+    Rule("", "namespaces", ("get", "list", "watch")),
 )
 CHECKING = (
     Rule("", "/metrics", ("get",)),

@@ -1,10 +1,10 @@
 """Policies with which a backend itself holds a tenant to its grants, with no variable left."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice, product
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from portal.documents.places import WHOLE_STORE, Place
+from portal.documents.places import LABEL_VARIABLE, WHOLE_STORE, Place, variables_of
 from portal.policy.estate import Estate
 from portal.policy.grants import (
     grants_in,
@@ -41,7 +41,7 @@ class Scope:
     ) -> None:
         """`namespaces_in_use` are those of the tenant's deliveries, by environment."""
         self.use, self.name = use, _policy_name(use)
-        self.route = estate.route(use.backend, use.environment)
+        self.route = estate.route(use.backend, use.environment, use.override)
         self.provider = PROVIDERS[self.route.provider]
         self.store = store_of(estate, use)
         self._estate, self._identities, self._in_use = estate, identities, namespaces_in_use
@@ -69,7 +69,7 @@ class Scope:
                 _policy_name(use),
                 store,
                 use.environment,
-                self._clusters(use.environment),
+                list(self._clusters(use)),
                 self._namespaces(use.environment, keep_patterns=keep_patterns),
             )
             for use in uses
@@ -78,6 +78,15 @@ class Scope:
 
     def notes(self) -> Iterator[str]:
         granted = "".join(text for g in self._grants for text in (*g.prefixes, *g.keys))
+        if self.use.override:
+            override = self._estate.backends[self.use.backend].overrides[self.use.override - 1]
+            labels = ", ".join(f"{name}={value}" for name, value in override.cluster_labels.items())
+            yield f"This is for the clusters with {labels}."
+        if LABEL_VARIABLE.search(granted):
+            yield (
+                "Labels are written out for each cluster known today, and each can read the "
+                "others' keys. Apply the policy again after a label gets a new value."
+            )
         for variable in ("cluster", "namespace"):
             if f"${{{variable}}}" in granted:
                 yield (
@@ -93,9 +102,15 @@ class Scope:
             )
         yield from (message for _, message in self._identities.cautions(self.use))
 
-    def _clusters(self, environment: str) -> list[str]:
-        clusters = self._estate.clusters.items()
-        return sorted(name for name, c in clusters if c.spec.environment == environment)
+    def _clusters(self, use: Use) -> dict[str, dict[str, str]]:
+        """Return their labels, by name."""
+        override_for = self._estate.backends[use.backend].override_for
+        return {
+            name: cluster.metadata.labels
+            for name, cluster in sorted(self._estate.clusters.items())
+            if cluster.spec.environment == use.environment
+            and override_for(cluster.metadata.labels) == use.override
+        }
 
     def _namespaces(self, environment: str, *, keep_patterns: bool) -> list[str]:
         found, reserved = set(), self._estate.reserved_namespaces
@@ -112,24 +127,34 @@ class Scope:
     def _expanded(self, granted: Iterable[str]) -> list[str]:
         """A wildcard in a variable's place would reach further than the grant does."""
         environment = self.use.environment
-        clusters = self._clusters(environment)
+        clusters = self._clusters(self.use)
         namespaces = self._namespaces(environment, keep_patterns=False)
         names = (
-            "" if text == WHOLE_STORE else Place(environment, cluster, namespace).expand(text)
+            "" if text == WHOLE_STORE else replace(site, namespace=namespace).expand(text)
             for text in dict.fromkeys(granted)
-            for cluster, namespace in product(
-                clusters if "${cluster}" in text else [""],
-                namespaces if "${namespace}" in text else [""],
-            )
+            for site in _telling_apart(text, environment, clusters)
+            for namespace in (namespaces if "${namespace}" in text else [""])
         )
         found = list(islice(names, MAX_NAMES + 1))
         self._is_cut_short |= len(found) > MAX_NAMES
         return sorted(set(found[:MAX_NAMES]))
 
 
+def _telling_apart(
+    text: str, environment: str, clusters: Mapping[str, dict[str, str]]
+) -> Iterable[Place]:
+    """Return one cluster for each way in which their names and labels fill in the text."""
+    variables = variables_of([text]) - {"${environment}", "${namespace}"}
+    if not variables:
+        return [Place(environment, "", "")]
+    sites = (Place(environment, name, "", labels) for name, labels in clusters.items())
+    return {s.as_far_as(variables): s for s in sites if not s.missing_labels(variables)}.values()
+
+
 def _policy_name(use: Use) -> str:
     """None of the three names holds a dot, so no two uses share this."""
-    return f"{use.tenant}.{use.backend}.{use.environment}"
+    name = f"{use.tenant}.{use.backend}.{use.environment}"
+    return f"{name}.{use.override}" if use.override else name
 
 
 def policy_for(scope: Scope) -> Policy:

@@ -3,6 +3,7 @@
 from portal.documents.canonical import Json
 from portal.documents.generators import generator_object
 from portal.documents.mapping import DataFromEntry, MappingDocument
+from portal.documents.places import Place
 from portal.documents.problems import Violation
 from portal.policy.estate import Estate
 from portal.policy.grants import identity_in
@@ -11,7 +12,7 @@ from portal.texts import some_of
 
 
 def generator_for(
-    estate: Estate, document: MappingDocument, entry: DataFromEntry, environment: str
+    estate: Estate, document: MappingDocument, entry: DataFromEntry, place: Place
 ) -> Json:
     """Return the object's kind, name and spec, or raise a Violation if it is not granted."""
     assert entry.generate is not None  # noqa: S101
@@ -21,9 +22,9 @@ def generator_for(
         raise Violation("generator-not-granted", f"{message} Ask a platform admin for one.")
     spec = entry.generate.settings
     if entry.generate.ecr:
-        backend = _issuing_backend(estate, document, entry, environment)
-        route = estate.route(backend, environment)
-        identity = identity_in(estate.tenants[tenant], backend, environment)
+        backend = _issuing_backend(estate, document, entry, place.environment)
+        route = estate.route_at(backend, place)
+        identity = identity_in(estate.tenants[tenant], backend, place.environment)
         assert identity is not None  # noqa: S101
         spec = PROVIDERS[route.provider].registry_token(route, identity, spec)
     return generator_object(tenant, generator.kind, spec)

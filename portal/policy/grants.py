@@ -5,7 +5,7 @@ from copy import copy
 
 from portal.documents.mapping import MappingDocument, MappingSpec
 from portal.documents.places import FIND_SUFFIX, WHOLE_STORE, Place, variables_of
-from portal.documents.platform import BackendGrant, TenantSpec
+from portal.documents.platform import BackendGrant, NamespaceGrant, TenantSpec
 from portal.documents.platform.managed import Identity
 from portal.documents.problems import Problem, Violation
 from portal.providers import PROVIDERS
@@ -40,6 +40,20 @@ def namespace_patterns(tenant: TenantSpec, environment: str) -> list[str]:
     ]
 
 
+def grant_covers(grant: NamespaceGrant, place: Place, reserved: Container[str] = ()) -> bool:
+    return (
+        grant.environment == place.environment
+        and grant.cluster_labels.items() <= place.labels.items()
+        and any_matches(grant.names, place.namespace, reserved)
+    )
+
+
+def namespace_grants_at(
+    tenant: TenantSpec, place: Place, reserved: Container[str] = ()
+) -> list[NamespaceGrant]:
+    return [grant for grant in tenant.namespaces if grant_covers(grant, place, reserved)]
+
+
 def grants_in(tenant: TenantSpec, backend: str, environment: str) -> list[BackendGrant]:
     return [g for g in tenant.backends if g.name == backend and g.applies_in(environment)]
 
@@ -64,8 +78,12 @@ def keys_at(spec: MappingSpec, place: Place, backend: str | None = None) -> list
 
 
 def variables_in(spec: MappingSpec) -> set[str]:
-    keys = (reference.key for _, reference in spec.remote_refs())
-    return variables_of([*keys, *(find.path for _, find in spec.finds())])
+    """Return those that are filled in."""
+    texts = [*(ref.key for _, ref in spec.remote_refs()), *(f.path for _, f in spec.finds())]
+    if spec.expand_templates:
+        template = spec.target.template
+        texts += (*template.data.values(), *template.metadata.annotations.values())
+    return variables_of(texts)
 
 
 class Reach:
@@ -107,16 +125,18 @@ class Reach:
 
     @property
     def has_namespace(self) -> bool:
-        return any_matches(self._namespaces, self._place.namespace, self._reserved)
+        return any(grant_covers(g, self._place, self._reserved) for g in self._tenant.namespaces)
 
     def check_namespace(self) -> None:
         place = self._place
-        if not self.has_namespace:
-            raise Violation(
-                "namespace-not-granted",
-                f"The tenant has no grant for the namespace {place.namespace} in "
-                f"{place.environment}. {_offer(self._namespaces)}",
-            )
+        if self.has_namespace:
+            return
+        message = f"The tenant has no grant for the namespace {place.namespace}"
+        if any_matches(self._namespaces, place.namespace, self._reserved):
+            advice = "Give the destination the clusterLabels of the grant."
+            raise Violation("namespace-not-granted", f"{message} on {place.cluster}. {advice}")
+        message += f" in {place.environment}. {_offer(self._namespaces)}"
+        raise Violation("namespace-not-granted", message)
 
     def check_key(self, key: str) -> None:
         provider, expand = PROVIDERS[self._provider], self._place.expand
@@ -214,6 +234,8 @@ def grant_problems(
             yield violation.at(document.ref, f"spec.destinations[{destination}].{field}")
     for field, check, key in checks:
         try:
-            check(place.expand(key))
+            # Where a label is missing there is no key yet, and the delivery is blocked.
+            if not place.missing_labels([key]):
+                check(place.expand(key))
         except Violation as violation:
             yield violation.at(document.ref, field)

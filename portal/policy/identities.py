@@ -17,6 +17,7 @@ class Use:
     tenant: str
     backend: str
     environment: str
+    override: int = 0  # The number of the backend's override, for the clusters that have one.
 
 
 def uses_of(estate: Estate, tenant: str) -> list[Use]:
@@ -25,11 +26,12 @@ def uses_of(estate: Estate, tenant: str) -> list[Use]:
     environments = [name for name in estate.approvals if namespace_patterns(spec, name)]
     # While its deliveries are planned, a removed tenant is there without the backends it named.
     grants = [grant for grant in spec.backends if grant.name in estate.backends]
-    return sorted({Use(tenant, g.name, e) for g in grants for e in environments if g.applies_in(e)})
+    pairs = {(g.name, e) for g in grants for e in environments if g.applies_in(e)}
+    return sorted(Use(tenant, *pair, n) for pair in pairs for n in estate.overrides_in(*pair))
 
 
 def store_of(estate: Estate, use: Use) -> TenantStore | None:
-    route = estate.route(use.backend, use.environment)
+    route = estate.route(use.backend, use.environment, use.override)
     return TenantStore.of(estate.tenants[use.tenant], use.backend, route, use.environment)
 
 
@@ -61,7 +63,7 @@ class Identities:
         if store := self._stores.get(use):
             yield from _operator_cautions(store, use.backend)
             yield from self._sharing_cautions(use)
-        elif self._estate.route(use.backend, use.environment).managed:
+        elif self._estate.route(use.backend, use.environment, use.override).managed:
             yield (
                 "no-identity",
                 f"The tenant has no identity for {use.backend} in {use.environment}, so the portal "

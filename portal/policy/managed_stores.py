@@ -1,6 +1,7 @@
 """Rules for managed stores and the identities under which they are written."""
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 
 from portal.documents.fields import field_names
 from portal.documents.platform import BackendSpec, TenantSpec
@@ -29,17 +30,21 @@ def store_problems(estate: Estate) -> Iterator[Problem]:
             yield Problem(f"Tenant {name}", *finding)
 
 
-def _store_field(backend: BackendSpec, environment: str) -> str:
+def _store_field(backend: BackendSpec, environment: str, number: int) -> str:
+    if number and backend.overrides[number - 1].store:
+        return f"spec.overrides[{number - 1}].store"
     override = backend.environments.get(environment)
     return f"spec.environments.{environment}.store" if override and override.store else "spec.store"
 
 
 def _backend(backend: BackendSpec) -> Iterator[Finding]:
-    for environment in ("", *backend.environments):
-        route = backend.route(environment)
+    for environment, number in product(
+        ("", *backend.environments), range(len(backend.overrides) + 1)
+    ):
+        route = backend.route(environment, number)
         if route.managed is None:
             continue
-        field = f"{_store_field(backend, environment)}.managed"
+        field = f"{_store_field(backend, environment, number)}.managed"
         block = (provider := PROVIDERS[backend.provider]).block
         if not provider.identity_fields:
             yield field, "not-applicable", _only_existing(backend.provider)
@@ -73,15 +78,16 @@ def _only(
 
 
 def _reserved_stores(estate: Estate, name: str) -> Iterator[Finding]:
-    for environment in estate.approvals:
-        route = estate.route(name, environment)
+    backend = estate.backends[name]
+    for environment, number in product(estate.approvals, range(len(backend.overrides) + 1)):
+        route = estate.route(name, environment, number)
         if route.managed or route.store.kind != "SecretStore":
             continue
         for other in estate.backends:
-            taken = estate.route(other, environment)
-            if taken.managed and taken.store == route.store:
+            taken = (r.store.name for r in estate.routes(other, environment) if r.managed)
+            if route.store.name.partition(".")[0] in taken:
                 yield (
-                    f"{_store_field(estate.backends[name], environment)}.existing.name",
+                    f"{_store_field(backend, environment, number)}.existing.name",
                     "protected-name",
                     f"The portal writes stores of this name for {other}. Choose another.",
                 )

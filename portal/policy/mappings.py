@@ -7,7 +7,7 @@ from portal.documents.canonical import Json
 from portal.documents.durations import seconds
 from portal.documents.mapping import Destination, MappingDocument, MappingSpec, RemoteRef
 from portal.documents.places import FIND_SUFFIX, Place
-from portal.documents.platform import BackendSpec
+from portal.documents.platform import BackendSpec, TenantSpec
 from portal.documents.problems import MAX_PROBLEMS, Finding, Problem, Violation, did_you_mean
 from portal.documents.specs import (
     DEFAULT_INTERVAL,
@@ -22,6 +22,7 @@ from portal.policy.generated_values import generator_cautions
 from portal.policy.grants import variables_in
 from portal.policy.mistakes import mistakes_through
 from portal.policy.pasted import pasted_credentials
+from portal.policy.patterns import pattern_cautions, possible_match
 from portal.policy.template_functions import changing_functions
 from portal.policy.tenant_stores import controller_class
 from portal.policy.unexpanded import unexpanded_variables
@@ -64,11 +65,12 @@ def _only_narrows(before: MappingDocument, after: MappingDocument) -> bool:
         return False
     labels = defaultdict(list)
     for old in before.spec.destinations:
-        labels[old.environment, old.namespace, old.cluster].append(old.cluster_labels.items())
+        labels[old.environment, old.namespace, old.cluster].append(old)
     return all(
         any(
-            required <= new.cluster_labels.items()
-            for required in labels[new.environment, new.namespace, new.cluster]
+            old.cluster_labels.items() <= new.cluster_labels.items()
+            and old.namespace_labels.items() <= new.namespace_labels.items()
+            for old in labels[new.environment, new.namespace, new.cluster]
         )
         for new in after.spec.destinations
     )
@@ -100,9 +102,10 @@ def _grant_problems(estate: Estate, document: MappingDocument) -> list[Problem]:
     variables, checked = variables_in(document.spec), set()
     tenant, backends = document.metadata.tenant, document.spec.backends
     for index, destination in enumerate(document.spec.destinations):
-        for place in places_to_check(estate, destination):
+        for place in places_of(estate, document, destination):
             scopes = (estate.reach_of(tenant, name, place).key_scope for name in backends)
-            alike = (place.as_far_as(variables), *scopes)
+            routes = (estate.backends[name].override_for(place.labels) for name in backends)
+            alike = (place.as_far_as(variables), *scopes, *routes)
             is_new = alike not in checked
             checked.add(alike)
             for problem in (
@@ -133,8 +136,18 @@ def _revoked_keys(estate: Estate, document: MappingDocument, place: Place) -> It
 
 def places_to_check(estate: Estate, destination: Destination) -> list[Place]:
     cluster = destination.cluster or _FUTURE_CLUSTER
-    future = Place(destination.environment, cluster, destination.namespace)
+    future = Place(
+        destination.environment, cluster, destination.namespace, destination.cluster_labels
+    )
     return list(estate.places(destination)) or [future]
+
+
+def places_of(estate: Estate, document: MappingDocument, destination: Destination) -> list[Place]:
+    """Return the places that a destination reaches, or else one that it might."""
+    sites = places_to_check(estate, destination)
+    if not destination.is_dynamic:
+        return sites
+    return list(estate.matches(document, destination)) or [possible_match(estate, document, sites)]
 
 
 def _interval(document: MappingDocument) -> float:
@@ -164,14 +177,22 @@ def _backend_rules(estate: Estate, document: MappingDocument) -> Iterator[Findin
         yield from _provider_rules(estate.backends[name], document.spec.remote_refs(name))
     tenant = estate.tenants[document.metadata.tenant]
     for at in sorted(document.spec.environments) if len(backends) > 1 else ():
-        classes = {controller_class(tenant, name, estate.route(name, at), at) for name in backends}
-        if len(classes - {""}) > 1:
+        if any(
+            _has_two_classes(estate, tenant, backends, Place(at, "", "", labels))
+            for labels in ({}, *estate.labels_in(at))
+        ):
             yield (
                 "spec.backend",
                 "no-instance",
                 f"In {at} these backends' stores are of different controller classes, so no "
                 "operator would serve this. Give each backend a mapping of its own.",
             )
+
+
+def _has_two_classes(estate: Estate, tenant: TenantSpec, backends: list[str], place: Place) -> bool:
+    routes = {name: estate.route_at(name, place) for name in backends}
+    classes = {controller_class(tenant, n, route, place.environment) for n, route in routes.items()}
+    return len(classes - {""}) > 1
 
 
 def _provider_rules(
@@ -224,6 +245,7 @@ def mapping_warnings(
 
 def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
     spec = document.spec
+    yield from pattern_cautions(estate, document)
     for index, destination in enumerate(spec.destinations):
         if not any(estate.places(destination)):
             yield (
@@ -232,7 +254,9 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
                 f"No cluster in {destination.environment} matches yet. One that joins later "
                 "receives this mapping without a further approval.",
             )
-        elif clusters := _clusters_without_namespace(estate, destination):
+        elif not destination.is_dynamic and (
+            clusters := _clusters_without_namespace(estate, destination)
+        ):
             more = f" and {len(clusters) - 3} more" if len(clusters) > 3 else ""
             yield (
                 f"spec.destinations[{index}].namespace",
@@ -242,7 +266,7 @@ def _cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
                 "Ask a platform admin to add it to the cluster's namespaces.",
             )
     if _interval(document) < seconds(DEFAULT_INTERVAL) and monthly_calls(spec.normalised()):
-        places = {place for d in spec.destinations for place in places_to_check(estate, d)}
+        places = {place for d in spec.destinations for place in places_of(estate, document, d)}
         calls = len(places) * monthly_calls(spec.normalised())
         yield (
             "spec.refreshInterval",
@@ -293,7 +317,7 @@ def _edit_cautions(before: MappingDocument, after: MappingDocument) -> Iterator[
     old, new = before.spec.target, after.spec.target
     content_changed = any(
         getattr(before.spec, name) != getattr(after.spec, name)
-        for name in ("backend", "target", "data", "data_from")
+        for name in ("backend", "target", "data", "data_from", "expand_templates")
     )
     if after.spec.generates_once and content_changed:
         yield (

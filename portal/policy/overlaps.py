@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from portal.documents.places import LABEL_VARIABLE
 from portal.documents.platform import BackendGrant, TenantSpec
 from portal.policy.grants import namespace_patterns
 from portal.providers import PROVIDERS
@@ -16,12 +17,16 @@ Owner = TypeVar("Owner")
 # characters of a cluster's or namespace's name, and END closes it against longer names.
 ANY = "\x01"
 END = "\x00"
-_NAME_CHARACTERS = frozenset(string.ascii_lowercase + string.digits + "-")
+_ANY_LABEL = "\x02"
+_RUNS = {
+    ANY: frozenset(string.ascii_lowercase + string.digits + "-"),
+    _ANY_LABEL: frozenset(string.ascii_letters + string.digits + "-_."),
+}
 
 
 @dataclass(eq=False)
 class _Node(Generic[Owner]):
-    repeats: bool = False
+    repeats: frozenset[str] = frozenset()
     children: dict[str, "_Node[Owner]"] = field(default_factory=dict)
     owners: list[Owner] = field(default_factory=list)
 
@@ -36,7 +41,7 @@ class PatternIndex(Generic[Owner]):
         node = self._root
         for character in pattern:
             if character not in node.children:
-                node.children[character] = _Node(repeats=character == ANY)
+                node.children[character] = _Node(repeats=_RUNS.get(character, frozenset()))
             node = node.children[character]
         node.owners.append(owner)
 
@@ -57,15 +62,14 @@ class PatternIndex(Generic[Owner]):
             yield from ((child, at) for child in node.children.values())
             return
         character = pattern[at]
-        if ANY in node.children:
-            yield node.children[ANY], at
-        if character == ANY:
+        yield from ((node.children[run], at) for run in _RUNS if run in node.children)
+        if run := _RUNS.get(character):
             yield node, at + 1
-            yield from ((child, at) for c, child in node.children.items() if c in _NAME_CHARACTERS)
+            yield from ((child, at) for c, child in node.children.items() if c in run)
             return
         if character in node.children:
             yield node.children[character], at + 1
-        if node.repeats and character in _NAME_CHARACTERS:
+        if character in node.repeats:
             yield node, at + 1
 
 
@@ -81,7 +85,8 @@ def key_patterns(
     if not grant.applies_in(environment):
         return
     for granted, key, is_start in grant.entries:
-        pattern = PROVIDERS[provider].comparable(key) + ("" if is_start else END)
+        pattern = PROVIDERS[provider].comparable(LABEL_VARIABLE.sub(_ANY_LABEL, key))
+        pattern += "" if is_start else END
         pattern = pattern.replace("${environment}", environment).replace("${cluster}", ANY)
         if "${namespace}" in pattern:
             yield from ((granted, pattern.replace("${namespace}", name)) for name in namespaces)

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from portal.documents.fields import Ref
-from portal.documents.platform import BackendGrant
+from portal.documents.platform import BackendGrant, NamespaceGrant
 from portal.documents.platform.members import unknown_user_findings
 from portal.documents.problems import Finding, Problem, Violation, did_you_mean, first_problems
 from portal.operators.policy import profile_problems
@@ -115,23 +116,40 @@ def _misspelt_grants(estate: Estate) -> Iterator[Problem]:
 
 
 def _namespace_overlaps(estate: Estate, tenants: list[str]) -> Iterator[Problem]:
-    indexes: dict[str, PatternIndex[tuple[str, str]]] = defaultdict(PatternIndex)
+    """Grants of whole namespaces are compared with each other, and so are grants of names."""
+    indexes: dict[object, PatternIndex[tuple[str, str, NamespaceGrant]]] = defaultdict(PatternIndex)
     for tenant in tenants:
         grants = estate.tenants[tenant].namespaces
         for position, grant in enumerate(grants):
-            index = indexes[grant.environment]
+            index = indexes[grant.environment, bool(grant.secrets)]
             for name in grant.names:
-                if other := next(index.overlapping(namespace_pattern(name)), None):
-                    yield Problem(
-                        f"Tenant {tenant}",
-                        f"spec.namespaces[{position}].names",
-                        "namespace-overlap",
-                        f"{name} overlaps {other[1]} of the tenant {other[0]} in "
-                        f"{grant.environment}. A namespace has one tenant: narrow either.",
-                    )
+                for owner, pattern, other in index.overlapping(namespace_pattern(name)):
+                    if clash := _clash(grant, other):
+                        part, code, advice = clash
+                        message = (
+                            f"{name} overlaps {pattern} of the tenant {owner} in "
+                            f"{grant.environment}. {advice}"
+                        )
+                        field = f"spec.namespaces[{position}].{part}"
+                        yield Problem(f"Tenant {tenant}", field, code, message)
+                        break
         for grant in grants:
+            index = indexes[grant.environment, bool(grant.secrets)]
             for name in grant.names:
-                indexes[grant.environment].add(namespace_pattern(name), (tenant, name))
+                index.add(namespace_pattern(name), (tenant, name, grant))
+
+
+def _clash(grant: NamespaceGrant, other: NamespaceGrant) -> Finding | None:
+    """For two grants that share a namespace. No cluster has two values of one label."""
+    if any(other.cluster_labels.get(name, v) != v for name, v in grant.cluster_labels.items()):
+        return None
+    if not grant.secrets:
+        advice = "A namespace has one tenant: narrow either, or grant only some secrets."
+        return "names", "namespace-overlap", advice
+    for one, two in ((grant, other), (other, grant)):
+        if name := next((name for name in one.secrets if two.has_secret(name)), None):
+            return "secrets", "name-overlap", f"Both take in {name}, and a name has one owner."
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,9 +167,12 @@ def _granted_keys(estate: Estate, tenant: str) -> Iterator[_GrantedKeys]:
     spec = estate.tenants[tenant]
     for position, grant in enumerate(spec.backends):
         for environment in estate.approvals:
-            route = estate.route(grant.name, environment)
-            for text, pattern in key_patterns(spec, grant, route.provider, environment):
-                for key_space, names in located(route.provider, route.key_space, pattern):
+            provider = estate.backends[grant.name].provider
+            spaces = sorted({route.key_space for route in estate.routes(grant.name, environment)})
+            for (text, pattern), at in product(
+                key_patterns(spec, grant, provider, environment), spaces
+            ):
+                for key_space, names in located(provider, at, pattern):
                     yield _GrantedKeys(tenant, position, grant, environment, key_space, text, names)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import re2
 
 from portal.documents.mapping import Rewrite
-from portal.documents.places import VARIABLES
+from portal.documents.places import ANY_VARIABLE
 from portal.documents.problems import Violation
 
 # A name is as long as it can be, which is why `$1_RO` is not `$1` and `_RO`.
@@ -75,7 +75,7 @@ def _group(compiled: Any, name: str) -> int | None:
 
 
 def _advice(compiled: Any, reference: re.Match[str]) -> str:
-    if reference[0] in VARIABLES:
+    if ANY_VARIABLE.fullmatch(reference[0]):
         return "Variables are filled in only in a key and in a find's path."
     name = reference["bare"] or ""
     for end in range(len(name) - 1, 0, -1):

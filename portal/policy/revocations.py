@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from portal.documents.platform import BackendSpec
+from portal.documents.platform.backend import Fleet
 from portal.documents.problems import Finding, Violation, did_you_mean
 from portal.providers import PROVIDERS
 
@@ -12,18 +13,20 @@ def revoked_among(backend: BackendSpec, environment: str, references: Iterable[s
     revoked = [entry.key for entry in backend.revoked_keys if entry.applies_in(environment)]
     if not revoked:
         return []
-    fetches, here = PROVIDERS[backend.provider].fetches, backend.route(environment).key_space
-    return [r for r in references if any(fetches(r, key, here, here) for key in revoked)]
+    fetches, numbers = PROVIDERS[backend.provider].fetches, range(len(backend.overrides) + 1)
+    spaces = {backend.route(environment, number).key_space for number in numbers}
+    return [r for r in references if any(fetches(r, k, at, at) for k in revoked for at in spaces)]
 
 
 def revoked_by_key_space(
-    backend: BackendSpec, environments: Collection[str]
+    backend: BackendSpec, environments: Collection[str], fleet: Fleet | None = None
 ) -> Iterator[tuple[str, str]]:
     """Yield each key space with each key that none of the environments may fetch from it."""
     keys: dict[str, set[str]] = {}
     for environment in environments if backend.revoked_keys else ():
         here = {entry.key for entry in backend.revoked_keys if entry.applies_in(environment)}
-        keys.setdefault(backend.route(environment).key_space, here).intersection_update(here)
+        for route in backend.routes(environment, fleet):
+            keys.setdefault(route.key_space, set(here)).intersection_update(here)
     yield from ((key_space, key) for key_space, names in keys.items() for key in sorted(names))
 
 

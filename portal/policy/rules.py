@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator
 
 from portal.documents.mapping import MappingDocument, MappingSpec, Rewrite
+from portal.documents.places import ANY_VARIABLE
 from portal.documents.platform import AdministrationDocument, BackendDocument, TenantDocument
 from portal.documents.platform.members import member_findings
 from portal.documents.problems import Finding, Problem, Violation, first_problems
@@ -13,6 +14,8 @@ from portal.policy.templates import TemplateChecker
 from portal.providers import PROVIDERS
 
 _PROTECTED_SECRETS = ("sh.helm.release.", "bootstrap-token-", "default-token-")
+# With its dashes it is no name in a template, so a variable passes only in text or a string.
+_LONGEST_VALUE = "x-" * 31 + "x"
 # Each of these makes the portal, ESO, Kubernetes or one of its own tools act on the Secret.
 _RESERVED_METADATA = re.compile(
     r"(?:.*\.)?secret-portal/|.*external-secrets\.io/"
@@ -163,6 +166,8 @@ def _templates(spec: MappingSpec) -> Iterator[Finding]:
     checker = TemplateChecker(fetched_keys(spec, {}) if spec.target.template.data else None)
     for key, template in spec.target.template.data.items():
         try:
-            checker.check(template)
+            checker.check(
+                ANY_VARIABLE.sub(_LONGEST_VALUE, template) if spec.expand_templates else template
+            )
         except Violation as violation:
             yield f"spec.target.template.data.{key}", violation.code, violation.message

@@ -6,6 +6,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from portal.documents.platform import BackendSpec, Route
+from portal.documents.platform.backend import Fleet
 from portal.documents.platform.catalogue import Login
 from portal.documents.problems import Finding, did_you_mean
 from portal.providers import PROVIDERS
@@ -21,17 +22,29 @@ class Source:
     login: Login
 
 
-def sources_of(backend: BackendSpec, environments: Collection[str]) -> list[Source]:
+def sources_of(
+    backend: BackendSpec, environments: Collection[str], fleet: Fleet | None = None
+) -> list[Source]:
     if backend.catalogue is None:
         return []
-    by_key_space: dict[str, list[str]] = {}
-    for environment in sorted(environments):
-        by_key_space.setdefault(backend.route(environment).key_space, []).append(environment)
     logins, sources = backend.catalogue.logins, []
-    for names in by_key_space.values():
+    by_key_space: dict[str, dict[str, Route]] = {}  # Then by environment.
+    for environment in sorted(environments):
+        own, *overridden = backend.routes(environment, fleet)
+        if logins.get(environment, logins[""]).needs_credential:
+            # An override has no log-in of its own, and a credential goes to no other server.
+            overridden = [r for r in overridden if _log_in_server(r) == _log_in_server(own)]
+        for route in (own, *overridden):
+            by_key_space.setdefault(route.key_space, {}).setdefault(environment, route)
+    for routes in by_key_space.values():
+        names = list(routes)
         name = next((name for name in names if name in logins), "")
-        sources.append(Source(backend.route(name or names[0]), names, name, logins[name]))
+        sources.append(Source(routes[name or names[0]], names, name, logins[name]))
     return sources
+
+
+def _log_in_server(route: Route) -> object:
+    return route.connection and route.connection.log_in_server
 
 
 def catalogue_findings(backend: BackendSpec, environments: Collection[str]) -> Iterator[Finding]:
@@ -50,7 +63,7 @@ def catalogue_findings(backend: BackendSpec, environments: Collection[str]) -> I
             yield field, "unknown-environment", message
         if login.method not in methods:
             yield f"{field}.method", "invalid-value", f"Use one of {', '.join(methods)}."
-    routes = [backend.route(name) for name in ("", *backend.environments)]
+    routes = backend.possible_routes
     if not all(block in route.blocks for route in routes):
         yield f"spec.{block}", "required", "A catalogue needs to know where the service is."
     connections = (connection for route in routes for connection in route.blocks.values())

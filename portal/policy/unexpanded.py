@@ -3,25 +3,26 @@
 from collections.abc import Iterator
 
 from portal.documents.mapping import MappingSpec
-from portal.documents.places import VARIABLES
+from portal.documents.places import variables_of
 from portal.documents.problems import Finding
 
 
 def unexpanded_variables(spec: MappingSpec) -> Iterator[Finding]:
     for field, text in _texts(spec):
-        if variables := [variable for variable in VARIABLES if variable in text]:
+        if variables := sorted(variables_of([text])):
             yield (
                 field,
                 "variable-not-expanded",
                 f"{' and '.join(variables)} will reach the cluster as written here. "
-                "Variables are filled in only in a key and in a find's path.",
+                "Variables are filled in only in a key, in a find's path, and with "
+                "expandTemplates in templates and annotations.",
             )
 
 
 def _texts(spec: MappingSpec) -> Iterator[tuple[str, str]]:
     template = spec.target.template
     sections = {"data": template.data, "metadata.annotations": template.metadata.annotations}
-    for section, texts in sections.items():
+    for section, texts in () if spec.expand_templates else sections.items():
         yield from ((f"spec.target.template.{section}.{key}", text) for key, text in texts.items())
     for field, reference in spec.remote_refs():
         yield f"{field}.property", reference.property or ""

@@ -21,13 +21,14 @@ from portal.documents.platform import (
     EnvironmentDocument,
     EnvironmentSpec,
     Member,
+    NamespaceGrant,
     Role,
     TenantDocument,
     TenantSpec,
 )
 from portal.documents.platform.members import InstallationMember
 from portal.operators.profile import OperatorProfileDocument
-from portal.policy.grants import any_matches, grants_in, namespace_matches, namespace_patterns
+from portal.policy.grants import any_matches, grants_in, namespace_matches
 from portal.policy.requirements import Requirement, all_of
 from portal.providers.aws.arns import is_arn
 
@@ -109,7 +110,7 @@ def _differences(before: Json, after: Json, harmless: Iterable[str]) -> Iterator
 
 def _cluster(before: ClusterDocument, after: ClusterDocument) -> Iterator[str]:
     if before.metadata.labels != after.metadata.labels:
-        yield "changes the labels by which mappings select it"
+        yield "changes the labels by which mappings select it, and which may choose its keys"
     yield from _differences(before.spec.normalised(), after.spec.normalised(), _HARMLESS_IN_CLUSTER)
 
 
@@ -145,12 +146,8 @@ def _members(
 
 def _tenant(before: TenantSpec, after: TenantSpec, reserved: Container[str]) -> Iterator[str]:
     yield from _members(before.members, after.members)
-    for environment in dict.fromkeys(grant.environment for grant in after.namespaces):
-        held = set(namespace_patterns(before, environment))
-        wildcards = [pattern for pattern in held if pattern.endswith("*")]
-        for name in namespace_patterns(after, environment):
-            if name not in held and not any_matches(wildcards, name, reserved):
-                yield f"grants the namespace {name} in {environment}"
+    for granted in after.namespaces:
+        yield from _namespaces(before.namespaces, granted, reserved)
     for grant in after.backends:
         yield from _keys([old for old in before.backends if _is_as_wide(old, grant)], grant)
     yield from (f"grants the generator {g}" for g in after.generators if g not in before.generators)
@@ -163,6 +160,25 @@ def _tenant(before: TenantSpec, after: TenantSpec, reserved: Container[str]) -> 
             for spec in (before, after)
         )
         yield from (f"{weakening} in {environment}" for weakening in _rule(*rules))
+
+
+def _namespaces(
+    before: list[NamespaceGrant], grant: NamespaceGrant, reserved: Container[str]
+) -> Iterator[str]:
+    """Names are taken from others, so not even a whole namespace covers a grant of some."""
+    held = {
+        name
+        for old in before
+        if old.environment == grant.environment
+        and old.cluster_labels.items() <= grant.cluster_labels.items()
+        and (all(map(old.has_secret, grant.secrets)) if grant.secrets else not old.secrets)
+        for name in old.names
+    }
+    wildcards = [pattern for pattern in held if pattern.endswith("*")]
+    what = f"the Secrets {', '.join(grant.secrets)} in " if grant.secrets else ""
+    for name in grant.names:
+        if name not in held and not any_matches(wildcards, name, reserved):
+            yield f"grants {what}the namespace {name} in {grant.environment}"
 
 
 def _is_as_wide(old: BackendGrant, new: BackendGrant) -> bool:

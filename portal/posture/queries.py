@@ -1,6 +1,5 @@
 """Posture as an actor may see it. A tenant's members get the bare answers that concern them."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +8,7 @@ from django.db.models import QuerySet
 
 from portal.actors import Actor
 from portal.documents.canonical import Json
+from portal.documents.platform import NamespaceGrant
 from portal.documents.problems import InvalidDocuments
 from portal.documents.screening import storable
 from portal.fleet.models import Cluster
@@ -67,10 +67,10 @@ def checks_for(actor: Actor) -> list[Check]:
 
 def reports_on(actor: Actor, clusters: Iterable[Cluster]) -> list[Report]:
     """`clusters` come from `checked_clusters_for`."""
-    granted = _tenant_namespaces() if actor.reads_everything else defaultdict(list)
+    grants = _namespace_grants() if actor.reads_everything else []
     operators = live_profiles(), reserved_namespaces()
     return [
-        _report(actor, Evidence(c, posture_of(c), granted[c.environment.name], *operators))
+        _report(actor, Evidence(c, posture_of(c), _granted_on(c, grants), *operators))
         for c in clusters
     ]
 
@@ -126,14 +126,19 @@ def admission_policy_for(actor: Actor, name: str) -> list[Json]:
             "Check its posture first. The policy needs Kubernetes 1.30 or later.",
             code="user-unknown",
         )
-    granted = _tenant_namespaces()[cluster.environment.name]
+    granted = _granted_on(cluster, _namespace_grants())
     spec = cluster.parsed.spec
     return admission_objects(spec, granted, user, live_profiles(), reserved_namespaces())
 
 
-def _tenant_namespaces() -> dict[str, list[str]]:
-    by_environment: dict[str, list[str]] = defaultdict(list)
-    for tenant in Tenant.objects.live():
-        for grant in tenant.parsed.spec.namespaces:
-            by_environment[grant.environment] += grant.names
-    return by_environment
+def _namespace_grants() -> list[NamespaceGrant]:
+    return [grant for tenant in Tenant.objects.live() for grant in tenant.parsed.spec.namespaces]
+
+
+def _granted_on(cluster: Cluster, grants: list[NamespaceGrant]) -> list[str]:
+    """A grant of some names counts too: any ExternalSecret there could use its tenant's store."""
+    environment, labels = cluster.parsed.spec.environment, cluster.parsed.metadata.labels.items()
+    here = (
+        g for g in grants if g.environment == environment and g.cluster_labels.items() <= labels
+    )
+    return [name for grant in here for name in grant.names]

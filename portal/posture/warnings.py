@@ -77,7 +77,7 @@ class _Fleet:
         """Yield kinds and classes. An existing store that no pass has seen has no known class."""
         place, mapping = step.place, step.subject.document
         for backend in mapping.spec.backends if mapping else ():
-            route = self._estate.route(backend, place.environment)
+            route = self._estate.route_at(backend, place)
             kind = route.store.kind
             if mapping and route.managed:
                 tenant = self._estate.tenants[mapping.metadata.tenant]

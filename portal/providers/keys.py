@@ -9,14 +9,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from portal.documents.canonical import Json
-from portal.documents.places import FIND_SUFFIX, VARIABLES, WHOLE_STORE, WILDCARD, Place
+from portal.documents.places import ANY_VARIABLE, FIND_SUFFIX, VARIABLES, WHOLE_STORE, WILDCARD
 from portal.documents.problems import Violation
 
 SEGMENT = r"(?!\.+(?:/|$))[-A-Za-z0-9_.+=@]+"
 PATH = rf"{SEGMENT}(?:/{SEGMENT})*"
 PATH_ADVICE = "segments of letters, digits and - _ . + = @, with no empty, '.' or '..' segment"
-
-_SOMEWHERE = Place("environment", "cluster", "namespace")
 
 
 class Location(NamedTuple):
@@ -45,18 +43,20 @@ class KeyGrammar:
     def check_key(self, key: str) -> None:
         """Check a key whose variables have been expanded."""
         if "${" in key:
-            raise Violation("unknown-variable", f"A key can use only {', '.join(VARIABLES)}.")
+            message = f"A key can use only {', '.join(VARIABLES)} and ${{labels.NAME}}."
+            raise Violation("unknown-variable", message)
         if not re.fullmatch(self.key_pattern, key):
             raise Violation("invalid-key", f"A key of this backend is {self.key_advice}.")
 
     def check_granted_key(self, key: str) -> None:
+        key = ANY_VARIABLE.sub("name", key)
         start = key.removesuffix(WILDCARD)
         if WILDCARD in start or not self.comparable(start):
             advice = "Grant the whole store as the prefix '*'."
             raise Violation("invalid-key", f"One * may end a key, after its start. {advice}")
         if start != key:
             key = self.key_below(start) if start.endswith(self.separators) else f"{start}name"
-        self.check_key(_SOMEWHERE.expand(key))
+        self.check_key(key)
 
     def check_prefix(self, prefix: str) -> None:
         if prefix == WHOLE_STORE:
@@ -65,7 +65,7 @@ class KeyGrammar:
             endings = " or ".join(f"'{separator}'" for separator in self.separators)
             advice = "Grant one secret or NAME* under keys, or the whole store as '*'."
             raise Violation("invalid-prefix", f"End a prefix with {endings}. {advice}")
-        self.check_granted_key(self.key_below(prefix))
+        self.check_granted_key(self.key_below(ANY_VARIABLE.sub("name", prefix)))
 
     def key_below(self, prefix: str) -> str:
         """Return a key that is valid if the prefix is."""

@@ -5,16 +5,17 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
 from portal.documents.fields import Ref
+from portal.documents.places import Place
 from portal.documents.platform import TenantSpec
 from portal.documents.problems import Problem
 from portal.mappings.models import Delivery
 from portal.mappings.steps import Step
 from portal.policy.estate import Estate
 from portal.policy.grants import (
-    any_matches,
     credential_secrets,
     grants_in,
     identity_in,
+    namespace_grants_at,
     namespace_patterns,
 )
 from portal.policy.identities import Identities, Use, store_of, uses_of
@@ -78,7 +79,7 @@ def _outdated_policies(estate: Estate, former: dict[str, TenantSpec]) -> Iterato
         outdated = [
             backend
             for backend, environment in product(estate.backends, estate.environments)
-            if estate.backends[backend].is_managed_in(environment)
+            if any(route.managed for route in estate.routes(backend, environment))
             and identity_in(old, backend, environment)
             and _enforced(old, backend, environment) != _enforced(new, backend, environment)
         ]
@@ -104,12 +105,18 @@ def _enforced(tenant: TenantSpec, backend: str, environment: str) -> object:
 
 def _stores_left_in_place(estate: Estate, tenants: Collection[str]) -> Iterator[Problem]:
     written = ManagedStore.objects.filter(tenant__name__in=tenants, kind=STORE).exclude(uid="")
-    columns = ("tenant__name", "backend__name", "cluster__environment__name", "namespace")
+    columns = (
+        "tenant__name",
+        "backend__name",
+        "cluster__environment__name",
+        "cluster__name",
+        "namespace",
+    )
     left = defaultdict(list)
-    for name, backend, environment, namespace in written.values_list(*columns).distinct():
-        tenant, reserved = estate.tenants[name], estate.reserved_namespaces
-        patterns = namespace_patterns(tenant, environment)
-        is_granted = any_matches(patterns, namespace, reserved)
+    for name, backend, environment, cluster, namespace in written.values_list(*columns):
+        tenant, known = estate.tenants[name], estate.clusters.get(cluster)
+        place = Place(environment, cluster, namespace, known.metadata.labels if known else {})
+        is_granted = namespace_grants_at(tenant, place, estate.reserved_namespaces)
         if not (is_granted and identity_in(tenant, backend, environment)):
             left[name].append(namespace)
     for name, namespaces in sorted(left.items()):
@@ -123,24 +130,29 @@ def _stores_left_in_place(estate: Estate, tenants: Collection[str]) -> Iterator[
 def _prerequisites(estate: Estate, steps: Sequence[Step]) -> Iterator[Problem]:
     """Say what a namespace needs the first time that it gets a store."""
     first_steps = {
-        (step.delivery.cluster_id, step.place.namespace, backend): step
+        (step.delivery.cluster_id, step.place.namespace, backend, step.delivery.tenant_id): step
         for step in steps
         if (document := step.subject.document) and step.action in ("create", "update")
         for backend in document.spec.backends
-        if estate.backends[backend].is_managed_in(step.place.environment)
+        if estate.route_at(backend, step.place).managed
     }
     if not first_steps:
         return
-    clusters, _, backends = map(set, zip(*first_steps, strict=True))
+    clusters, _, backends, _ = map(set, zip(*first_steps, strict=True))
     written = ManagedStore.objects.filter(cluster_id__in=clusters, backend__name__in=backends)
-    known = set(written.exclude(uid="").values_list("cluster_id", "namespace", "backend__name"))
+    known = set(
+        written.exclude(uid="").values_list("cluster_id", "namespace", "backend__name", "tenant_id")
+    )
+    lacking = defaultdict(list)
     for key, step in first_steps.items():
-        ref, (_, namespace, backend) = step.subject.mapping.ref, key
-        store = store_of(estate, Use(ref.tenant, backend, step.place.environment))
+        ref, (_, namespace, backend, _) = step.subject.mapping.ref, key
+        override = estate.backends[backend].override_for(step.place.labels)
+        store = store_of(estate, Use(ref.tenant, backend, step.place.environment, override))
         if key not in known and store and (needed := store.prerequisite(namespace)):
-            kind, name = needed["kind"], needed["metadata"]["name"]
-            message = (
-                f"The store in {namespace} needs the {kind} {name}, which the portal does not "
-                "create. The tenant's Stores page has its manifest."
-            )
-            yield Problem(str(ref), "", "store-needs-object", message)
+            lacking[ref, needed["kind"], needed["metadata"]["name"]].append(namespace)
+    for (ref, kind, name), namespaces in lacking.items():
+        message = (
+            f"The store in {some_of(namespaces)} needs the {kind} {name}, which the portal does "
+            "not create. The tenant's Stores page has its manifest."
+        )
+        yield Problem(str(ref), "", "store-needs-object", message)

@@ -17,7 +17,13 @@ def store_members_and_grants(specs: Mapping[Tenant, TenantSpec], authority: Auth
     backends = dict(Backend.objects.values_list("name", "id"))
 
     namespace_grants = [
-        NamespaceGrant(tenant=tenant, environment_id=environments[grant.environment], pattern=name)
+        NamespaceGrant(
+            tenant=tenant,
+            environment_id=environments[grant.environment],
+            pattern=name,
+            secrets=",".join(sorted(set(grant.secrets))),
+            cluster_labels=",".join(sorted(map("=".join, grant.cluster_labels.items()))),
+        )
         for tenant, spec in specs.items()
         for grant in spec.namespaces
         for name in grant.names
@@ -40,7 +46,7 @@ def store_members_and_grants(specs: Mapping[Tenant, TenantSpec], authority: Auth
     replace_dated(
         NamespaceGrant.objects.filter(tenant__in=specs),
         namespace_grants,
-        ["tenant_id", "environment_id", "pattern"],
+        ["tenant_id", "environment_id", "pattern", "secrets", "cluster_labels"],
         authority,
     )
     replace_dated(

@@ -77,6 +77,8 @@ class NamespaceGrant(Dated):
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="namespace_grants")
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="namespace_grants")
     pattern = models.CharField(max_length=64)
+    secrets = models.TextField(blank=True, default="")  # Sorted, and joined by commas.
+    cluster_labels = models.TextField(blank=True, default="")  # The same, each as NAME=VALUE.
 
     def __str__(self) -> str:
         return self.pattern

@@ -9,6 +9,7 @@ from portal.convert.batch import Conversion, Files, convert
 from portal.convert.target import Target
 from portal.documents.fields import Ref
 from portal.documents.mapping import MappingDocument
+from portal.documents.places import Place
 from portal.documents.problems import Problem, did_you_mean
 from portal.policy.estate import Estate
 from portal.policy.mappings import mapping_problems
@@ -35,7 +36,9 @@ def convert_for(actor: Actor, files: Files, target: Target) -> Conversion:
 
 def _with_backends(estate: Estate, target: Target) -> Target:
     names = sorted({grant.name for grant in estate.tenants[target.tenant].backends})
-    routes = {name: estate.route(name, target.environment) for name in names}
+    cluster = estate.clusters.get(target.cluster or "")
+    place = Place(target.environment, "", "", cluster.metadata.labels if cluster else {})
+    routes = {name: estate.route_at(name, place) for name in names}
     by_name = {name: replace(target, backend=name).on(route) for name, route in routes.items()}
     by_store = {f"{r.store.kind}/{r.store.name}": by_name[name] for name, r in routes.items()}
     return replace(by_name[target.backend], other_backends=by_name | by_store)
@@ -64,9 +67,9 @@ def _convert(actor: Actor, estate: Estate, files: Files, target: Target) -> Conv
 
 def _held(document: MappingDocument, conflicts: dict[tuple[str, str], str]) -> list[Problem]:
     for destination in document.spec.destinations:
-        if holder := conflicts.get((document.external_secret_name, destination.namespace)):
+        if holder := conflicts.get((document.external_secret_name, destination.selector)):
             message = (
-                f"The mapping {holder} delivers this name to {destination.namespace} with other "
+                f"The mapping {holder} delivers this name to {destination.selector} with other "
                 "content, and to other places too. Edit that mapping, or drop this destination "
                 "from it and import again."
             )

@@ -24,10 +24,9 @@ class LiveObjects:
     def problems(self, document: MappingDocument) -> list[Problem]:
         name = document.external_secret_name
         found: dict[int, str] = {}
-        for destination in document.spec.destinations:
-            if ids := self._ids.get((destination.namespace, name)):
-                places = self._estate.places(destination)
-                found |= {ids[p.cluster]: p.cluster for p in places if p.cluster in ids}
+        for place in self._estate.reached(document):
+            if row_id := self._ids.get((place.namespace, name), {}).get(place.cluster):
+                found[row_id] = place.cluster
         if not found:
             return []
         self.met.update(found)

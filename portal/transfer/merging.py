@@ -1,7 +1,8 @@
 """Fits converted mappings in with a tenant's stored ones, so that an import ends no delivery."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, count
 
 from django.db.models.fields.json import KT
@@ -55,24 +56,24 @@ class Merger:
     def _settle(self, document: MappingDocument, destination: Destination) -> bool:
         """Tell whether a stored mapping has the destination now, or stands in its way."""
         namesakes = self._namesakes[document.external_secret_name].values()
-        places = self._places([destination])
-        holders = [m for m in namesakes if places & self._places(m.spec.destinations)]
+        places = self._places(document, [destination])
+        holders = [m for m in namesakes if places & self._places(m)]
         for holder in holders:
             if self._delivers(holder, document, places):
                 self._extend(
                     holder, destination, "This exists already, and keeps its destinations."
                 )
-            elif self._places(holder.spec.destinations) <= self._places(document.spec.destinations):
+            elif self._places(holder) <= self._places(document):
                 self._replace(holder, document, destination)
             else:
-                place = (document.external_secret_name, destination.namespace)
+                place = (document.external_secret_name, destination.selector)
                 self.conflicts[place] = holder.metadata.name
         return bool(holders) or any(self._join(m, document, destination) for m in namesakes)
 
     def _join(
         self, stored: MappingDocument, document: MappingDocument, destination: Destination
     ) -> bool:
-        places = self._places([destination])
+        places = self._places(document, [destination])
         if len(stored.spec.destinations) >= MAX_DESTINATIONS:
             return False
         if self._delivers(stored, document, places):
@@ -90,8 +91,14 @@ class Merger:
             return True
         return False
 
-    def _places(self, destinations: list[Destination]) -> set[Place]:
-        return {place for d in destinations for place in places_to_check(self._estate, d)}
+    def _places(self, document: MappingDocument, some: Sequence[Destination] = ()) -> set[Place]:
+        """A selector counts as a place itself, for the namespaces that are still to come."""
+        places: set[Place] = set()
+        for destination in some or document.spec.destinations:
+            sites = places_to_check(self._estate, destination)
+            places.update(replace(site, namespace=destination.selector) for site in sites)
+            places.update(self._estate.matches(document, destination))
+        return places
 
     def _delivers(
         self, stored: MappingDocument, document: MappingDocument, places: set[Place]
@@ -118,7 +125,7 @@ class Merger:
 
     def _store(self, mapping: MappingDocument, added: Destination, code: str, message: str) -> None:
         name, destinations = mapping.metadata.name, mapping.spec.destinations
-        if not self._places([added]) <= self._places(destinations):
+        if not self._places(mapping, [added]) <= self._places(mapping):
             mapping = _with_spec(mapping, destinations=[*destinations, added])
         if name not in self.documents:
             self.notes.append(Problem(str(mapping.ref), "", code, message))
@@ -144,4 +151,9 @@ def _with_spec(document: MappingDocument, **fields: object) -> MappingDocument:
 
 def _names_for(document: MappingDocument) -> Iterator[str]:
     stem, first = document.metadata.name[:_LONGEST_STEM].rstrip("-."), document.spec.destinations[0]
-    return (f"{stem}-{suffix}" for suffix in chain([first.environment, first.namespace], count(2)))
+    return (
+        f"{stem}-{suffix}"
+        for suffix in chain(
+            [first.environment, *[first.namespace] * (not first.is_dynamic)], count(2)
+        )
+    )

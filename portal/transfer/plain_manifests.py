@@ -19,6 +19,7 @@ from portal.mappings.models import Delivery
 from portal.mappings.queries import mappings_for
 from portal.policy import delivering
 from portal.policy.estate import Estate
+from portal.policy.grants import variables_in
 from portal.policy.tenant_stores import TenantStore
 from portal.refusals import Invalid, Malformed, NotFound
 from portal.tenants.access import tenant_named
@@ -120,7 +121,7 @@ class _Exporter:
     def _store(
         self, document: MappingDocument, backend: str, place: Place, *, is_shown: bool
     ) -> dict[tuple[str, str], Json]:
-        route = self._estate.route(backend, place.environment)
+        route = self._estate.route_at(backend, place, document.metadata.tenant)
         tenant = self._estate.tenants[document.metadata.tenant]
         if (store := TenantStore.of(tenant, backend, route, place.environment)) is None:
             return {}
@@ -140,21 +141,36 @@ class _Exporter:
     ) -> Iterator[tuple[MappingDocument, Place]]:
         site = self._site
         for document in documents:
-            namespaces = {
-                destination.namespace
-                for destination in document.spec.destinations
-                if destination.environment == site.environment
-                and destination.selects(site.name, site.labels)
-            }
-            for place in (Place(site.environment, site.name, n) for n in sorted(namespaces)):
+            for namespace in sorted(set(self._namespaces(document))):
+                place = Place(site.environment, site.name, namespace, site.labels)
                 if why := self._obstacle(document, place):
                     self._notes.append(f"{document.ref} is left out of {place.namespace}: {why}.")
                 else:
                     yield document, place
 
+    def _namespaces(self, document: MappingDocument) -> Iterator[str]:
+        site, estate = self._site, self._estate
+        for destination in document.spec.destinations:
+            if destination.environment != site.environment or not destination.selects(
+                site.name, site.labels
+            ):
+                continue
+            if not destination.is_dynamic:
+                yield destination.namespace
+                continue
+            yield from (p.namespace for p in estate.matches(document, destination, [site.name]))
+            known = "the portal has no current list of this cluster's, so some or all are missing"
+            if not estate.namespaces.unlisted([site.name]):
+                known = "these are the ones that match now"
+            self._notes.append(
+                f"{document.ref} follows the namespaces {destination.selector}: {known}."
+            )
+
     def _obstacle(self, document: MappingDocument, place: Place) -> str:
         """Hold an export to what a push is held to, and claim the object's names if it passes."""
         keys = delivering.keys_by_backend(document, place)
+        if missing := place.missing_labels(variables_in(document.spec)):
+            return f"the cluster has no label {missing[0]}"
         if not delivering.is_granted(self._estate, document, place, keys):
             return "the tenant's grants do not reach it"
         if delivering.revoked_keys(self._estate, place.environment, keys):

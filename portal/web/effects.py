@@ -1,14 +1,18 @@
 """A plan's entries as sentences that say who gains or loses which key."""
 
+from collections import defaultdict
+
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from portal.changes.edits import REMOVE
-from portal.documents.canonical import Json
+from portal.documents.canonical import Json, canonical_json
 from portal.documents.generators import GENERATORS
 from portal.documents.places import FIND_SUFFIX
 from portal.policy.requirements import Requirement
 from portal.texts import counted
+
+_MOST_SINGLY = 5
 
 
 def _keys(keys: list[str]) -> SafeString:
@@ -51,14 +55,34 @@ def _wording(entry: Json) -> str:
     return "Updates the Secret in {place}, which keeps {keys}."
 
 
+def folded(entries: list[Json]) -> list[Json]:
+    """Say once what is the same in many namespaces. Each keeps the place of its first."""
+    alike = defaultdict(list)
+    for entry in entries:
+        alike[canonical_json(entry | {"namespace": "", "clusters": []})].append(entry)
+    first = {}
+    for some in alike.values():
+        if len(some) > _MOST_SINGLY:
+            names = sorted({entry["namespace"] for entry in some})
+            clusters = sorted({name for entry in some for name in entry["clusters"]})
+            first[id(some[0])] = some[0] | {"namespaces": names, "clusters": clusters}
+        else:
+            first |= {id(entry): entry for entry in some}
+    return [first[id(entry)] for entry in entries if id(entry) in first]
+
+
+def _namespaces(entry: Json) -> SafeString:
+    if names := entry.get("namespaces"):
+        return format_html("<strong>{}</strong>", counted(len(names), "namespace"))
+    return format_html("namespace <strong>{}</strong>", entry["namespace"])
+
+
 def in_words(entry: Json) -> SafeString:
     clusters = counted(len(entry["clusters"]), f"{entry['environment']} cluster")
     generators = entry.get("generators", [])
     return format_html(
         _wording(entry),
-        place=format_html(
-            "namespace <strong>{}</strong> on <strong>{}</strong>", entry["namespace"], clusters
-        ),
+        place=format_html("{} on <strong>{}</strong>", _namespaces(entry), clusters),
         keys=_contents(entry["keys"], generators),
         added=_contents(entry["addedKeys"], generators if entry["action"] == "create" else []),
         dropped=_keys(entry["droppedKeys"]),

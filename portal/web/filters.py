@@ -82,7 +82,10 @@ class MappingFilters(Filters):
 
 
 class DeliveryFilters(Filters):
+    namespace = search_box("Namespace")
+    mapping = search_box("Mapping", "A mapping's whole name")
     tenant = one_of("tenant")
+    environment = one_of("environment")
     cluster = one_of("cluster")
     state = one_of("state", _OPEN_STATES)
     cause = one_of("cause", sorted(EXPLANATIONS))

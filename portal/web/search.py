@@ -91,9 +91,15 @@ def _mentions(actor: Actor, term: str) -> Q:
 
 def find_deliveries(actor: Actor, filters: DeliveryFilters) -> QuerySet[Any]:
     deliveries = filters.narrow(
-        deliveries_for(actor), tenant="tenant__name", cluster="cluster__name"
+        deliveries_for(actor),
+        tenant="tenant__name",
+        cluster="cluster__name",
+        environment="cluster__environment__name",
+        namespace="namespace",
     )
     chosen = filters.chosen
+    if name := chosen.get("mapping"):
+        deliveries = deliveries.filter(mapping__name=name.lower())
     return _shown_as(deliveries, chosen.get("state", ""), chosen.get("cause", "")).order_by("-id")
 
 

@@ -13,7 +13,7 @@ from portal.fleet.models import Cluster
 from portal.inventory.models import Unmanaged, UnmanagedSecret, UnmanagedStore
 from portal.mappings.records import DeliveryRecord
 from syncapp.engine.external_secrets.diagnosis import diagnose
-from syncapp.inventory.reducing import reduce_namespace, reduce_secret, reduce_store
+from syncapp.inventory.reducing import reduce_secret, reduce_store
 from syncapp.kube.client import ClusterError, Item, KubeClient, NotServed, scoped_paths
 from syncapp.kube.events import read_events
 from syncapp.kube.external_secrets import served_version
@@ -32,7 +32,6 @@ class Look:
     version: str = ""
     # By kind, the namespaces that could not be listed. "" stands for the whole cluster.
     blind: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    namespace_labels: dict[str, dict[str, str]] | None = None
 
     async def start(self) -> None:
         self.version = await served_version(self.kube)
@@ -45,11 +44,6 @@ class Look:
     async def stores(self) -> list[UnmanagedStore]:
         reduce = partial(reduce_store, cluster=self.cluster)
         return [store for kind in KINDS[1:] for store in await self._list(kind, reduce)]
-
-    async def read_labels(self, namespaces: set[str]) -> None:
-        paths = ["/api/v1/namespaces"] if namespaces else []
-        if (found := await self.kube.list_if_allowed(paths, reduce_namespace)) is not None:
-            self.namespace_labels = {name: labels for name, labels in found if name in namespaces}
 
     async def secrets(self, details: dict[str, str]) -> list[UnmanagedSecret]:
         """`details` are those of the last look, by UID, which outlast the Events behind them."""

@@ -1,6 +1,5 @@
 """An unmanaged object, reduced to references. Templates, labels and `auth` go no further."""
 
-import re
 from collections.abc import Iterator
 
 from portal.convert import stores as store_facts
@@ -19,8 +18,6 @@ from syncapp.kube.stores import read_store
 
 _MOST_REFERENCES = 600
 _LONGEST_TEXT = 512
-_MOST_LABELS = 64
-_OWN_LABELS = re.compile(r"^(?:kubernetes\.io/metadata\.name$|pod-security\.)")
 
 
 def _screened(value: object, limit: int = _LONGEST_TEXT) -> str:
@@ -69,12 +66,6 @@ def reduce_secret(raw: Json, cluster: Cluster) -> UnmanagedSecret:
         traits=[code for code, applies in traits.items() if applies],
         generators=sorted({_screened(g.get("kind"), 64) for g in references_in(spec)}) or None,
     )
-
-
-def reduce_namespace(raw: Json) -> tuple[str, dict[str, str]]:
-    labels = fields(raw["metadata"].get("labels"))
-    names = [name for name in labels if not _OWN_LABELS.search(name)][:_MOST_LABELS]
-    return raw["metadata"]["name"], {_screened(name): _screened(labels[name]) for name in names}
 
 
 def _references(spec: Json, entries: list[Json]) -> Iterator[Json]:

@@ -56,7 +56,6 @@ async def _read(
         look = Look(kube, cluster, address.namespaces, installation)
         await look.start()
         secrets = await look.secrets(details)
-        await look.read_labels({row.namespace for row in secrets})
         return look, secrets, await look.stores()
 
 
@@ -75,7 +74,6 @@ def _record(look: Look, secrets: list[UnmanagedSecret], stores: list[UnmanagedSt
     _store(UnmanagedStore, known, stores, _STORE_FIELDS, lambda r: look.covers(r.kind, r))
     unreadable = [kind for kind in KINDS if kind in look.blind]
     status = {"observed_at": clock.now(), "error": "", "unreadable": unreadable}
-    status["namespace_labels"] = look.namespace_labels
     Survey.objects.update_or_create(cluster=cluster, defaults=status)
 
 

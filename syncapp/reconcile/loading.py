@@ -10,8 +10,9 @@ from django.conf import settings
 from portal import clock
 from portal.audit import log
 from portal.changes.known_clusters import known_reserved_namespaces
+from portal.changes.known_tenants import known_tenancy
 from portal.documents.places import Place
-from portal.documents.platform import ClusterSpec
+from portal.documents.platform import ClusterDocument
 from portal.fleet.models import Backend, Cluster, ClusterStatus, Installation
 from portal.locks import Scope
 from portal.mappings.models import Delivery, HeldObject
@@ -95,7 +96,7 @@ def load_work(
         tenant_names={tenant.id: tenant.name for tenant in tenants.values()},
         namespaces=frozenset(spec.namespaces),
         forbidden=frozenset(observation.forbidden),
-        ungranted=set(_ungranted(deliveries, cluster.name, spec, tenants)),
+        ungranted=set(_ungranted(deliveries, cluster.parsed, tenants)),
         paused_tenants={tenant.id for tenant in tenants.values() if tenant.paused},
         paused=installation.paused or cluster.paused,
         unencrypted=lacks_required_encryption(cluster),
@@ -115,8 +116,7 @@ def load_work(
 
 def _ungranted(
     deliveries: Collection[DeliveryRecord],
-    cluster: str,
-    spec: ClusterSpec,
+    cluster: ClusterDocument,
     tenants: dict[UUID, Tenant],
 ) -> Iterator[int]:
     """Check the grants as they are now, whatever was true when the delivery was committed."""
@@ -124,12 +124,14 @@ def _ungranted(
     estate = Estate.of(
         [*(t.parsed for t in tenants.values()), *(b.parsed for b in backends.values())]
     )
-    estate.reserved_namespaces = known_reserved_namespaces()
+    estate.reserved_namespaces, estate.tenancy = known_reserved_namespaces(), known_tenancy()
+    site, labels = (cluster.spec.environment, cluster.metadata.name), cluster.metadata.labels
     for delivery in deliveries:
         tenant, generators = tenants[delivery.tenant_id], delivery.generators or ()
-        place = Place(spec.environment, cluster, delivery.namespace)
+        place = Place(*site, delivery.namespace, labels)
+        names = {delivery.name, delivery.secret_name}
         keys = {backends[key].name: some for key, some in delivery.keys_by_backend.items()}
-        if tenant.removed_at or not may_hold(estate, tenant.name, place, keys, generators):
+        if tenant.removed_at or not may_hold(estate, tenant.name, place, keys, generators, names):
             yield delivery.id
 
 

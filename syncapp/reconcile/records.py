@@ -29,7 +29,12 @@ def _attach_removals(deliveries: list[DeliveryRecord]) -> None:
     rows = Removal.objects.in_bulk({d.removal_id for d in deliveries if d.removal_id})
     removals = {
         key: RemovalRecord(
-            row.change_id, row.created_at, row.secret, row.keeps_secret, row.releases
+            row.change_id,
+            row.created_at,
+            row.secret,
+            row.keeps_secret,
+            row.releases,
+            row.with_namespace,
         )
         for key, row in rows.items()
     }

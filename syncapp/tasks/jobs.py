@@ -11,6 +11,7 @@ from portal.changes.deciding import expire_overdue
 from portal.evidence import checkpointing, packs
 from portal.evidence.pack_building import build_pack
 from portal.fleet.models import Cluster
+from portal.fleet.namespaces import NAMESPACES_JOB
 from portal.inventory.wakeups import ADOPTION_JOB, SURVEY_JOB
 from portal.notifications import briefings, expiries, following, incidents, outbox
 from portal.notifications.topics import DELIVERY, DRIFT
@@ -21,6 +22,7 @@ from syncapp.backends.listing import all_listings, visit
 from syncapp.inventory.drafting import draft
 from syncapp.inventory.surveying import survey
 from syncapp.posture.checking import check_cluster
+from syncapp.reconcile.namespaces import follow_namespaces
 from syncapp.tasks.job_kind import JobKind, always
 
 _LONG = timedelta(hours=6)  # For what reads the whole log, or a whole backend.
@@ -85,6 +87,7 @@ JOB_KINDS = [
         _every(log.ANONYMOUS_REPEATS, log.summarise_failures, packs.delete_expired_packs),
         always,
     ),
+    JobKind(NAMESPACES_JOB, follow_namespaces, _live_clusters, at_once=4),
     JobKind(SURVEY_JOB, survey, _live_clusters, at_once=4),
     JobKind(ADOPTION_JOB, draft, at_once=2),
     JobKind("follow-log", follow_log, always),

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from portal import clock
+from portal.fleet.namespaces import ALL
 from portal.inventory.queries import survey_interval
 from syncapp.logs import log_without_text
 from syncapp.reconcile.database import bookkeeping, in_database
@@ -31,6 +32,7 @@ class _Running:
     task: asyncio.Task[None]
     told_live: bool | None = None
     told_heard_at: float = 0
+    told_of_namespaces: tuple[bool | None, bool] = (None, False)
     # However much changes, a watch causes no more whole lists than polling would.
     next_full: float = 0
     next_survey: float = 0
@@ -93,6 +95,7 @@ class Watches:
         running.task.cancel()
         if running.told_live:
             self._unstored.live[key] = False
+            self._unstored.namespaces[key] = {ALL}
 
     async def _report_news(self) -> None:
         next_vouching = 0.0
@@ -123,6 +126,8 @@ class Watches:
             self._unstored.full |= report.full | report.names.keys()
             self._unstored.surveys |= report.surveys
             self._unstored.live = report.live | self._unstored.live
+            self._unstored.sees_namespaces = report.sees_namespaces | self._unstored.sees_namespaces
+            self._unstored.namespaces |= {key: {ALL} for key in report.namespaces}
             raise
 
     def _gather(self, key: uuid.UUID, running: _Running, now: float) -> None:
@@ -130,6 +135,15 @@ class Watches:
         if is_live is not None and is_live != running.told_live:
             report.live[key] = running.told_live = is_live
             news.of_stores = news.of_others = False
+        # The job that lists namespaces polls or rests, as it finds the watch.
+        if (
+            state := (running.told_live, running.watcher.sees_namespaces)
+        ) != running.told_of_namespaces:
+            running.told_of_namespaces, report.sees_namespaces[key] = state, state[1]
+            news.namespaces.add(ALL)
+        if news.namespaces:
+            report.namespaces.setdefault(key, set()).update(news.namespaces)
+            news.namespaces = set()
         if news.names:
             report.names[key], news.names = news.names, set()
         if news.of_stores and running.told_live and now > running.next_full:

@@ -15,6 +15,7 @@ from django.db.models.functions import Greatest, Least, Now
 from portal import clock
 from portal.broker import PASS, queue_of
 from portal.fleet.models import Cluster, ClusterStatus, Installation, Watch
+from portal.fleet.namespaces import request_namespaces
 from portal.fleet.wakeups import request_pass_over
 from portal.inventory.wakeups import request_survey
 from portal.jobs.heartbeats import live_workers
@@ -93,7 +94,12 @@ def _claim(holder: UUID, watchable: Any, room: int) -> bool:
     is_free = Q(expires_at__lte=since) | clock.ahead("expires_at", Watch.LEASE)
     free = Watch.objects.filter(is_free, pk__in=watchable)
     most = min(room, _AT_ONCE) if room > 0 else _AT_ONCE
-    taken = {"holder": holder, "expires_at": now + Watch.LEASE, "is_live": False}
+    taken = {
+        "holder": holder,
+        "expires_at": now + Watch.LEASE,
+        "is_live": False,
+        "sees_namespaces": False,
+    }
     keys = list(free.order_by("?").values_list("pk", flat=True)[:most])
     return bool(sum(Watch.objects.filter(is_free, pk=key).update(**taken) for key in keys))
 
@@ -109,9 +115,11 @@ class Report:
     full: set[UUID] = field(default_factory=set)
     surveys: set[UUID] = field(default_factory=set)
     live: dict[UUID, bool] = field(default_factory=dict)  # Those that have come up or gone down.
+    namespaces: dict[UUID, set[str]] = field(default_factory=dict)
+    sees_namespaces: dict[UUID, bool] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.names or self.full or self.surveys or self.live)
+        return bool(self.names or self.full or self.surveys or self.live or self.namespaces)
 
 
 def store(holder: UUID, report: Report) -> None:
@@ -124,6 +132,10 @@ def store(holder: UUID, report: Report) -> None:
         request_pass_over(names, full=full, is_commit=False)
     for key in report.surveys | report.live.keys():
         request_survey(key)
+    for key, sees in report.sees_namespaces.items():
+        Watch.objects.filter(pk=key, holder=holder).update(sees_namespaces=sees)
+    for key, namespaces in report.namespaces.items():
+        request_namespaces(key, namespaces)
 
 
 def vouch(heard: Mapping[UUID, datetime]) -> None:

@@ -58,6 +58,7 @@ class News:
     def __init__(self) -> None:
         self.names: set[Name] = set()
         self.of_stores = self.of_others = False
+        self.namespaces: set[str] = set()
         self._changes = Counter[Name]()
         self._put_off: set[Name] = set()
 

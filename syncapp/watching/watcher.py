@@ -11,6 +11,8 @@ from portal import clock
 from portal.documents import generators
 from portal.documents.api_groups import ESO_GROUP
 from portal.fleet.models import observation_deadline
+from portal.fleet.namespaces import ALL
+from syncapp.kube import namespaces
 from syncapp.kube.client import KubeClient, scoped_paths
 from syncapp.kube.watch import Stream
 from syncapp.reconcile.database import in_database
@@ -41,15 +43,29 @@ class Watcher:
         for kind in cluster.generators:
             plural, api = generators.BY_KIND[kind].plural, generators.API_VERSION
             self._stores += self._streams(plural, cluster.namespaces, _LONGEST_STREAM, api)
+        self._namespaces = Stream(
+            self._connect,
+            namespaces.PATH,
+            lambda raw: str(raw["metadata"]["name"]),
+            lambda *_: self._of_namespace(ALL),
+            lambda name, _: self._of_namespace(name),
+            _LONGEST_STREAM,
+            listing,
+            refused_rest=10 * settings.SYNC_INTERVAL,
+        )
+
+    def _of_namespace(self, name: str) -> None:
+        self.news.namespaces.add(name)
+        self._on_news()
 
     def _streams(
-        self, plural: str, namespaces: Iterable[str], longest: float, api_version: str = ""
+        self, plural: str, scope: Iterable[str], longest: float, api_version: str = ""
     ) -> list[Stream[tuple[Name, Summary]]]:
         of_stores = plural != "externalsecrets"
         reduce = partial(summarise, installation=self.cluster.installation)
         streams = []
         prefix = "/apis/" + (api_version or f"{ESO_GROUP}/{self.cluster.api_version}")
-        for path in scoped_paths(prefix, plural, list(namespaces)):
+        for path in scoped_paths(prefix, plural, list(scope)):
             self._caches.append(cache := Cache(self.news, of_stores=of_stores))
             streams.append(
                 Stream(
@@ -87,6 +103,7 @@ class Watcher:
         async with asyncio.TaskGroup() as group:
             for stream in (*self._objects, *self._stores):
                 group.create_task(stream.follow())
+            group.create_task(self._namespaces.follow())
 
     @property
     def is_live(self) -> bool | None:
@@ -94,6 +111,11 @@ class Watcher:
         states = {stream.state for stream in self._objects}
         states.update(stream.state for stream in self._stores if stream.state != "blind")
         return False if states & {"down", "blind"} else None if "starting" in states else True
+
+    @property
+    def sees_namespaces(self) -> bool:
+        """A role that lacks the verb costs only this, and no other watch."""
+        return self._namespaces.state == "open"
 
     @property
     def heard_at(self) -> float:

@@ -232,11 +232,6 @@ def test_a_cluster_external_secret_goes_to_the_namespaces_that_it_lists():
     assert document.spec.target.template.metadata.labels == {"team": "a"}
 
 
-def test_even_an_empty_selector_is_refused_since_it_means_everywhere():
-    manifest = cluster_external_secret(namespaces=["a"], namespaceSelector={})
-    assert reasons(manifest) == [("spec.namespaceSelector", "namespace-selector")]
-
-
 def test_equal_objects_share_a_mapping_and_others_get_names_of_their_own():
     other = external_secret(namespace="c", refreshInterval="5m")
     documents = converted(external_secret(namespace="a"), external_secret(namespace="b"), other)
@@ -289,13 +284,12 @@ LISTING = {"matchExpressions": [{"key": NAME, "operator": "In", "values": ["a", 
     [
         ({"namespaceSelector": {"matchLabels": {NAME: "b"}}}, ["a", "b"]),
         ({"namespaceSelectors": [LISTING, {"matchLabels": {NAME: "c"}}]}, ["a", "b", "c"]),
-        ({"namespaceSelector": {"matchLabels": {NAME: "b", "team": ""}}}, []),
-        ({"namespaceSelector": LISTING | {"matchLabels": {NAME: "b"}}}, []),
-        ({"namespaceSelectors": [LISTING, {}]}, []),
+        ({"namespaceSelector": {"matchLabels": {NAME: "b", "team": ""}}}, ["a", "b"]),
+        ({"namespaceSelector": LISTING | {"matchLabels": {NAME: "b"}}}, ["a", "b"]),
+        ({"namespaceSelectors": [LISTING, {}]}, ["a", "b", "*"]),
     ],
 )
-def test_a_selector_converts_if_it_only_lists_names(selectors, namespaces):
+def test_listed_and_selected_namespaces_add_up(selectors, namespaces):
     spec = {"externalSecretSpec": external_secret()["spec"], "namespaces": ["a"]} | selectors
     conversion = converted(external_secret() | {"kind": "ClusterExternalSecret", "spec": spec})
     assert [p.namespace for d in conversion.documents for p in d.spec.destinations] == namespaces
-    assert [p.code for p in conversion.problems] == ([] if namespaces else ["namespace-selector"])

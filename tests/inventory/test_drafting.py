@@ -5,8 +5,9 @@ import pytest
 from portal.changes import proposing
 from portal.inventory.drafting import draft_estate
 from portal.inventory.findings import Assessor
-from portal.inventory.models import Survey, UnmanagedSecret, UnmanagedStore
+from portal.inventory.models import UnmanagedSecret, UnmanagedStore
 from tests.inventory.rows import reference, unmanaged, unmanaged_store
+from tests.support.namespaces import has_namespaces
 
 
 def drafted(portal, label=""):
@@ -92,7 +93,7 @@ def test_namespaces_are_grouped_by_a_label_and_the_rest_are_named(portal):
         unmanaged("db", namespace=namespace)
     unmanaged("db", namespace="edge", cluster="prod-eu-1")
     labels = {"shop": {"team": "Retail_EU"}, "cart": {"team": "Retail_EU"}, "lone--one": {}}
-    Survey.objects.filter(cluster__name="dev-1").update(namespace_labels=labels)
+    has_namespaces("dev-1", labels)
 
     draft, specs = drafted(portal, "team")
 

@@ -10,6 +10,7 @@ from portal.changes import proposing
 from portal.changes.models import Change
 from portal.documents.generators import API_VERSION
 from portal.fleet.models import Cluster, Installation
+from portal.fleet.namespaces import NAMESPACES_JOB
 from portal.inventory import bulk
 from portal.inventory.drafting import draft_estate
 from portal.inventory.models import UnmanagedSecret
@@ -126,6 +127,7 @@ def test_an_estate_is_adopted_with_no_document_written_by_hand(empty_portal, clu
     for cluster in Cluster.objects.all():
         request_survey(cluster.id)
     run_due_jobs(SURVEY_JOB)
+    run_due_jobs(NAMESPACES_JOB)
 
     draft = draft_estate(admin, "team")
     assert [(d["kind"], d["metadata"]["name"]) for d in draft.documents] == [

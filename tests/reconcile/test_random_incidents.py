@@ -15,6 +15,7 @@ from portal.catalogue.refreshing import REFRESH_JOB, refresh_key
 from portal.catalogue.revoking import restore_key, revoke_key
 from portal.catalogue.uses import key_named
 from portal.documents.fields import Ref
+from portal.fleet.namespaces import NAMESPACES_JOB, request_namespaces
 from portal.inventory.releasing import release
 from portal.mappings import operations
 from portal.mappings.models import Delivery
@@ -42,6 +43,14 @@ class Incidents:
         self.versions = {f"{site.key}/{name}": 0 for name in ("a", "b", "c")}
         self.specs, self.is_paused = {}, False
         self.deleted_by_hand = set()
+        to = {
+            "environment": "dev",
+            "namespace": f"{site.namespace}*",
+            "namespaceLabels": {"a": "b"},
+        }
+        self.destination, self.is_labelled = {"destinations": [to]} if seed % 4 > 1 else {}, False
+        if self.destination:
+            self.toggle_label("")
         for key in self.versions:
             self.write_version(key)
 
@@ -68,7 +77,7 @@ class Incidents:
         ]
 
     def commit(self, name, **changes):
-        spec = self.specs.get(name, {"data": self.references()}) | changes
+        spec = self.specs.get(name, {"data": self.references()} | self.destination) | changes
         self.log.append(f"  {name}: {changes}".replace(self.site.key, ""))
         self.site.commit(name, secret="remove", **spec)
         self.specs[name] = spec
@@ -121,6 +130,13 @@ class Incidents:
         self.is_paused = not self.is_paused
         operations.set_paused(self.admin, Ref("Cluster", "dev-1"), paused=self.is_paused)
 
+    def toggle_label(self, _):
+        self.is_labelled, name = not self.is_labelled, self.site.namespace
+        labels = {"a": "b" if self.is_labelled else None}
+        self.site.cluster.api.patch(f"/api/v1/namespaces/{name}", {"metadata": {"labels": labels}})
+        request_namespaces(self.site.status().pk, [name])
+        run_due_jobs(NAMESPACES_JOB)
+
     def delete_secret(self, name):
         secret = self.specs.get(name, {}).get("target", {}).get("name", name)
         if self.site.secret(secret):
@@ -154,7 +170,7 @@ class Incidents:
             **dict.fromkeys([self.change_refresh_policy, self.release, self.delete_secret], 1),
             self.remove: 2,
             self.toggle_pause: 6 if self.is_paused else 1.5,
-        }
+        } | ({self.toggle_label: 2 if self.is_labelled else 8} if self.destination else {})
         [action] = self.random.choices(list(weights), list(weights.values()))
         name = self.random.choice(MAPPINGS)
         self.log.append(f"{action.__name__} {name}")

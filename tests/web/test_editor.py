@@ -43,7 +43,7 @@ def elaborate():
 def test_the_form_offers_only_what_is_granted(portal):
     html = editor(portal).html
     assert '<option value="payments/${environment}/">' in html
-    assert '<option value="payments-">' in html
+    assert '<option value="payments-*">' in html
     assert "search/" not in html
 
 

@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from portal.accounts import tokens, users
 from portal.changes.estates import stored_estate
+from portal.changes.known_tenants import known_tenancy
 from portal.mappings import ledger
 from tests.api.observations import held_object
 from tests.support import documents
@@ -58,7 +59,7 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(empty_portal):
 
     def count_queries():
         counts = {}
-        stored_estate()  # A process reads the clusters once after each platform change.
+        stored_estate(), known_tenancy()  # A process reads these once after each platform change.
         for name, who, url in pages:
             client = client_of(empty_portal, who)
             with CaptureQueriesContext(connection) as queries:

@@ -134,6 +134,17 @@ class HeldObjectSerializer(PlaceSerializer):
     removal = RemovalSerializer(allow_null=True)
 
 
+class ReceivedSerializer(Answer):
+    """Another tenant's delivery into one of this tenant's namespaces."""
+
+    tenant = serializers.CharField(help_text="The one that delivers it.")
+    cluster = serializers.CharField()
+    namespace = serializers.CharField()
+    name = serializers.CharField()
+    secret_name = serializers.CharField()
+    state = serializers.CharField()
+
+
 class TroubleSerializer(Answer):
     """One thing to fix: in a cluster if it is the platform team's, else in a mapping."""
 

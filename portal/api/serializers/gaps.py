@@ -25,7 +25,9 @@ class GapSerializer(Answer):
 
     environment = serializers.CharField()
     namespace = serializers.CharField()
-    cause = serializers.CharField(help_text="no-cluster, key-revoked or grant-withdrawn")
+    cause = serializers.CharField(
+        help_text="no-cluster, no-namespace, namespaces-unknown, key-revoked or grant-withdrawn"
+    )
     summary = serializers.CharField()
     detail = serializers.CharField()
 

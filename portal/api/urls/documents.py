@@ -47,6 +47,7 @@ urlpatterns = [
     path(f"{CLUSTER}refresh/", operations.RefreshCluster.as_view(), name="cluster-refresh"),
     path(f"{CLUSTER}abandon/", operations.Abandon.as_view(), name="cluster-abandon"),
     *_pause_routes("Tenant", TENANT),
+    path(f"{TENANT}received/", deliveries.ReceivedList.as_view(), name="received-list"),
     path("mappings/", mappings.MappingList.as_view(), name="mapping-list"),
     path("mapping-summaries/", mappings.MappingSummaryList.as_view(), name="mapping-summaries"),
     path(MAPPINGS, mappings.TenantMappingList.as_view(), name="tenant-mappings"),

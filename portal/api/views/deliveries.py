@@ -15,12 +15,14 @@ from portal.api.serializers.deliveries import (
     DeliverySerializer,
     ExposureSerializer,
     HeldObjectSerializer,
+    ReceivedSerializer,
     TransitionSerializer,
     TroubleSerializer,
 )
 from portal.api.views.documents import ProposingEndpoint
 from portal.catalogue.uses import other_spellings
 from portal.changes.models import Change
+from portal.changes.received import Received, received_by
 from portal.documents.fields import Ref
 from portal.documents.places import FIND_SUFFIX
 from portal.mappings import attesting, queries
@@ -114,6 +116,13 @@ class AttestGone(Endpoint):
     def post(self, delivery_id: int) -> None:
         """Attest that a retained copy is gone. Only a person does this, and it is on the record."""
         attesting.attest_gone(self.actor, delivery_id, **self.body)
+
+
+class ReceivedList(Endpoint):
+    @Operation(query=OffsetQuery, answer=ReceivedSerializer)
+    def get(self, name: str) -> list[Received]:
+        """List the Secrets that other tenants deliver into a tenant's namespaces."""
+        return received_by(self.actor, name)
 
 
 class ExposureList(Endpoint):

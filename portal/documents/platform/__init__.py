@@ -1,5 +1,6 @@
 """The documents that platform admins write."""
 
+from portal.documents.fields import NamespacePattern
 from portal.documents.platform.administration import AdministrationDocument, AdministrationSpec
 from portal.documents.platform.backend import (
     BackendDocument,
@@ -17,7 +18,7 @@ from portal.documents.platform.cluster import (
     Connection,
 )
 from portal.documents.platform.environment import EnvironmentDocument, EnvironmentSpec
-from portal.documents.platform.grants import BackendGrant, NamespaceGrant, NamespacePattern
+from portal.documents.platform.grants import BackendGrant, NamespaceGrant
 from portal.documents.platform.members import Member, Role
 from portal.documents.platform.tenant import TenantDocument, TenantSpec
 

@@ -1,12 +1,13 @@
 """A backend, and the store through which clusters reach it."""
 
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from portal.documents.canonical import Json, canonical_json
-from portal.documents.fields import Duration, Name, ObjectName, Schema
+from portal.documents.fields import Duration, Labels, Name, ObjectName, Schema
 from portal.documents.platform.base import Description, PlatformDocument
 from portal.documents.platform.catalogue import CatalogueSettings, RevokedKey
 from portal.documents.platform.managed import ManagedStore
@@ -20,6 +21,10 @@ from portal.providers.vault.connection import VaultConnection
 
 CLUSTER_STORE = "ClusterSecretStore"
 MANAGED_STORE_PREFIX = "secret-portal-"
+
+
+ClusterLabels = Mapping[str, str]
+Fleet = Mapping[str, Collection[ClusterLabels]]  # The labels of each environment's clusters.
 
 
 def managed_store_name(backend: str) -> str:
@@ -68,8 +73,21 @@ class BackendOverride(Connections):
     store: Store | None = None
 
 
+class ClusterOverride(BackendOverride):
+    cluster_labels: Labels
+
+    @model_validator(mode="after")
+    def _overrides_something(self) -> Self:
+        if not (self.cluster_labels and (self.blocks or self.store)):
+            message = (
+                "Give clusterLabels, and the store or provider's block that those clusters get."
+            )
+            raise Violation("required", message)
+        return self
+
+
 class Route(Connections):
-    """How the clusters of one environment reach a backend."""
+    """How a cluster reaches a backend."""
 
     provider: ProviderName
     store: StoreRef
@@ -86,6 +104,13 @@ class Route(Connections):
     def kv_mount(self) -> Mount | None:
         return self.connection.kv_mount if self.connection else None
 
+    def as_guest(self, tenant: str) -> "Route":
+        """Where a tenant has only some names, its store has its name. No backend's holds a dot."""
+        if self.managed is None:
+            return self
+        store = StoreRef(kind=self.store.kind, name=f"{self.store.name}.{tenant}")
+        return self.model_copy(update={"store": store})
+
     def remote_key(self, key: str, *, reads_metadata: bool = False) -> str:
         """Spell a key so that ESO can read it in only one way."""
         # For metadata, ESO strips nothing: it puts MOUNT/metadata/ before whatever it is given.
@@ -98,6 +123,7 @@ class BackendSpec(Connections):
     provider: ProviderName
     store: Store
     environments: dict[Name, BackendOverride] = Field(default={}, max_length=100)
+    overrides: list[ClusterOverride] = Field(default=[], max_length=100)
     catalogue: CatalogueSettings | None = None
     revoked_keys: list[RevokedKey] = Field(default=[], max_length=1000)
     min_refresh_interval: Duration = "10s"
@@ -113,10 +139,31 @@ class BackendSpec(Connections):
     def is_managed_in(self, environment: str) -> bool:
         return self._store_in(environment).managed is not None
 
-    def route(self, environment: str) -> Route:
-        override = self.environments.get(environment)
-        store = self._store_in(environment)
-        blocks: Json = self.blocks | (override.blocks if override else {})
+    def override_for(self, labels: ClusterLabels) -> int:
+        """Return the number of the first override that matches, counted from 1, or else 0."""
+        numbered = enumerate(self.overrides, start=1)
+        return next((n for n, o in numbered if o.cluster_labels.items() <= labels.items()), 0)
+
+    def overrides_for(self, clusters: Iterable[ClusterLabels]) -> list[int]:
+        """0 is always among them, since a cluster may join without any label."""
+        return sorted({0, *map(self.override_for, clusters if self.overrides else ())})
+
+    def routes(self, environment: str, fleet: Fleet | None) -> list[Route]:
+        """Return the environment's own, and those that overrides give its clusters."""
+        numbers = self.overrides_for((fleet or {}).get(environment, ()))
+        return [self.route(environment, number) for number in numbers]
+
+    @property
+    def possible_routes(self) -> list[Route]:
+        numbers = range(len(self.overrides) + 1)
+        return [self.route(name, number) for name in ("", *self.environments) for number in numbers]
+
+    def route(self, environment: str, override: int = 0) -> Route:
+        store = self.store
+        blocks: Json = self.blocks
+        for layer in (self.environments.get(environment), *self.overrides[:override][-1:]):
+            if layer:
+                blocks, store = blocks | layer.blocks, layer.store or store
         return Route(
             **blocks,
             provider=self.provider,
@@ -143,13 +190,12 @@ class BackendDocument(PlatformDocument):
     def credential_audience(self) -> Json | None:
         if not (self.spec.catalogue and self.spec.catalogue.needs_credential):
             return None
-        routes = [self.spec.route(environment) for environment in ("", *self.spec.environments)]
         return {
             "log-in": self.spec.catalogue.login_audience,
             "services": {
                 canonical_json(
                     route.model_dump(mode="json", include={*Connections.model_fields})
                 ): True
-                for route in routes
+                for route in self.spec.possible_routes
             },
         }

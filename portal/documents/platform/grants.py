@@ -4,15 +4,23 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from portal.documents.fields import DNS_LABEL, Name, Schema, Trimmed, matching
+from portal.documents.fields import (
+    DNS_SUBDOMAIN,
+    Labels,
+    Name,
+    NamespacePattern,
+    Schema,
+    Trimmed,
+    matching,
+)
 from portal.documents.places import WHOLE_STORE, WILDCARD
 from portal.documents.platform.managed import ControllerClass, Identity
 
-NamespacePattern = Annotated[
+_SecretPattern = Annotated[
     Trimmed,
     matching(
-        rf"{DNS_LABEL}|(?:[a-z0-9][-a-z0-9]{{0,61}})?\*",
-        "Use a namespace's name, or a prefix with one trailing *, such as 'payments-*'.",
+        rf"(?=.{{1,253}}$)(?:{DNS_SUBDOMAIN}|[a-z0-9][-a-z0-9.]*\*)",
+        "Use a Secret's name, or a prefix with one trailing *. For all names, leave secrets out.",
     ),
 ]
 
@@ -20,6 +28,15 @@ NamespacePattern = Annotated[
 class NamespaceGrant(Schema):
     environment: Name
     names: list[NamespacePattern] = Field(min_length=1, max_length=500)
+    secrets: list[_SecretPattern] = Field(default=[], max_length=100)
+    cluster_labels: Labels = {}
+
+    def has_secret(self, name: str) -> bool:
+        """Tell whether `secrets` takes in this name."""
+        return any(
+            name.startswith(granted[:-1]) if granted.endswith(WILDCARD) else name == granted
+            for granted in self.secrets
+        )
 
 
 class GrantedKey(NamedTuple):

@@ -3,9 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from django.db.models import Exists, OuterRef, QuerySet
+
+from portal.fleet.models import Namespace, NamespaceList
 from portal.inventory.findings import Assessor, place_of
-from portal.inventory.models import Survey, UnmanagedSecret
+from portal.inventory.models import UnmanagedSecret
 from portal.texts import some_of
+
+_OF_KUBERNETES = ("kubernetes.io/metadata.name", "pod-security.")
 
 
 def as_name(text: str) -> str:
@@ -14,22 +19,26 @@ def as_name(text: str) -> str:
 
 def label_names() -> list[str]:
     """Return the labels by which namespaces could be grouped."""
-    surveys = Survey.objects.values_list("namespace_labels", flat=True)
-    return sorted({name for known in surveys if known for some in known.values() for name in some})
+    names = {name for labels in _occupied().values_list("labels", flat=True) for name in labels}
+    return sorted(name for name in names if not name.startswith(_OF_KUBERNETES))
+
+
+def _occupied() -> QuerySet[Namespace]:
+    here = {"cluster": OuterRef("cluster"), "namespace": OuterRef("name")}
+    return Namespace.objects.filter(Exists(UnmanagedSecret.objects.present().filter(**here)))
 
 
 class Teams:
     def __init__(self, assessor: Assessor, label: str) -> None:
         self._assessor, self._label = assessor, label
-        surveys = Survey.objects.values_list("cluster_id", "namespace_labels")
-        self._labels = dict(surveys) if label else {}
+        self._listed = set(
+            NamespaceList.objects.exclude(listed_at=None).values_list("pk", flat=True)
+        )
         self._values: dict[tuple[str, str], set[str]] = {}
-        for cluster_id, environment in Survey.objects.values_list(
-            "cluster_id", "cluster__environment__name"
-        ):
-            for namespace, labels in (self._labels.get(cluster_id) or {}).items():
-                if value := as_name(labels.get(label, "")):
-                    self._values.setdefault((environment, namespace), set()).add(value)
+        rows = _occupied().values_list("cluster__environment__name", "name", "labels")
+        for environment, namespace, labels in rows if label else ():
+            if value := as_name(labels.get(label, "")):
+                self._values.setdefault((environment, namespace), set()).add(value)
         self._unread: set[str] = set()
         self._unlabelled: set[str] = set()
         self._disputed: set[str] = set()
@@ -43,7 +52,7 @@ class Teams:
             return next(iter(values))
         if values:
             self._disputed.add(row.namespace)
-        elif self._label and self._labels.get(row.cluster_id) is None:
+        elif self._label and row.cluster_id not in self._listed:
             self._unread.add(row.cluster.name)
         elif self._label:
             self._unlabelled.add(row.namespace)

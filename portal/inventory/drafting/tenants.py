@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 from portal.documents.canonical import Json
 from portal.documents.fields import API_VERSION
@@ -154,7 +155,7 @@ class TenantDrafts:
                 yield grant | ({"shared": True} if is_shared else {})
 
     def _patterns(self, backend: str, key: str, environments: set[str]) -> set[tuple[str, str]]:
-        routes = [self._estate.route(backend, environment) for environment in environments]
+        routes = [route for name in environments for route in self._estate.routes(backend, name)]
         pattern = PROVIDERS[routes[0].provider].comparable(key) + END
         return {at for r in routes for at in located(r.provider, r.key_space, pattern)}
 
@@ -169,8 +170,9 @@ class TenantDrafts:
         for name, tenant in self._estate.tenants.items():
             for grant in tenant.backends:
                 for environment in self._estate.environments:
-                    route = self._estate.route(grant.name, environment)
-                    for _, pattern in key_patterns(tenant, grant, route.provider, environment):
+                    routes = self._estate.routes(grant.name, environment)
+                    patterns = key_patterns(tenant, grant, routes[0].provider, environment)
+                    for route, (_, pattern) in product(routes, patterns):
                         for at in located(route.provider, route.key_space, pattern):
                             if pattern or not grant.shared:
                                 indexes[at[0]].add(at[1], name)

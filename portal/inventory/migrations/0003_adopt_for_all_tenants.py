@@ -19,11 +19,6 @@ class Migration(migrations.Migration):
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(
-            model_name="survey",
-            name="namespace_labels",
-            field=models.JSONField(null=True),
-        ),
-        migrations.AddField(
             model_name="unmanagedsecret",
             name="generators",
             field=models.JSONField(null=True),

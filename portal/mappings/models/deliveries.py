@@ -26,6 +26,7 @@ class Mapping(Record):
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="mappings")
     backend = models.ForeignKey(Backend, models.PROTECT, null=True, related_name="mappings")
     other_backends = models.TextField(blank=True, default="")  # Names, each between commas.
+    follows_namespaces = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_mapping_name")]
@@ -52,6 +53,7 @@ class Removal(models.Model):
     secret = models.CharField(max_length=8)  # keep or remove
     releases = models.BooleanField(default=False)  # The object stays too, without our marks.
     is_revocation = models.BooleanField(default=False)
+    with_namespace = models.BooleanField(default=False)  # Kubernetes deletes, and no worker.
     created_at = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -92,8 +94,9 @@ class Delivery(DeliveryRules, models.Model):
     spec = models.JSONField()
     digest = models.CharField(max_length=64)
     granted = models.BooleanField(default=True)
-    selected = models.BooleanField(default=True)  # False once the cluster's labels stop matching.
+    selected = models.BooleanField(default=True)  # False once labels stop matching.
     contested = models.BooleanField(default=False)  # Another mapping has the name.
+    missing_labels = models.JSONField(null=True)  # Those that it names, and its cluster lacks.
     # No index: nearly all are null, and SQLite would choose it for finding those.
     removal = models.ForeignKey(
         Removal, models.PROTECT, null=True, db_index=False, related_name="deliveries"
@@ -152,6 +155,7 @@ class Delivery(DeliveryRules, models.Model):
             models.Index(fields=["cause", "tenant"], name="deliveries_by_cause"),
             models.Index(fields=["secret_name", "namespace"], name="deliveries_by_secret"),
             models.Index(fields=["name", "namespace"], name="deliveries_by_name"),
+            models.Index(fields=["cluster", "namespace"], name="deliveries_by_namespace"),
             models.Index(
                 fields=["cluster", "namespace"], condition=ASTRAY, name="deliveries_astray"
             ),

@@ -4,18 +4,25 @@ from portal.actors import Actor
 from portal.providers import PROVIDERS
 from portal.web.editor.catalogue_form import CATALOGUE
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice
-from portal.web.editor.controls import CHOICE, WORDS, Control, Rows, Section
+from portal.web.editor.controls import CHOICE, LABELS, WORDS, Control, Rows, Section
 from portal.web.editor.provider_controls import WITH_BLOCK, connection_section, controls_of
 from portal.web.editor.store_controls import managed_controls, store_choice
 
 
+def _overridden(start: str) -> list[Control]:
+    return [
+        *store_choice(start.removesuffix("."), "The same"),
+        *managed_controls(start.removesuffix(".")),
+        *(c for p in WITH_BLOCK for c in controls_of(start + p.block, p.connection_fields)),
+    ]
+
+
 def backend_sections(actor: Actor, name: Control) -> list[Section]:
     provider = Control("spec.provider", "Provider", CHOICE, list(PROVIDERS))
-    override = [
-        environment_choice(actor, "name"),
-        *store_choice("value", "The same"),
-        *managed_controls("value"),
-        *(c for p in WITH_BLOCK for c in controls_of(f"value.{p.block}", p.connection_fields)),
+    override = [environment_choice(actor, "name"), *_overridden("value.")]
+    by_labels = [
+        Control("clusterLabels", "Cluster labels", LABELS, example="region=us"),
+        *_overridden(""),
     ]
     limits = [
         Control("spec.minRefreshInterval", "Shortest refresh interval", blank="10s"),
@@ -50,6 +57,13 @@ def backend_sections(actor: Actor, name: Control) -> list[Section]:
             rows=[Rows("spec.environments", "override", override, keyed=True)],
             help="Another store or address for one environment. A block replaces the Backend's, "
             "so give all of it: a Vault server with its mount, or an AWS account with its region.",
+            folded=True,
+        ),
+        Section(
+            "By cluster label",
+            rows=[Rows("spec.overrides", "region", by_labels)],
+            help="The same for the clusters that have some labels, on top of their environment's. "
+            "The first that matches counts.",
             folded=True,
         ),
     ]

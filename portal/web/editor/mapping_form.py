@@ -87,7 +87,9 @@ def _keys(grants: TenantSpec, backends: list[str]) -> Section:
         ),
         *other,
     ]
-    advice = "A backend key may hold ${environment}, ${cluster} and ${namespace}."
+    advice = (
+        "A key may hold ${environment}, ${cluster}, ${namespace} and a cluster's ${labels.NAME}."
+    )
     if grants.generators:
         whole.append(Control("generate", "Or generate", _GENERATOR, grants.generators, "Nothing"))
         advice += " To generate a value, add a whole secret. Its settings are in the YAML."
@@ -100,7 +102,7 @@ def _keys(grants: TenantSpec, backends: list[str]) -> Section:
 
 def _destinations(actor: Actor, grants: TenantSpec) -> Section:
     environments = _distinct(grant.environment for grant in grants.namespaces)
-    namespaces = _distinct(n.removesuffix("*") for g in grants.namespaces for n in g.names)
+    namespaces = _distinct(n for g in grants.namespaces for n in g.names)
     clusters = clusters_for(actor).filter(environment__name__in=environments, removed_at=None)
     names = list(clusters.values_list("name", flat=True))
     controls = [
@@ -109,7 +111,12 @@ def _destinations(actor: Actor, grants: TenantSpec) -> Section:
         Control("cluster", "Cluster", CHOICE, names, blank="Every cluster"),
         Control("clusterLabels", "Cluster labels", LABELS, example="region=eu"),
     ]
-    return Section("Destinations", rows=[Rows("spec.destinations", "destination", controls)])
+    controls.insert(2, Control("namespaceLabels", "Labelled", LABELS, example="team=shop"))
+    return Section(
+        "Destinations",
+        rows=[Rows("spec.destinations", "destination", controls)],
+        help="A trailing * or labels choose among your namespaces, now and later.",
+    )
 
 
 def _policy(path: str, label: str, default_first: str) -> Control:
@@ -133,6 +140,7 @@ _SECRET = Section(
 )
 _TEMPLATES = Section(
     "Templates",
+    [Control("spec.expandTemplates", "Fill in variables", SWITCH, help="The same as in a key.")],
     rows=[
         Rows(
             "spec.target.template.data",

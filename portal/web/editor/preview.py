@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from portal.actors import Actor
 from portal.changes import proposing
-from portal.changes.edits import REMOVE, Proposal
+from portal.changes.edits import REMOVE, Proposal, Workspace
 from portal.changes.models import Change
 from portal.changes.notes import is_note
 from portal.documents.api_groups import ESO_GROUP
@@ -13,7 +13,6 @@ from portal.documents.mapping import MappingDocument
 from portal.documents.places import Place
 from portal.fleet.queries import backends_for, clusters_for
 from portal.policy.delivering import render
-from portal.policy.estate import Estate
 from portal.tenants.access import tenant_named
 
 
@@ -26,6 +25,10 @@ class Preview:
     @property
     def clusters(self) -> list[str]:
         return sorted({place.cluster for place in self.places})
+
+    @property
+    def namespaces(self) -> set[str]:
+        return {place.namespace for place in self.places}
 
     @property
     def warnings(self) -> list[Json]:
@@ -51,12 +54,11 @@ def preview_mapping(actor: Actor, document: MappingDocument, base_revision: int)
 
 
 def preview_of(actor: Actor, document: MappingDocument, change: Change) -> Preview:
-    clusters = (cluster.parsed for cluster in clusters_for(actor).filter(removed_at=None))
-    backends = (backend.parsed for backend in backends_for(actor))
-    tenant = tenant_named(actor, document.metadata.tenant).parsed
-    estate = Estate.of([*clusters, *backends, tenant])
-    places = list(dict.fromkeys(p for d in document.spec.destinations for p in estate.places(d)))
-    if not places or document.spec.named_backends - estate.backends.keys():
+    tenant = tenant_named(actor, document.metadata.tenant)
+    estate = Workspace(Proposal([document]), tenant).estate
+    visible = list(clusters_for(actor).filter(removed_at=None).values_list("name", flat=True))
+    places = estate.reached(document, set(visible))
+    if not places or document.spec.named_backends - {b.name for b in backends_for(actor)}:
         return Preview(change, places, None)
     place = places[0]
     manifest = {

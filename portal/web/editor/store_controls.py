@@ -12,11 +12,15 @@ _KINDS = ("ClusterSecretStore", "SecretStore")
 
 
 def _store_path(control: Control) -> str:
-    return f"{control.path.partition('.store.')[0]}.store"
+    return f"{control.path.partition('store.')[0]}store"
+
+
+def _store_of(prefix: str) -> str:
+    return f"{prefix}.store".removeprefix(".")
 
 
 def _is_managed(prefix: str, data: Json) -> bool:
-    return value_at(data, f"{prefix}.store.managed") is not None
+    return value_at(data, f"{_store_of(prefix)}.managed") is not None
 
 
 class _ManagedSwitch(Control):
@@ -45,7 +49,7 @@ def _managed(prefix: str) -> partial[_OfManagedStore]:
 
 
 def store_choice(prefix: str, blank: str = "") -> list[Control]:
-    store = f"{prefix}.store"
+    store = _store_of(prefix)
     existing = Condition(
         lambda data: not _is_managed(prefix, data),
         'This is for an existing store. Turn off "Managed by the portal", or reset this field.',
@@ -60,4 +64,4 @@ def store_choice(prefix: str, blank: str = "") -> list[Control]:
 def managed_controls(prefix: str) -> list[Control]:
     fields = [FormField("controllerClass", "Controller class", blank="Any operator")]
     fields += (field for provider in PROVIDERS.values() for field in provider.store_fields)
-    return controls_of(f"{prefix}.store.managed", fields, _managed(prefix))
+    return controls_of(f"{_store_of(prefix)}.managed", fields, _managed(prefix))

@@ -6,7 +6,7 @@ from portal.fleet.queries import backends_for
 from portal.providers import PROVIDERS
 from portal.providers.base import ProviderName
 from portal.web.editor.common_controls import DESCRIPTION, environment_choice, member_rows
-from portal.web.editor.controls import CHOICE, NAMES, SWITCH, WORDS, Control, Rows, Section
+from portal.web.editor.controls import CHOICE, LABELS, NAMES, SWITCH, WORDS, Control, Rows, Section
 from portal.web.editor.provider_controls import controls_of
 from portal.web.editor.rule_form import tenant_rules_section
 
@@ -30,6 +30,8 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
     namespaces = [
         environment_choice(actor, "environment"),
         Control("names", "Namespaces", WORDS, example="team, team-*"),
+        Control("secrets", "Only these Secrets", WORDS, blank="All"),
+        Control("clusterLabels", "Cluster labels", LABELS, example="region=eu"),
     ]
     backends = list(backends_for(actor))
     keys = [
@@ -48,7 +50,8 @@ def tenant_sections(actor: Actor, name: Control) -> list[Section]:
         Section(
             "Namespace grants",
             rows=[Rows("spec.namespaces", "namespace grant", namespaces)],
-            help="Names, or prefixes with one trailing *, separated by commas.",
+            help="Names, or prefixes with one trailing *, separated by commas. A grant of only "
+            "some Secrets may overlap other tenants' namespaces, and takes those names from them.",
         ),
         Section(
             "Backend grants",

@@ -41,10 +41,15 @@ def _failures(actor: Actor, document: MappingDocument) -> Iterator[Problem]:
         cause__in=[Cause.KEY_MISSING, Cause.KEY_DISABLED, Cause.PROPERTY_MISSING],
     )
     places = failing.order_by("id").values_list(
-        "cluster__environment__name", "cluster__name", "namespace", "cause", "detail"
+        "cluster__environment__name",
+        "cluster__name",
+        "namespace",
+        "cluster__document__metadata__labels",
+        "cause",
+        "detail",
     )
-    for environment, cluster, namespace, cause, detail in places[:_MOST_FAILURES]:
-        place = Place(environment, cluster, namespace)
+    for environment, cluster, namespace, labels, cause, detail in places[:_MOST_FAILURES]:
+        place = Place(environment, cluster, namespace, labels or {})
         part = "property" if cause == Cause.PROPERTY_MISSING else "key"
         for field, reference in document.spec.remote_refs():
             is_same_part = part == "key" or detail.endswith(f" {reference.property}.")

@@ -17,7 +17,7 @@ from portal.mappings.queries import shown_detail
 from portal.mappings.states import EXPLANATIONS
 from portal.texts import counted, noun, some_of
 from portal.web import links
-from portal.web.effects import in_words, needs
+from portal.web.effects import folded, in_words, needs
 from portal.web.paging import page_of
 from portal.web.warnings import grouped_warnings
 
@@ -29,6 +29,7 @@ register.filter(links.new_url)
 register.filter(links.may_propose)
 register.filter(links.tabs_of)
 register.filter(in_words)
+register.filter(folded)
 register.filter(needs)
 register.filter(grouped_warnings)
 register.filter(noun)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, QuerySet, When
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from portal.changes.gaps import Gap, GapFinder
@@ -23,18 +24,16 @@ from portal.mappings.queries import (
     mapping_named,
     mappings_for,
     rendered_manifest,
-    shown_detail,
 )
 from portal.mappings.revoked import deleted_by_revocation
 from portal.policy.regexps import rewritten
 from portal.posture.operators import clusters_lacking_reloader
+from portal.web import flows
 from portal.web.filters import MappingFilters
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
 from portal.web.search import find_mappings
-from portal.web.spreads import WORST_FIRST, Spread, spreads_of_deliveries
-
-_SEVERITY = Case(*(When(shown_state=s.value, then=rank) for rank, s in enumerate(WORST_FIRST)))
+from portal.web.spreads import Spread, spreads_of_deliveries
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,16 +106,20 @@ def mapping_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse
     actor = request.actor
     mapping = mapping_named(actor, tenant, name, removed_too=True)
     deliveries = deliveries_for(actor).filter(mapping=mapping)
-    page = page_of(request, deliveries.order_by(_SEVERITY, "cluster__name", "namespace"))
+    spread = spreads_of_deliveries(deliveries, "mapping_id")[mapping.id]
+    is_grouped = spread.total > flows.MOST_SINGLY
+    singly = [] if is_grouped else list(flows.worst_first(deliveries))
     context = {
         "record": mapping,
         "spec": mapping.parsed.spec,
         "sources": [(*source, parts) for source, parts in _sources(mapping.parsed.spec).items()],
         "renewals": _renewals(mapping),
-        "page": page,
-        "spread": spreads_of_deliveries(deliveries, "mapping_id")[mapping.id],
+        "deliveries": singly,
+        "groups": flows.groups_of(deliveries) if is_grouped else [],
+        "its_deliveries": reverse("web:deliveries", query={"tenant": tenant, "mapping": name}),
+        "spread": spread,
         "gaps": _gaps([mapping], deliveries)[mapping.id],
-        "remarks": _remarks(page.rows),
+        "remarks": flows.causes_among(deliveries) if is_grouped else flows.remarks_on(singly),
         "lacking_reloader": clusters_lacking_reloader(actor, mapping),
         "waiting": changes_waiting_on(actor, mapping)[:10],
         "mistakes": mistakes_of(mapping),
@@ -132,7 +135,9 @@ def _renewals(mapping: Mapping) -> list[str]:
     document = mapping.parsed
     if mapping.removed_at or not document.spec.generates_once:
         return []
-    namespaces = sorted({destination.namespace for destination in document.spec.destinations})
+    namespaces = sorted(
+        {"NAMESPACE" if "*" in d.namespace else d.namespace for d in document.spec.destinations}
+    )
     names = document.secret_name, document.external_secret_name
     return [renewal_commands(namespace, *names) for namespace in namespaces]
 
@@ -142,15 +147,6 @@ def _lagging_keys(deliveries: QuerySet[Any]) -> list[str]:
     stuck = deliveries.filter(removal=None).exclude(cause="").values("id")
     lagging = Exposure.objects.filter(delivery__in=stuck, valid_to=None).exclude(ended_by=None)
     return sorted(lagging.values_list("key", flat=True).distinct())
-
-
-def _remarks(deliveries: list[Any]) -> list[list[Any]]:
-    """Group the deliveries that have a cause or a detail, so that each is given once."""
-    groups = defaultdict(list)
-    for delivery in deliveries:
-        if delivery.shown_cause or delivery.detail:
-            groups[delivery.shown_cause, shown_detail(delivery)].append(delivery)
-    return list(groups.values())
 
 
 @require_safe

@@ -1,15 +1,20 @@
 """Tenants, with their members and grants."""
 
+from collections import Counter
+from itertools import groupby
+from operator import attrgetter
+
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from portal.changes.received import Received, received_by
 from portal.mappings.queries import tallies_for
 from portal.tenants.access import tenant_named, tenants_for
 from portal.web.paging import page_of
 from portal.web.removed import or_removed
 from portal.web.requests import PageRequest
-from portal.web.spreads import spreads_of_tallies
+from portal.web.spreads import Spread, spreads_of_tallies
 
 
 @require_safe
@@ -32,5 +37,20 @@ def tenant_detail(request: PageRequest, name: str) -> HttpResponse:
         "is_owner": actor.holds("owner", name),
         "spec": tenant.parsed.spec,
         "spread": spreads_of_tallies(tallies, "tenant_id")[tenant.id],
+        "received": _by_secret(received_by(actor, name)),
     }
     return render(request, "tenants/detail.html", context)
+
+
+def _by_secret(received: list[Received]) -> list[dict[str, object]]:
+    groups = (list(rows) for _, rows in groupby(received, attrgetter("tenant", "secret_name")))
+    return [
+        {
+            "tenant": rows[0].tenant,
+            "secret_name": rows[0].secret_name,
+            "namespaces": [row.namespace for row in rows],
+            "clusters": [row.cluster for row in rows],
+            "spread": Spread(Counter(row.state for row in rows)),
+        }
+        for rows in groups
+    ]

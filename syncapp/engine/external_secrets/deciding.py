@@ -75,7 +75,7 @@ def _verdict(
     snapshot: ClusterSnapshot,
 ) -> tuple[Verdict, bool]:
     """Return the state of a wanted delivery, and whether to write it now."""
-    if delivery.id in snapshot.ungranted:
+    if delivery.id in snapshot.ungranted and not delivery.missing_labels:
         return Verdict(State.BLOCKED, Cause.GRANT_WITHDRAWN), False
     if delivery.block:
         return Verdict(State.BLOCKED, *delivery.block), False

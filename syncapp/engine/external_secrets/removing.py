@@ -17,6 +17,9 @@ _NEVER_SYNCED = "never-synced"
 def decide_removal(
     delivery: DeliveryRecord, removal: RemovalRecord, snapshot: ClusterSnapshot
 ) -> Decision:
+    if removal.with_namespace and not snapshot.draining:
+        detail = "Its namespace is being deleted, and the Secret goes with it."
+        return Decision(delivery, Verdict(State.REMOVING, Cause.NONE, detail))
     seen = snapshot.own_object(delivery)
     if seen is None:
         if delivery.uid and (cause := snapshot.blind_spot(delivery.namespace)):

@@ -12,7 +12,8 @@ from portal.documents.platform.backend import MANAGED_STORE_PREFIX, Route
 from portal.documents.specs import spec_digest
 from portal.fleet.models import Backend
 from portal.mappings.records import DeliveryRecord
-from portal.policy.grants import any_matches, namespace_patterns
+from portal.policy.grants import namespace_grants_at
+from portal.policy.tenancy import is_guest
 from portal.policy.tenant_stores import TenantStore
 from portal.stores.models import ManagedStore
 from portal.tenants.models import Tenant
@@ -63,11 +64,10 @@ class _Documents:
     ) -> None:
         self._work, self._tenants, self._backends = work, tenants, backends
         environment = self._environment = work.cluster.parsed.spec.environment
-        self._routes = {b.id: b.parsed.spec.route(environment) for b in backends.values()}
-        self._namespaces = {
-            tenant.id: namespace_patterns(tenant.parsed.spec, environment)
-            for tenant in tenants.values()
-            if not tenant.removed_at
+        self._labels = work.cluster.parsed.metadata.labels
+        specs = {backend.id: backend.parsed.spec for backend in backends.values()}
+        self._routes = {
+            k: s.route(environment, s.override_for(self._labels)) for k, s in specs.items()
         }
         self._reserved = known_reserved_namespaces()
         self._wanted = cache(self._render)
@@ -105,13 +105,17 @@ class _Documents:
         )
 
     def _depends(self, delivery: DeliveryRecord, name: StoreName) -> bool:
-        patterns = self._namespaces.get(delivery.tenant_id, ())
-        if delivery.removal_id or not any_matches(patterns, name.namespace, self._reserved):
+        tenant = self._tenants[delivery.tenant_id]
+        place = Place(self._environment, self._work.cluster.name, name.namespace, self._labels)
+        grants = namespace_grants_at(tenant.parsed.spec, place, self._reserved)
+        if delivery.removal_id or tenant.removed_at or not grants:
             return False
         backend_id = delivery.backend_behind(name.name)
         if name.kind in BY_KIND or backend_id is None:
             return True
         route = self._routes[backend_id]
+        if is_guest(tenant.parsed.spec, place, self._reserved):
+            route = route.as_guest(tenant.name)
         return route.managed is not None and _goes_through(route, name)
 
     def _render(self, tenant_id: UUID, backend_id: UUID, written: str) -> DesiredStore | None:
