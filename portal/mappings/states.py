@@ -259,7 +259,7 @@ EXPLANATIONS: dict[str, Explanation] = {
     Cause.HELD: Explanation(
         "The portal leaves this object as it is until a person decides.",
         PLATFORM,
-        "Read the detail, then remove the delivery or overwrite the object.",
+        "Read the detail, then remove the delivery, restore the labels or overwrite the object.",
     ),
     Cause.DRIFT_RECURS: Explanation(
         "Something in the cluster undoes each repair, so the portal repairs less and less often.",

@@ -36,7 +36,7 @@ def possible_match(estate: Estate, document: MappingDocument, sites: list[Place]
 
 def pattern_cautions(estate: Estate, document: MappingDocument) -> Iterator[Finding]:
     for index, destination in enumerate(document.spec.destinations):
-        field = f"spec.destinations[{index}].namespace"
+        field = f"spec.destinations[{index}]"
         if destination.is_dynamic:
             yield field, FOLLOWS_NAMESPACES, _what_matches(estate, document, destination)
             clusters = {place.cluster for place in estate.places(destination)}

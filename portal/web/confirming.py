@@ -34,6 +34,9 @@ def submitter(actor: Actor, build: Callable[[str], Proposal]) -> Submit:
     return submit
 
 
+_REACH_LATER = ("follows-namespaces", "shared-namespace")
+
+
 @dataclass(frozen=True, slots=True)
 class Confirmation:
     change: Change
@@ -63,9 +66,10 @@ class Confirmation:
     @property
     def is_consequential(self) -> bool:
         """A mapping's editor has watched its preview, so only its removals need a second look."""
-        return bool(
-            self.choices or (is_of_platform(self.change) and self.change.plan["deliveries"])
+        has_reach = self.change.plan["deliveries"] or any(
+            warning["code"] in _REACH_LATER for warning in self.change.warnings
         )
+        return bool(self.choices or (is_of_platform(self.change) and has_reach))
 
     def was_given(self, request: PageRequest) -> bool:
         pressed = request.method == "POST" and request.POST.get("action") == "save"

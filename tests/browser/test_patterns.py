@@ -53,7 +53,7 @@ def test_one_grant_one_mapping_and_one_approval(browsing, installation, cluster)
     press(admin, "Save")
     expect(admin.get_by_role("main")).to_contain_text("Kubernetes separates nothing")
     admin.get_by_role("button", name="Confirm").click()
-    expect(admin.get_by_role("main")).to_contain_text("committed")
+    expect(admin.get_by_role("main")).to_contain_text("Committed")
 
     editor, approver = map(browsing.window, ("search-editor", "search-approver"))
     main = editor.get_by_role("main")
