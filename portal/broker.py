@@ -15,7 +15,14 @@ PASS = "pass"
 DEFAULT_QUEUE = "default"
 # The kinds of work on each queue, by what they connect to. Any other needs only the database.
 QUEUES = {
-    "clusters": (PASS, "namespaces", "posture", "inventory.survey", "inventory.adoption"),
+    "clusters": (
+        PASS,
+        "namespaces",
+        "posture",
+        "workloads",
+        "inventory.survey",
+        "inventory.adoption",
+    ),
     "backends": ("catalogue.list",),
     "notifications": ("send-mail", "send-webhooks"),
     DEFAULT_QUEUE: (),

@@ -13,6 +13,8 @@ from portal.changes.edits import Workspace
 from portal.changes.models import Change
 from portal.changes.planning import Plan
 from portal.documents.problems import Problem
+from portal.mappings.models import Delivery
+from portal.mappings.waiting import pass_freeze
 
 
 def check(workspace: Workspace) -> Iterator[Problem]:
@@ -29,4 +31,5 @@ def commit(actor: Actor, change: Change, plan: Plan) -> None:
     for edit in plan.workspace.edits_of("Backend"):
         listings.wake(edit.record)
     for revocation in revocations_in(plan):
+        pass_freeze(Delivery.objects.filter(id__in=revocation.earlier_removals))
         log.record_all(actor, [replace(e, change_id=change.id) for e in revocation.events()])

@@ -102,7 +102,7 @@ def _use(exposure: Exposure, is_unreachable: bool, is_queued: bool) -> Use:
     confirmed_at = delivery.refresh_confirmed_at
     since = max(delivery.state_since, clock.now() - RECENT)
     is_recent = confirmed_at and confirmed_at >= since and not clock.is_ahead(confirmed_at)
-    if is_recent and delivery.state == State.SYNCED:
+    if is_recent and delivery.is_synced:
         return Use(exposure, "refreshed", confirmed_at)
     progress = "failing" if delivery.state == State.FAILED else "delivered"
     return Use(exposure, progress, obstacle=_held_up_by(delivery))

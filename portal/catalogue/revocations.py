@@ -98,6 +98,11 @@ class Revocation:
         is_stuck = delivery.divergence.startswith("hold:") or delivery.cause in _BLIND_SPOTS
         return EXPLANATIONS[delivery.cause].summary if is_stuck and delivery.cause else ""
 
+    @property
+    def earlier_removals(self) -> list[int]:
+        """The deliveries that hold the key, and that another change had ended already."""
+        return [e.delivery_id for e in self._present if e.delivery.removal_id]
+
     def events(self) -> Iterator[log.Entry]:
         """Tell each tenant what it loses, and what is left for it to delete."""
         by_tenant = defaultdict(list)

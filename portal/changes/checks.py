@@ -67,6 +67,14 @@ def check_names(steps: list[Step]) -> None:
                 f"{delivery.name} in {delivery.namespace} on {step.place.cluster}. Rename either."
             )
             problems.setdefault(ref, Problem(str(ref), "spec.target.name", "name-taken", message))
+        document = None if step.ends else step.subject.document
+        if step.subject.edited and document and document.external_secret_name != step.delivery.name:
+            ref, field = step.subject.mapping.ref, "spec.externalSecretName"
+            message = (
+                f"Its removal is still being rolled out, and {step.place.cluster} has the "
+                f"ExternalSecret {step.delivery.name}. Keep that name, or wait."
+            )
+            problems.setdefault(ref, Problem(str(ref), field, "name-taken", message))
     _refuse(list(problems.values()))
 
 

@@ -20,9 +20,9 @@ from portal.fleet import credentials
 from portal.fleet.models import ClusterStatus, observation_deadline
 from portal.fleet.namespaces import request_namespaces
 from portal.fleet.wakeups import request_pass
-from portal.mappings.committing import store_steps
 from portal.mappings.operations import release_if_drained, where
 from portal.records import Authority, update_rows
+from portal.rollouts.staging import store_deliveries
 from portal.tenants.history import store_members_and_grants
 from portal.tenants.roles import store_administration
 
@@ -73,8 +73,7 @@ def commit(actor: Actor, change: Change, plan: Plan, approvers: Iterable[str] = 
     if workspace.edits_of("Administration"):
         spec = workspace.estate.administration
         store_administration(spec.members, spec.groups, authority, two_person=spec.two_person)
-    is_revocation = workspace.proposal.revokes is not None
-    store_steps(plan.steps, plan.held_objects, plan.secret, authority, is_revocation=is_revocation)
+    store_deliveries(actor, change, plan, authority)
     _update_clusters(workspace.edits_of("Cluster"), authority)
     _wake_workers(workspace)
     for credential_id in replaced_credentials:

@@ -35,6 +35,7 @@ from portal.policy.delivering import keys_by_backend
 from portal.policy.mappings import mapping_warnings
 from portal.policy.patterns import FOLLOWS_NAMESPACES
 from portal.policy.platform import RuleGaps
+from portal.rollouts.describing import rollout_warnings, wave_entries
 from portal.tenants.access import admins_since
 from portal.texts import counted, noun, some_of
 
@@ -75,6 +76,7 @@ def store_description(change: Change, plan: Plan) -> None:
 def _warnings(plan: Plan) -> Iterator[Problem]:
     estate, steps = plan.workspace.estate, plan.visible_steps
     yield from handover_warnings(plan.steps)
+    yield from rollout_warnings(plan)
     yield from _document_warnings(plan)
     yield from mistake_warnings(plan.workspace)
     yield from scope_warnings(plan.workspace, steps)
@@ -110,7 +112,7 @@ def _plan_entries(plan: Plan) -> Json:
         "unchanged": len(plan.workspace.proposal.documents) - edited,
         "deliveries": _delivery_entries(plan),
         "secret": plan.content["secret"],
-    }
+    } | ({"waves": waves} if (waves := wave_entries(plan)) else {})
 
 
 def _document_entry(edit: Edit) -> Json:

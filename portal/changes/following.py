@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q, TextField
@@ -14,11 +14,11 @@ from portal import clock
 from portal.actors import WORKER
 from portal.audit import log
 from portal.changes import redescribing
-from portal.changes.known_clusters import known_clusters, known_reserved_namespaces
+from portal.changes.estates import stored_planner
 from portal.changes.known_tenants import known_tenancy
 from portal.changes.models import Change, Revision
 from portal.documents.places import Place
-from portal.fleet.models import Backend, Cluster, Environment, Namespace
+from portal.fleet.models import Cluster, Namespace
 from portal.fleet.namespaces import StoredNamespaces
 from portal.fleet.wakeups import request_pass
 from portal.jobs.queue import request_job
@@ -26,12 +26,11 @@ from portal.locks import Scope
 from portal.mappings import models, vanishing
 from portal.mappings.committing import store_steps
 from portal.mappings.operations import where
-from portal.mappings.planning import DeliveryPlanner
 from portal.mappings.steps import Step, Subject
-from portal.policy.estate import Estate
 from portal.policy.patterns import FOLLOWS_NAMESPACES
-from portal.reads import Reads
 from portal.records import Authority, batches
+from portal.rollouts.holds import holds_of, members_where, newest
+from portal.rollouts.models import Member
 from portal.tenants.models import Tenant
 
 _AT_ONCE = 1000  # Namespaces in one transaction.
@@ -88,7 +87,8 @@ def _record(news: _News) -> None:
         followers = models.Mapping.objects.live().filter(
             follows_namespaces=True, tenant__in=tenants
         )
-        steps = _plan(news, list(followers.prefetch_related("tenant").order_by("created_at")))
+        mappings = list(followers.prefetch_related("tenant").order_by("created_at"))
+        steps = _plan(news, mappings, list(members_where(mapping__tenant__in=tenants)))
         _commit(news, steps)
         if news.gone:
             vanishing.end_with_namespaces(news.cluster, news.gone, is_certain=news.is_same_cluster)
@@ -117,37 +117,32 @@ def _store_rows(news: _News) -> None:
     Namespace.objects.bulk_create(rows, batch_size=500)
 
 
-def _plan(news: _News, mappings: list[models.Mapping]) -> list[Step]:
-    if not mappings:
+def _plan(news: _News, mappings: list[models.Mapping], members: list[Member]) -> list[Step]:
+    """A former revision that is still held may have a pattern that the newest lacks."""
+    if not (mappings or members):
         return []
-    clusters, tenancy = known_clusters(Reads()), known_tenancy()
-    backends = {backend.name: backend for backend in Backend.objects.all()}
-    records: tuple[Any, ...] = (*clusters.values(), *backends.values(), *Environment.objects.all())
-    estate = Estate.of(record.parsed for record in records if not record.removed_at)
-    estate.tenants, estate.tenancy = dict(tenancy.tenants), tenancy
-    estate.reserved_namespaces = known_reserved_namespaces()
-    estate.namespaces = StoredNamespaces(clusters, only=list(news.seen))
+    planner, names = stored_planner(), news.seen.keys()
+    planner.estate.namespaces = StoredNamespaces(planner.clusters, only=list(names))
     leaving = news.gone | {name for name, now in news.seen.items() if now and now.is_terminating}
-    planner = DeliveryPlanner(
-        estate, clusters, backends, only_namespaces=news.seen.keys(), deleted_namespaces=leaving
-    )
-    subjects = [
-        Subject(mapping, mapping.parsed, mapping.revision, edited=False) for mapping in mappings
-    ]
-    return planner.plan(subjects, [news.cluster.name], [])
+    planner.only_namespaces, planner.deleted_namespaces = names, leaving
+    planner.holds = holds_of(members, planner.estate)
+    subjects = {m.id: Subject(m, m.parsed, m.revision, edited=False) for m in mappings}
+    subjects |= {member.pk: newest(member) for member in members}
+    return planner.plan(list(subjects.values()), [news.cluster.name], [])
 
 
 def _commit(news: _News, steps: list[Step]) -> None:
-    numbers = {step.subject.mapping.id: step.subject.revision for step in steps}
-    revisions = Revision.objects.filter(record_id__in=numbers, number__in=set(numbers.values()))
-    allowed_by = {
-        key: change_id
+    revisions = Revision.objects.filter(
+        record_id__in={step.subject.mapping.id for step in steps},
+        number__in={step.subject.revision for step in steps},
+    )
+    allowed_by: dict[object, UUID] = {
+        (key, number): change_id
         for key, number, change_id in revisions.values_list("record_id", "number", "change_id")
-        if number == numbers[key]
     }
     by_change = defaultdict(list)
     for step in steps:
-        by_change[allowed_by[step.subject.mapping.id]].append(step)
+        by_change[allowed_by.get(step.subject.key, step.delivery.change_id)].append(step)
     for change_id, own in by_change.items():
         actions = [step.action for step in own]
         store_steps(own, [], "remove", Authority(change_id, clock.now()), with_namespace=True)

@@ -11,6 +11,7 @@ _NOTES = frozenset(
         "keys-unchecked",
         "literal-value",
         "replaces-secret",
+        "use-unknown",
     }
 )
 

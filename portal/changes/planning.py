@@ -1,6 +1,6 @@
 """From a proposal to a checked plan: its edits, its effect on deliveries, its rule and digest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
+from portal import clock
 from portal.accounts.models import AdministrationState
 from portal.changes import checks
 from portal.changes.edits import KEEP, Edit, Proposal, Workspace, backend_base
@@ -29,6 +30,8 @@ from portal.policy.widening import widenings, widenings_since_removal
 from portal.providers import PROVIDERS
 from portal.records import batches
 from portal.refusals import Conflict, NotFound
+from portal.rollouts.holds import holds_of, members_where, newest
+from portal.rollouts.models import Member
 from portal.tenants.models import Tenant
 
 # Of a Backend's fields.
@@ -80,7 +83,7 @@ class Plan:
             f"{edit.ref} {how}."
             for edit in self.edits
             for how in (
-                *widenings(edit.previous, edit.document, reserved),
+                *widenings(edit.previous, edit.document, reserved, clock.now()),
                 *widenings_since_removal(edit.predecessor, edit.document),
             )
         )
@@ -223,11 +226,16 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
             | Q(tenant__name__in=tenants | neighbours)
             | _users_of(workspace, backends),
         )
+    members = _members(workspace, others, subjects)
+    removed = {edit.record.id for edit in workspace.edits_of("Tenant") if not edit.document}
+    for member in members:
+        subjects[member.pk] = newest(member, edited=member.mapping.tenant_id in removed)
     for mapping in sorted(others, key=lambda mapping: (mapping.tenant.name, mapping.name)):
         if mapping.id not in subjects:
             subjects[mapping.id] = Subject(mapping, mapping.parsed, mapping.revision, edited=False)
-            if mapping.tenant.name not in workspace.estate.tenants:
-                workspace.estate.tenants[mapping.tenant.name] = mapping.tenant.parsed.spec
+    for tenant in (s.mapping.tenant for s in subjects.values() if not s.edited):
+        if tenant.name not in workspace.estate.tenants:
+            workspace.estate.tenants[tenant.name] = tenant.parsed.spec
 
     planner = DeliveryPlanner(
         workspace.estate,
@@ -237,9 +245,16 @@ def _delivery_steps(workspace: Workspace, ended_by_hand: list[Step]) -> list[Ste
         changed_tenants=tenants,
         secret_was_chosen=bool(workspace.proposal.secret),
         reads=workspace.reads,
+        holds=holds_of([m for m in members if not subjects[m.pk].edited], workspace.estate),
     )
     only_clusters = clusters if clusters and not (tenants or neighbours or backends) else None
     return planner.plan(list(subjects.values()), only_clusters, ended_by_hand)
+
+
+def _members(workspace: Workspace, others: list[Mapping], edited: Container[UUID]) -> list[Member]:
+    """A platform change may bear on any former revision, which no column tells of."""
+    members = members_where(mapping__in=others) if workspace.tenant else members_where()
+    return [member for member in members if member.pk not in edited]
 
 
 def _others(ids: Iterable[UUID], also: Q | None = None) -> list[Mapping]:

@@ -20,6 +20,7 @@ def print_roles(arguments: Namespace) -> None:
         "credential": arguments.credential,
         "namespaces": _names(arguments.namespace),
         "posture": not arguments.no_posture,
+        "workloads": getattr(arguments, "workloads", False),
         "operatorNamespaces": _names(arguments.operator_namespace),
         "account": arguments.account,
         "accountNamespace": arguments.account_namespace,

@@ -10,7 +10,7 @@ from portal.client.connection import Connection
 from portal.client.display import Display
 from portal.client.errors import ClientError
 from portal.client.output import write_data
-from portal.client.waiting import Waiter, uncommitted, unsynced
+from portal.client.waiting import Waiter, uncommitted, unfinished, unsynced
 from portal.documents.canonical import Json
 from portal.documents.diffs import to_yaml
 from portal.documents.loading import EMPTY_LIST, load
@@ -118,6 +118,12 @@ class _Job:
                 self.fail([problem])
                 return
             self._display.outcome(bundle.title, "committed.")
+        if change.get("rollout"):
+            rollout = waiter.until_rolled_out(change)
+            change["rollout"] = rollout["state"]
+            if problem := unfinished(rollout):
+                self.fail([problem])
+                return
         touched = {(entry["tenant"], entry["mapping"]) for entry in change["plan"]["deliveries"]}
         self._mappings |= bundle.mappings | touched
         self._declared |= bundle.mappings

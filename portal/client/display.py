@@ -41,6 +41,7 @@ class Display:
     def change(self, title: str, change: Json, address: str) -> None:
         lines = [line for document in change["plan"]["documents"] for line in _document(document)]
         lines += map(_delivery, change["plan"]["deliveries"])
+        lines += map(_wave, change["plan"].get("waves", ()))
         for warning in change["warnings"]:
             problem = Problem(warning["document"], warning["field"], "", warning["message"])
             lines.append(Text.assemble(("warning: ", "bold yellow"), str(problem)))
@@ -76,6 +77,13 @@ def _delivery(entry: Json) -> Text:
         effects.append(f"is blocked: {entry['cause']}")
     place = f"Secret {entry['namespace']}/{entry['secretName']} on {', '.join(entry['clusters'])}"
     return Text.assemble((f"{sign} {place} ", style), " and ".join(effects) or "is updated")
+
+
+def _wave(entry: Json) -> Text:
+    after = f", after {' and '.join(entry['after'])}" if entry["after"] else ""
+    soak = f"; soak {entry['soak']}" if entry["soak"] != "0" else ""
+    name = f"Wave {entry['wave']} of {entry['environment']}{after}"
+    return Text(f"{name}: {', '.join(entry['clusters'])}{soak}")
 
 
 def _outcome(change: Json, address: str) -> str:

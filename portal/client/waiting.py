@@ -1,4 +1,4 @@
-"""`apply --wait`: until changes are approved, and then until their deliveries are synced."""
+"""`apply --wait`: until changes are approved and rolled out, and their deliveries are synced."""
 
 import time
 from collections import Counter, defaultdict
@@ -36,6 +36,25 @@ class Waiter:
                 status.show(f"{_awaited(change)} ({given} of {needed})", given, needed)
         return change
 
+    def until_rolled_out(self, change: Json) -> Json:
+        """Return the roll-out as it was last seen: still running after a timeout."""
+        rollout: Json = {}
+        with _Status(self._display) as status:
+            for rollout in self._polls(lambda: self._rollout(change)):
+                if rollout["state"] != "running":
+                    break
+                passed = sum(wave["state"] == "passed" for wave in rollout["waves"])
+                status.show(_position(rollout), passed, len(rollout["waves"]))
+        return rollout
+
+    def _rollout(self, change: Json) -> Json:
+        rollout = self._connection.get(f"changes/{change['id']}/rollout/")
+        if not any(wave["state"] in ("rolling", "soaking") for wave in rollout["waves"]):
+            waiting = {w["environment"] for w in rollout["waves"] if w["state"] == "waiting"}
+            freezes = (row for row in self._connection.rows("freezes/") if row["inForce"])
+            rollout["freezes"] = [row for row in freezes if row["environment"] in waiting]
+        return rollout
+
     def until_synced(self, mappings: set[tuple[str, str]]) -> list[Json]:
         """Return the deliveries as they were last seen. Ended ones are no longer among them."""
         deliveries: list[Json] = []
@@ -46,7 +65,9 @@ class Waiter:
                 synced = states.pop("synced", 0)
                 rest = "".join(f", {count} {state}" for state, count in sorted(states.items()))
                 status.show(f"Deliveries: {synced} synced{rest}", synced, len(deliveries))
-                if any(map(_is_under_way, deliveries)):
+                # What waits behind a failure may wait for good: its roll-out halts.
+                ignored = "awaiting-wave" if states["failed"] or states["blocked"] else ""
+                if any(_is_under_way(d) and d["cause"] != ignored for d in deliveries):
                     last_hope = time.monotonic()
                 if not states or time.monotonic() - last_hope > FAILURE_SECONDS:
                     break
@@ -83,6 +104,31 @@ def _awaited(change: Json) -> str:
     if people := change["remainingApprovers"]:
         return f"Waiting for approval from {', '.join(people[:5])}"
     return "Waiting for an approval that nobody may give yet"
+
+
+def _position(rollout: Json) -> str:
+    parts = [
+        f"wave {wave['number']} of {wave['environment']} is {wave['state']}"
+        for wave in rollout["waves"]
+        if wave["state"] in ("rolling", "soaking")
+    ]
+    parts += (
+        f"{f['environment']} is frozen until {f['endsAt']}" for f in rollout.get("freezes", ())
+    )
+    return f"Roll-out: {', '.join(parts) or 'the next wave is about to be released'}"
+
+
+def unfinished(rollout: Json) -> Problem | None:
+    change = f"Change {rollout['changeId']}"
+    match rollout["state"]:
+        case "halted":
+            return Problem(change, "", "halted", f"Its roll-out has halted. {rollout['reason']}")
+        case "superseded":
+            return Problem(change, "", "superseded", "A later change has taken over its mappings.")
+        case "running":
+            message = f"{_position(rollout)}. The time ran out, and it goes on by itself."
+            return Problem(change, "", "frozen" if rollout.get("freezes") else "timeout", message)
+    return None
 
 
 def _is_under_way(delivery: Json) -> bool:

@@ -1,5 +1,6 @@
 """Stores the steps of a committed change as work for the workers."""
 
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from django.db import connection
@@ -11,6 +12,7 @@ from portal.mappings.models import Delivery, HeldObject, Removal
 from portal.mappings.records import STATE_FIELDS
 from portal.mappings.states import Cause, State
 from portal.mappings.steps import WANTED_FIELDS, Step
+from portal.policy.freezes import Window
 from portal.records import Authority, keep_statistics_fresh, update_rows
 
 
@@ -22,7 +24,10 @@ def store_steps(
     *,
     is_revocation: bool = False,
     with_namespace: bool = False,
+    thawed: Collection[str] = (),
+    freezes: Mapping[str, Window] | None = None,
 ) -> None:
+    """The steps pass any freeze in the environments that are `thawed`."""
     removal = None
     if held_objects or any(step.ends for step in steps):
         removal = Removal.objects.create(
@@ -43,10 +48,17 @@ def store_steps(
         delivery.state_since, delivery.attempts, delivery.retry_at = authority.time, 0, None
         delivery.cause, delivery.detail = delivery.block or (Cause.NONE, "")
         delivery.state = State.BLOCKED if delivery.cause else State.PENDING
-        if not step.is_new:
+        if delivery.unreleased and not delivery.cause:
+            verdict = delivery.while_waiting((freezes or {}).get(step.place.environment))
+            delivery.state, delivery.cause, delivery.detail = verdict
+        if step.starts or step.rewrites:
+            # A cluster or a namespace that joins gets what the others have, frozen or not.
+            joins = step.starts and not (step.subject.edited or delivery.unreleased)
+            delivery.passes_freeze = joins or step.place.environment in thawed
+        if not step.starts:
             _note_move(step, authority.time)
         if step.ends:
-            delivery.removal = removal
+            delivery.removal, delivery.waits = removal, False
             delivery.state, delivery.cause, delivery.detail = State.REMOVING, Cause.NONE, ""
 
     deliveries = [step.delivery for step in steps]
@@ -57,7 +69,7 @@ def store_steps(
     Delivery.objects.bulk_create([s.delivery for s in steps if s.is_new], batch_size=500)
     update_rows(held_objects, ["removal"])
     ledger.note_transitions(deliveries)
-    pending = (step for step in steps if step.delivery.state == State.PENDING)
+    pending = (s for s in steps if (s.delivery.state, s.delivery.cause) == (State.PENDING, ""))
     contents.authorise({step.delivery: step.references for step in pending}, authority)
     if deliveries:
         keep_statistics_fresh(max(deliveries, key=lambda delivery: delivery.id), len(deliveries))

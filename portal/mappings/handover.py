@@ -44,24 +44,31 @@ class Handover:
 
 def hand_over(handover: Handover, steps: list[Step]) -> None:
     """Mark the planned steps that adopt or release, or refuse if one of them cannot."""
+    unreached = carry_over(handover, steps)
+    for step in steps:
+        if handover.release and step.subject.edited and step.ends and not step.releases:
+            raise Conflict(
+                f"The grants no longer cover {step.delivery} on {step.place.cluster}, so it cannot "
+                "be left running. Remove it, or have the grant restored.",
+                code="grant-withdrawn",
+            )
+    for pin in unreached:
+        raise Conflict(f"The mapping {pin.mapping} does not reach {pin}. Adopt it again.")
+
+
+def carry_over(handover: Handover, steps: list[Step]) -> list[Pin]:
+    """Mark the steps that can adopt or release, and return the pins that are left."""
     pins = {(pin.mapping, pin.cluster, pin.namespace, pin.name): pin for pin in handover.adoptions}
     for step in (step for step in steps if step.subject.edited):
         delivery, cluster = step.delivery, step.place.cluster
         if step.ends:
-            step.releases = handover.release
-            if step.releases and not delivery.granted:
-                # Otherwise a tenant could put what it may no longer read out of an admin's reach.
-                raise Conflict(
-                    f"The grants no longer cover {delivery} on {cluster}, so it cannot be left "
-                    "running. Remove it, or have the grant restored.",
-                    code="grant-withdrawn",
-                )
+            # Otherwise a tenant could put what it may no longer read out of an admin's reach.
+            step.releases = handover.release and delivery.granted
         elif pin := pins.pop(
             (step.subject.mapping.name, cluster, delivery.namespace, delivery.name), None
         ):
             step.adopts, delivery.adoption = pin, asdict(pin)
-    if pin := next(iter(pins.values()), None):
-        raise Conflict(f"The mapping {pin.mapping} does not reach {pin}. Adopt it again.")
+    return list(pins.values())
 
 
 def handover_summary(steps: list[Step]) -> str:

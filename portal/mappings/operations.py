@@ -102,7 +102,9 @@ def why_not_refreshable(delivery: Delivery) -> str:
         return "It is being removed."
     if delivery.block:
         return f"It is blocked: {delivery.block[0]}."
-    if syncs_only_once(delivery.spec) and delivery.state in (State.SYNCED, State.APPLIED):
+    if delivery.unreleased:
+        return "It has not been released to its cluster yet."
+    if syncs_only_once(delivery.spec) and (delivery.is_synced or delivery.state == State.APPLIED):
         return "ESO ignores a refresh under CreatedOnce or an interval of 0."
     if creation_policy(delivery.spec) == "None" and delivery.state == State.APPLIED:
         return "Under the creation policy None, ESO writes no Secret."

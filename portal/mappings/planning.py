@@ -15,7 +15,7 @@ from portal.mappings import claims
 from portal.mappings.models import Delivery
 from portal.mappings.records import Source
 from portal.mappings.references import References, references_of
-from portal.mappings.steps import PLANNED_ON, Step, Subject
+from portal.mappings.steps import NO_HOLD, PLANNED_ON, Hold, Step, Subject
 from portal.policy import delivering
 from portal.policy.estate import Estate
 from portal.policy.grants import namespace_matches, variables_in
@@ -41,9 +41,10 @@ class DeliveryPlanner:
     reads: Reads = field(default_factory=Reads)
     only_namespaces: Collection[str] | None = None
     deleted_namespaces: Collection[str] = ()  # What no destination wants there ends.
+    holds: dict[UUID, Hold] = field(default_factory=dict, kw_only=True)  # By mapping.
     _rendered: dict[object, _Content] = field(default_factory=dict, init=False)
-    _variables: dict[UUID, set[str]] = field(default_factory=dict, init=False)
-    _overridden: dict[UUID, list[BackendSpec]] = field(default_factory=dict, init=False)
+    _variables: dict[object, set[str]] = field(default_factory=dict, init=False)
+    _overridden: dict[object, list[BackendSpec]] = field(default_factory=dict, init=False)
     _references: dict[object, dict[str, References]] = field(default_factory=dict, init=False)
 
     def plan(
@@ -55,16 +56,48 @@ class DeliveryPlanner:
             existing[step.delivery.mapping_id].pop(step.place, None)
         steps = list(ending)
         for subject in subjects:
-            current = existing[subject.mapping.id]
-            if document := subject.document:
-                for place in self._places(document, only_clusters):
-                    steps += self._wanted(subject, document, place, current.pop(place, None))
-            steps += (self._unwanted(subject, *entry) for entry in current.items())
+            steps += self._steps_of(subject, existing[subject.mapping.id], only_clusters)
         _hand_down_secrets(ending, steps)
         claims.settle_names(steps, self.reads)
         steps = [step for step in steps if step.changes_anything]
         claims.find_deletions([step for step in steps if not step.ends], self.reads)
         return steps
+
+    def _steps_of(
+        self, subject: Subject, current: dict[Place, Delivery], only: Collection[str] | None
+    ) -> Iterator[Step]:
+        hold = self.holds.get(subject.mapping.id, NO_HOLD)
+        wanted: dict[Place, Subject] = {}
+        if subject.document:
+            for place in self._places(subject.document, only):
+                is_kept = hold.on(place.cluster) and place in current
+                if not is_kept or current[place].unreleased:
+                    wanted[place] = subject
+        newest = set(wanted) if hold.formers else ()
+        for former in hold.formers.values():
+            places = self._places(former.document, only) if former.document else ()
+            wanted |= {place: former for place in places if hold.on(place.cluster) is former}
+
+        for place, source in wanted.items():
+            if place in newest and place not in current and not self._may_start(source, place):
+                source = subject
+            if source.document:
+                for step in self._wanted(source, source.document, place, current.pop(place, None)):
+                    step.delivery.waits = hold.on(place.cluster) is not None
+                    step.delivery.unreleased = step.delivery.waits and source is subject
+                    yield step
+        for place, delivery in current.items():
+            kept = hold.on(place.cluster)
+            step = self._unwanted(
+                kept if kept and not delivery.unreleased else subject, place, delivery
+            )
+            delivery.waits = kept is not None
+            delivery.unreleased &= delivery.waits or step.ends
+            yield step
+
+    def _may_start(self, subject: Subject, place: Place) -> bool:
+        """A former revision may name a key that has been revoked since."""
+        return bool(subject.document and any(self._wanted(subject, subject.document, place, None)))
 
     def _existing(
         self, subjects: list[Subject], only_clusters: Collection[str] | None
@@ -90,13 +123,13 @@ class DeliveryPlanner:
     def _wanted(
         self, subject: Subject, document: MappingDocument, place: Place, delivery: Delivery | None
     ) -> Iterator[Step]:
-        estate, content = self.estate, self._render(subject.mapping.id, document, place)
+        estate, content = self.estate, self._render(subject.key, document, place)
         is_revoked = delivering.revoked_keys(estate, place.environment, content.keys)
         granted = not is_revoked and delivering.is_granted(estate, document, place, content.keys)
         # On a new cluster a missing key grant shows as a blocked delivery. In a namespace that
         # may be another tenant's by now, that would take a name from its owner.
         is_own = granted or estate.owns(document.metadata.tenant, place, document.object_names)
-        missing = place.missing_labels(self._variables[subject.mapping.id]) if is_own else []
+        missing = place.missing_labels(self._variables[subject.key]) if is_own else []
         granted = granted and not missing
         shows_as_blocked = is_own and (missing or place.cluster in self.changed_clusters)
         if delivery is None and not granted and not shows_as_blocked:
@@ -115,7 +148,7 @@ class DeliveryPlanner:
         is_relabelled = place.cluster in self.changed_clusters and not is_own
         if not (granted or missing or step.is_new) and (is_regranted or is_relabelled):
             step.ends = self.secret_was_chosen
-        if granted or step.is_new:
+        if granted or step.starts:
             delivery.revision = subject.revision
             for column, value in content.columns.items():
                 setattr(delivery, column, value)
@@ -129,8 +162,8 @@ class DeliveryPlanner:
     def _references_at(
         self, subject: Subject, document: MappingDocument, place: Place
     ) -> dict[str, References]:
-        filled_in = self._variables[subject.mapping.id] - {"${cluster}", "${namespace}"}
-        if (at := (subject.mapping.id, place.as_far_as(filled_in))) not in self._references:
+        filled_in = self._variables[subject.key] - {"${cluster}", "${namespace}"}
+        if (at := (subject.key, place.as_far_as(filled_in))) not in self._references:
             self._references[at] = {
                 str(self.backends[name].id): references_of(
                     document.spec,
@@ -143,17 +176,17 @@ class DeliveryPlanner:
             }
         return self._references[at]
 
-    def _render(self, mapping_id: UUID, document: MappingDocument, place: Place) -> _Content:
+    def _render(self, revision: object, document: MappingDocument, place: Place) -> _Content:
         """Places that the mapping's keys do not tell apart share the keys, spec and digest."""
-        if mapping_id not in self._variables:
-            self._variables[mapping_id] = variables_in(document.spec)
+        if revision not in self._variables:
+            self._variables[revision] = variables_in(document.spec)
             backends = (self.estate.backends[name] for name in document.spec.backends)
-            self._overridden[mapping_id] = [backend for backend in backends if backend.overrides]
+            self._overridden[revision] = [backend for backend in backends if backend.overrides]
         key = (
-            mapping_id,
-            place.as_far_as(self._variables[mapping_id]),
+            revision,
+            place.as_far_as(self._variables[revision]),
             self.estate.is_guest(document.metadata.tenant, place),
-            *(backend.override_for(place.labels) for backend in self._overridden[mapping_id]),
+            *(backend.override_for(place.labels) for backend in self._overridden[revision]),
         )
         if key not in self._rendered:
             keys = delivering.keys_by_backend(document, place)

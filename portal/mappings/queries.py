@@ -16,7 +16,7 @@ from portal.fleet.errors import explain_cluster_error
 from portal.fleet.models import ClusterStatus, Installation
 from portal.mappings.models import Delivery, Exposure, HeldObject, Mapping, Tally
 from portal.mappings.revoked import count_lost_deliveries
-from portal.mappings.states import EXPLANATIONS, PLATFORM, Cause, Explanation, State
+from portal.mappings.states import EXPLANATIONS, PLATFORM, WAITING, Cause, Explanation, State
 from portal.refusals import NotFound
 from portal.tenants.scoping import own_history
 
@@ -141,7 +141,7 @@ def troubles_for(actor: Actor, limit: int = 100) -> list[Trouble]:
     """Group deliveries by what must be done: a broken store is one entry, whatever it serves."""
     by_cluster: Counter[tuple[str, str]] = Counter()
     tenant_causes = set()
-    tallies = tallies_for(actor).exclude(shown_cause="")
+    tallies = tallies_for(actor).exclude(shown_cause__in=[Cause.NONE, *WAITING])
     for cause, cluster, count in tallies.values_list("shown_cause", "cluster__name", "count"):
         if EXPLANATIONS[cause].who == PLATFORM:
             by_cluster[cause, cluster] += count

@@ -10,7 +10,8 @@ from portal.documents.canonical import Json
 from portal.documents.rendering import Stamp
 from portal.documents.specs import creation_policy, syncs_only_once
 from portal.mappings.pins import Pin
-from portal.mappings.states import Cause, State, cannot_remove_secret, delete_command
+from portal.mappings.states import WAITING, Cause, State, cannot_remove_secret, delete_command
+from portal.policy.freezes import Window
 
 STATE_FIELDS = ("state", "cause", "detail", "state_since", "attempts", "retry_at", "ended_at")
 _NOBODY, _LONG_AGO = UUID(int=0), datetime.min.replace(tzinfo=UTC)
@@ -51,6 +52,8 @@ class DeliveryRules:
     doomed_secrets: Any
     refresh: str
     adoption: Any
+    waits: bool
+    unreleased: bool
     confirmed_refresh: str
     owned_secrets: Any
     ownership: Any
@@ -70,9 +73,24 @@ class DeliveryRules:
             return Cause.GRANT_WITHDRAWN, ""
         if not self.selected:
             return Cause.HELD, "The cluster or the namespace no longer matches a destination."
-        if self.contested:
+        if self.contested and not self.unreleased:  # The same wave may free the name.
             return Cause.NAME_TAKEN, "Another mapping wants the same name in this namespace."
         return None
+
+    def while_waiting(self, freeze: Window | None) -> tuple[State, Cause, str]:
+        keeps = self.waits and not self.unreleased
+        details = (
+            f"The environment is frozen {freeze.until}." if freeze else "",
+            f"The Secret stays synced at revision {self.revision}." if keeps else "",
+        )
+        cause = Cause.FROZEN if freeze else Cause.AWAITING_WAVE
+        return State.PENDING, cause, " ".join(filter(None, details))
+
+    @property
+    def is_synced(self) -> bool:
+        """At its own revision, which may not be its mapping's newest."""
+        only_waits = self.waits and not self.unreleased and self.cause in WAITING
+        return only_waits or self.state == State.SYNCED
 
     def secrets_at_risk(self, *also_owned: str) -> list[str]:
         """Return the Secrets that a write would make ESO delete, without anyone's say.
@@ -95,7 +113,7 @@ class DeliveryRules:
     @property
     def is_frozen(self) -> bool:
         """Its Secret exists, and ESO no longer writes to it."""
-        has_secret = self.state in (State.SYNCED, State.STALE) or self.cause in _FROZEN
+        has_secret = self.is_synced or self.state == State.STALE or self.cause in _FROZEN
         return has_secret and bool(self.spec["target"].get("immutable"))
 
     @property
@@ -170,6 +188,9 @@ class DeliveryRecord(DeliveryRules):
     refresh_requested_at: datetime | None = None
     overwrite: str = ""
     adoption: Json | None = None
+    waits: bool = False
+    unreleased: bool = False
+    passes_freeze: bool = False
     moved_at: datetime | None = None
 
     uid: str = ""

@@ -53,6 +53,8 @@ class Cause(StrEnum):
     KEY_REVOKED = "key-revoked"
     UNENCRYPTED = "unencrypted"
     PAUSED = "paused"
+    AWAITING_WAVE = "awaiting-wave"
+    FROZEN = "frozen"
     HELD = "held"
     DRIFTED = "drifted"
     DRIFT_RECURS = "drift-recurs"
@@ -61,6 +63,8 @@ class Cause(StrEnum):
     NOT_OBSERVED = "not-observed"
     UNKNOWN = "unknown"
 
+
+WAITING = (Cause.AWAITING_WAVE, Cause.FROZEN)  # By design, so these are nobody's trouble.
 
 TENANT = "tenant"
 PLATFORM = "platform team"
@@ -255,6 +259,16 @@ EXPLANATIONS: dict[str, Explanation] = {
         "There is something to write, but writing is paused.",
         PLATFORM,
         "Resume the cluster, the tenant or the installation.",
+    ),
+    Cause.AWAITING_WAVE: Explanation(
+        "A committed change waits for this cluster's wave.",
+        TENANT,
+        "Follow the roll-out on the change's page. If it has halted, that says why.",
+    ),
+    Cause.FROZEN: Explanation(
+        "A committed change waits for the environment's freeze to end.",
+        TENANT,
+        "Wait: it goes out by itself. In an emergency, use break-glass.",
     ),
     Cause.HELD: Explanation(
         "The portal leaves this object as it is until a person decides.",

@@ -1,5 +1,6 @@
 """One mapping, and one of its deliveries, as a change would leave them."""
 
+from collections import abc
 from dataclasses import dataclass, field
 
 from portal.documents.canonical import Json
@@ -15,6 +16,7 @@ WANTED_FIELDS = (
     *("revision", "backend", "key_space", "keys", "secret_name", "spec", "digest"),
     *("sources", "generators", "missing_labels"),
     *("granted", "selected", "contested", "doomed_secrets", "adoption"),
+    *("waits", "unreleased", "passes_freeze"),
 )
 # Commits raise the version. Of what workers write, a plan rests on these.
 PLANNED_ON = ("version", "uid", "owned_secrets", "ownership", "ended_at")
@@ -28,6 +30,26 @@ class Subject:
     document: MappingDocument | None
     revision: int
     edited: bool
+
+    @property
+    def key(self) -> object:
+        return self.mapping.id, self.revision
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """What a mapping stays at on the clusters that wait for their wave."""
+
+    waiting: abc.Mapping[str, str]  # Each cluster's environment.
+    revision_on: abc.Callable[[str, str], int]
+    formers: abc.Mapping[int, Subject]
+
+    def on(self, cluster: str) -> Subject | None:
+        environment = self.waiting.get(cluster)
+        return self.formers[self.revision_on(cluster, environment)] if environment else None
+
+
+NO_HOLD = Hold({}, lambda *_: 0, {})
 
 
 @dataclass(slots=True)
@@ -52,15 +74,21 @@ class Step:
     previous_spec: Json = field(init=False)
     previously_owned: list[str] = field(init=False)
     held_name: bool = field(init=False)
+    starts: bool = field(init=False)  # Nothing has been released to its place before.
+    _waited: bool = field(init=False)
+    _content: object = field(init=False)
     _before: tuple[object, ...] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.previous_reads = self.delivery.reads
-        self.previous_generators = self.delivery.generators or []
-        self.previous_keys = self.delivery.keys or []
-        self.previous_key_space = self.delivery.key_space
+        self.starts = self.is_new or self.delivery.unreleased
+        before = Delivery() if self.delivery.unreleased else self.delivery
+        self.previous_reads = before.reads
+        self.previous_generators = before.generators or []
+        self.previous_keys = before.keys or []
+        self.previous_key_space = before.key_space
         self.previous_secret, self.previous_spec = self.delivery.secret_name, self.delivery.spec
-        was_owner = not self.is_new and creation_policy(self.delivery.spec) == "Owner"
+        self._waited, self._content = self.delivery.waits, (before.revision, before.digest)
+        was_owner = not self.starts and creation_policy(self.delivery.spec) == "Owner"
         self.previously_owned = [self.previous_secret] if was_owner else []
         self.held_name = not self.is_new and not self.delivery.contested
         self._before = self._wanted()
@@ -77,6 +105,7 @@ class Step:
             d.selected,
             d.contested,
             d.missing_labels,
+            d.unreleased,
         )
 
     @property
@@ -98,7 +127,14 @@ class Step:
 
     @property
     def changes_anything(self) -> bool:
-        return self.ends or self._wanted() != self._before
+        is_released = self._waited and not self.delivery.waits
+        return self.ends or is_released or self._wanted() != self._before
+
+    @property
+    def rewrites(self) -> bool:
+        """It alters or ends an object that was wanted before."""
+        content = self.delivery.revision, self.delivery.digest
+        return not self.starts and (self.ends or content != self._content)
 
     @property
     def action(self) -> str:
@@ -106,7 +142,7 @@ class Step:
             return "end"
         if self.delivery.block:
             return "block"
-        return "create" if self.is_new else "update"
+        return "create" if self.starts else "update"
 
     @property
     def handover(self) -> str:

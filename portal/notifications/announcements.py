@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from portal import clock
@@ -24,6 +25,12 @@ _DECISIONS = {
     "change.withdraw": ("change.withdrawn", "Withdrawn"),
     "change.conflict": ("change.conflicted", "Can no longer commit"),
     "change.expire": ("change.expired", "Expired"),
+}
+_ROLLOUTS = {
+    "rollout.halt": ("rollout.halted", "Roll-out halted"),
+    "rollout.skip": ("rollout.overridden", "A cluster was skipped"),
+    "rollout.continue": ("rollout.overridden", "A wave was passed unconfirmed"),
+    "rollout.finish": ("rollout.finished", "Rolled out"),
 }
 
 
@@ -85,6 +92,9 @@ def _decided(event: AuditEvent) -> None:
             return  # That has an alert of its own, or it never waited.
         headline = "Edited to need no approval, and committed"
     notice = _about(change, event, kind, headline)
+    if event.action == "change.commit":
+        waits = [w["message"] for w in change.warnings if w["code"] == "frozen"]
+        notice = replace(notice, facts=[*notice.facts, *(("Waits", why) for why in waits)])
     post(notice, channels(topic, event.tenant) + people(topic, _authors(change, event)))
 
 
@@ -94,6 +104,17 @@ def _break_glass(event: AuditEvent) -> None:
     approvers = approvers_since(change.tenant, clock.now()) if change.tenant else ()
     alerted = [*(u.id for u in approvers), *holders_of([PLATFORM_ADMIN]), *_authors(change, event)]
     post(notice, channels(topic, event.tenant) + people(topic, alerted))
+
+
+def _rollout(event: AuditEvent) -> None:
+    change, topic = _change_of(event), topics.DELIVERY
+    kind, headline = _ROLLOUTS[event.action]
+    notice = _about(change, event, kind, headline)
+    notice.data["rollout"] = event.content["detail"]
+    told = _authors(change, event)
+    if change.tenant and event.action != "rollout.finish":
+        told += (user.id for user in approvers_since(change.tenant, clock.now()))
+    post(notice, channels(topic, event.tenant) + people(topic, told))
 
 
 def _key_revoked(event: AuditEvent) -> None:
@@ -145,6 +166,7 @@ BY_ACTION: dict[str, Callable[[AuditEvent], None]] = {
     "change.revise": _review_wanted,
     **dict.fromkeys(_DECISIONS, _decided),
     "change.break-glass": _break_glass,
+    **dict.fromkeys(_ROLLOUTS, _rollout),
     "key.revoke": _key_revoked,
     "change.weaken": _weakened,
     "access.weaken": _weakened,

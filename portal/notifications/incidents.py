@@ -11,7 +11,7 @@ from portal import clock
 from portal.audit.models import AuditEvent
 from portal.fleet.models import ClusterStatus
 from portal.mappings.models import Delivery, Tally
-from portal.mappings.states import EXPLANATIONS, PLATFORM, Cause, State
+from portal.mappings.states import EXPLANATIONS, PLATFORM, WAITING, Cause, State
 from portal.notifications.models import Incident
 from portal.records import batches, update_rows
 
@@ -19,8 +19,8 @@ CONFIRMED_AFTER = timedelta(minutes=1)
 OVER_AFTER = timedelta(minutes=2)
 DRIFT_OVER_AFTER = timedelta(hours=6)
 
-# A pause is somebody's decision, and drift is a topic of its own.
-_NOT_FAILURES = (Cause.NONE, Cause.PAUSED, Cause.DRIFTED)
+# A pause or a wait is somebody's decision, and drift is a topic of its own.
+_NOT_FAILURES = (Cause.NONE, Cause.PAUSED, Cause.DRIFTED, *WAITING)
 _UNDECIDED = Q(state__in=[State.PENDING, State.APPLIED], cause="") | Q(cause=Cause.PAUSED)
 
 

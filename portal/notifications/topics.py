@@ -30,7 +30,11 @@ TOPICS = {
     for topic in (
         Topic(REVIEW, "Review wanted", "Those who can approve the change"),
         Topic(DECIDED, "Change decided", "The change's author"),
-        Topic(DELIVERY, "Deliveries failing or recovered", _OPERATORS),
+        Topic(
+            DELIVERY,
+            "Deliveries failing or recovered",
+            f"{_OPERATORS}. Of a roll-out, its author and approvers",
+        ),
         Topic(DRIFT, "Drift", _OPERATORS),
         Topic(BREAK_GLASS, "Break-glass used", "Approvers, admins, the author", can_be_muted=False),
         Topic(WEAKENED, "Access widened or rule weakened", _STAFF, for_tenants=False),

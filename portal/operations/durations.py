@@ -10,7 +10,7 @@ from portal import locks
 from portal.audit.models import AuditEvent
 from portal.changes.models import Change
 from portal.mappings.models import Transition
-from portal.mappings.states import State
+from portal.mappings.states import WAITING, State
 from portal.operations.models import Histogram
 
 _BATCH = 5000
@@ -21,14 +21,15 @@ BOUNDS = {
 
 
 def _syncs(after: int, upto: int) -> Iterable[timedelta]:
-    """A revision's first transition is its commit. Only its first `synced` counts."""
+    """A revision's first transition is its commit or release. Only its first `synced` counts."""
     earlier = Transition.objects.filter(
         delivery=OuterRef("delivery"), revision=OuterRef("revision"), id__lt=OuterRef("id")
     )
+    released = earlier.exclude(cause__in=WAITING)
     firsts = (
         Transition.objects.filter(id__gt=after, id__lte=upto, state=State.SYNCED)
         .exclude(Exists(earlier.filter(state=State.SYNCED)))
-        .annotate(committed=Subquery(earlier.order_by("id").values("time")[:1]))
+        .annotate(committed=Subquery(released.order_by("id").values("time")[:1]))
     )
     return [end - start for start, end in firsts.values_list("committed", "time") if start]
 

@@ -13,14 +13,16 @@ from portal import clock
 from portal.actors import Actor
 from portal.changes.models import Change
 from portal.changes.queries import unreviewed_break_glass
-from portal.fleet.queries import clusters_for
+from portal.fleet.queries import clusters_for, environments_for
 from portal.jobs.heartbeats import live_workers
 from portal.jobs.models import Job
 from portal.mappings.models import Delivery
 from portal.mappings.queries import tallies_for
-from portal.mappings.states import Cause, State
+from portal.mappings.states import WAITING, Cause, State
 from portal.operations.durations import BOUNDS
 from portal.operations.models import Histogram
+from portal.policy.freezes import freeze_at
+from portal.rollouts.models import Rollout
 
 _READER = Actor.system("metrics")
 
@@ -34,6 +36,7 @@ def exposition() -> bytes:
 class _Installation(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _fleet()
+        yield from _rollouts()
         yield _histogram("sync", "From a mapping's commit until a delivery of it is synced.")
         yield _histogram("approval", "From a proposal until the approval that commits it.")
         yield _oldest_work()
@@ -75,6 +78,21 @@ def _fleet() -> Iterator[Metric]:
     yield from (reachable, deliveries)
 
 
+def _rollouts() -> Iterator[Metric]:
+    rollouts = GaugeMetricFamily(
+        "secret_portal_rollouts", "Roll-outs that have not ended.", labels=["state"]
+    )
+    for state in (Rollout.State.RUNNING, Rollout.State.HALTED):
+        rollouts.add_metric([state.value], Rollout.objects.filter(state=state).count())
+    frozen = GaugeMetricFamily(
+        "secret_portal_environment_frozen", "1 while a freeze is in force.", labels=["environment"]
+    )
+    for environment in environments_for(_READER):
+        is_frozen = freeze_at(environment.parsed.spec, clock.now()) is not None
+        frozen.add_metric([environment.name], int(is_frozen))
+    yield from (rollouts, frozen)
+
+
 def _histogram(name: str, meaning: str) -> Metric:
     stored = Histogram.objects.filter(name=name).first() or Histogram()
     bounds = [*map(str, BOUNDS[name]), "+Inf"]
@@ -94,7 +112,9 @@ def _oldest_work() -> Metric:
         labels=["kind"],
     )
     unwritten = Delivery.objects.filter(state__in=[State.PENDING, State.REMOVING])
-    writes = unwritten.exclude(cause=Cause.PAUSED).aggregate(time=Min("state_since"))
+    writes = unwritten.exclude(cause__in=[Cause.PAUSED, *WAITING]).aggregate(
+        time=Min("state_since")
+    )
     jobs = Job.objects.filter(lease_expires_at__lte=clock.now()).aggregate(time=Min("due_at"))
     family.add_metric(["delivery"], _age(writes["time"]))
     family.add_metric(["job"], _age(jobs["time"]))

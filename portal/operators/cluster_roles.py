@@ -51,6 +51,18 @@ CHECKING = (
 )
 # A Deployment can hold values in its `env`, so this is granted only where operators run.
 FINDING_OPERATORS = (Rule("apps", "deployments", ("list",)),)
+# For the same reason, these are granted only to a portal that asks.
+WORKLOADS = {
+    kind: Rule(group, plural, ("list",))
+    for kind, group, plural in (
+        ("Deployment", "apps", "deployments"),
+        ("StatefulSet", "apps", "statefulsets"),
+        ("DaemonSet", "apps", "daemonsets"),
+        ("CronJob", "batch", "cronjobs"),
+        ("Ingress", "networking.k8s.io", "ingresses"),
+        ("ServiceAccount", "", "serviceaccounts"),
+    )
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +75,15 @@ class Roles:
     namespaces: Sequence[str] = ()  # Empty for the whole cluster.
     posture: bool = True
     operator_namespaces: Sequence[str] = (OPERATOR_NAMESPACE,)
+    workloads: bool = False
 
     def objects(self) -> list[Json]:
-        return [*self._account(), *self._delivering(), *self._checking()]
+        optional = self.listing_workloads() if self.workloads else []
+        return [*self._account(), *self._delivering(), *self._checking(), *optional]
+
+    def listing_workloads(self) -> list[Json]:
+        scopes = sorted(set(self.namespaces)) or [""]
+        return [o for scope in scopes for o in self._grant("-workloads", WORKLOADS.values(), scope)]
 
     def _account(self) -> Iterator[Json]:
         if self.user:

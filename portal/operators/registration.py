@@ -22,6 +22,7 @@ class Registration(Schema):
     credential: CredentialKind = "token"
     namespaces: list[Name] = Field(default=[], max_length=200)
     posture: bool = True
+    workloads: bool = False
     operator_namespaces: list[Name] = Field(default=[OPERATOR_NAMESPACE], max_length=50)
     account: ObjectName = NAME
     account_namespace: Name = NAME
@@ -50,6 +51,7 @@ class Registration(Schema):
             renews_token=self.credential == "token",
             namespaces=self.namespaces,
             posture=self.posture,
+            workloads=self.workloads,
             operator_namespaces=self.operator_namespaces,
         )
 

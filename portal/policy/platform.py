@@ -14,6 +14,7 @@ from portal.policy.estate import Estate
 from portal.policy.managed_stores import store_problems
 from portal.policy.overlaps import END, PatternIndex, key_patterns, located, namespace_pattern
 from portal.policy.requirements import requirement_in
+from portal.policy.waves import upstream
 from portal.providers import PROVIDERS
 from portal.providers.base import ProviderName
 
@@ -29,6 +30,7 @@ def platform_problems(
             _dangling_references(estate, removed),
             _unknown_users(estate, edited, users),
             _repeated_servers(estate, edited),
+            _circles(estate, edited),
             profile_problems(estate.profiles, estate.clusters, edited, removed),
         )
         or first_problems(_misspelt_grants(estate), store_problems(estate))
@@ -39,6 +41,9 @@ def platform_problems(
 def _references(estate: Estate) -> Iterator[tuple[Ref, str, Ref]]:
     for name, cluster in estate.clusters.items():
         yield Ref("Cluster", name), "spec.environment", Ref("Environment", cluster.spec.environment)
+    for name in estate.environments:
+        for after in upstream(estate.environments, name)[:1]:
+            yield Ref("Environment", name), "spec.rollout.after", Ref("Environment", after)
     for name, backend in estate.backends.items():
         for environment in backend.environments:
             yield Ref("Backend", name), "spec.environments", Ref("Environment", environment)
@@ -99,6 +104,13 @@ def _repeated_servers(estate: Estate, edited: Collection[Ref]) -> Iterator[Probl
         if first != name:
             message = f"The cluster {first} has this address. A cluster is registered only once."
             yield Problem(f"Cluster {name}", "spec.connection.server", "duplicate-cluster", message)
+
+
+def _circles(estate: Estate, edited: Collection[Ref]) -> Iterator[Problem]:
+    for ref in sorted(ref for ref in edited if ref.kind == "Environment"):
+        if ref.name in (chain := upstream(estate.environments, ref.name)):
+            message = f"It would wait for itself: {' after '.join([ref.name, *chain])}."
+            yield Problem(str(ref), "spec.rollout.after", "invalid-value", message)
 
 
 def _misspelt_grants(estate: Estate) -> Iterator[Problem]:

@@ -5,7 +5,8 @@ until somebody has decided otherwise.
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from datetime import date
+from datetime import UTC, date, datetime
+from itertools import zip_longest
 from typing import get_args
 
 from portal.documents.canonical import Json
@@ -27,7 +28,9 @@ from portal.documents.platform import (
     TenantSpec,
 )
 from portal.documents.platform.members import InstallationMember
+from portal.documents.platform.rollout import RolloutSpec
 from portal.operators.profile import OperatorProfileDocument
+from portal.policy.freezes import shortened
 from portal.policy.grants import any_matches, grants_in, namespace_matches
 from portal.policy.requirements import Requirement, all_of
 from portal.providers.aws.arns import is_arn
@@ -37,12 +40,15 @@ _HARMLESS_IN_BACKEND = ("description", "minRefreshInterval", "protectedSecrets",
 
 
 def widenings(
-    before: Document | None, after: Document | None, reserved: Container[str] = ()
+    before: Document | None,
+    after: Document | None,
+    reserved: Container[str] = (),
+    now: datetime | None = None,
 ) -> list[str]:
     """`reserved` holds the operators' namespaces."""
     match before, after:
         case EnvironmentDocument(), EnvironmentDocument():
-            found = _environment(before.spec, after.spec)
+            found = _environment(before.spec, after.spec, now or datetime.now(UTC))
         case None, ClusterDocument():
             found = iter([f"adds a cluster that receives the Secrets of {after.spec.environment}"])
         case ClusterDocument(), ClusterDocument():
@@ -94,12 +100,29 @@ def _rule(before: Requirement, after: Requirement) -> Iterator[str]:
         yield f"lets changes wait longer than {before.expires_after}"
 
 
-def _environment(before: EnvironmentSpec, after: EnvironmentSpec) -> Iterator[str]:
+def _environment(before: EnvironmentSpec, after: EnvironmentSpec, now: datetime) -> Iterator[str]:
     yield from _rule(Requirement.of_rule(before), Requirement.of_rule(after))
     for name in sorted(set(after.break_glass) - set(before.break_glass)):
         yield f"lets {name} break the glass"
     if before.require_encryption and not after.require_encryption:
         yield "no longer needs Secrets to be encrypted"
+    if before.rollout:
+        yield from _rollout(before.rollout, after.rollout or RolloutSpec())
+    for freeze in shortened(before.freezes, after.freezes, now):
+        span = freeze.weekly or freeze
+        yield f"shortens or lifts the freeze from {span.start} until {span.until}"
+
+
+def _rollout(before: RolloutSpec, after: RolloutSpec) -> Iterator[str]:
+    if before.after and before.after != after.after:
+        yield f"no longer follows {before.after}"
+    for number, (old, new) in enumerate(zip_longest(before.waves, after.waves), 1):
+        if old and not new:
+            yield f"drops wave {number}"
+        elif old and old.cluster_labels != new.cluster_labels:
+            yield f"changes which clusters are in wave {number}"
+        elif old and seconds(new.soak) < seconds(old.soak):
+            yield f"shortens the soak of wave {number} from {old.soak} to {new.soak}"
 
 
 def _differences(before: Json, after: Json, harmless: Iterable[str]) -> Iterator[str]:

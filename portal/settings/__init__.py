@@ -91,7 +91,9 @@ INSTALLED_APPS = [
     "portal.catalogue",
     "portal.posture",
     "portal.changes",
+    "portal.rollouts",
     "portal.inventory",
+    "portal.workloads",
     "portal.evidence",
     "portal.notifications",
     "portal.operations",
@@ -107,11 +109,13 @@ CHANGE_WARNINGS = [
     "portal.catalogue.plugin.warn",
     "portal.stores.plugin.warn",
     "portal.posture.plugin.warn",
+    "portal.workloads.plugin.warn",
 ]
 CHANGE_COMMIT_STEPS = [
     "portal.stores.plugin.commit",
     "portal.catalogue.plugin.commit",
     "portal.posture.plugin.commit",
+    "portal.workloads.plugin.commit",
 ]
 MIDDLEWARE = [
     "portal.requests.request_id_middleware",

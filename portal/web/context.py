@@ -73,7 +73,10 @@ class Frame:
                 Link("backends", "Backends", "database"),
             ],
             "Move": [Link("export", "Export", "download")],
-            "Records": [Link("retained-copies", "Retained copies", "archive")],
+            "Records": [
+                Link("retained-copies", "Retained copies", "archive"),
+                Link("secret-uses", "Secret use", "box"),
+            ],
             "Access": [
                 Link("tokens", "API tokens", "key-round"),
                 Link("notifications", "Notifications", "bell"),

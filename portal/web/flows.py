@@ -35,7 +35,7 @@ def worst_first(deliveries: QuerySet[Any]) -> QuerySet[Any]:
     return deliveries.order_by(_SEVERITY, "cluster__name", "namespace")
 
 
-def _by_severity(spreads: dict[str, Spread]) -> list[tuple[str, Spread]]:
+def by_severity(spreads: dict[str, Spread]) -> list[tuple[str, Spread]]:
     def rank(name: str) -> tuple[list[int], str]:
         return [-spreads[name].counts[state] for state in WORST_FIRST], name
 
@@ -49,8 +49,8 @@ def groups_of(deliveries: QuerySet[Any]) -> list[Group]:
         spreads[environment][cluster].counts[state] = count
     totals = {name: sum(own.values(), Spread()) for name, own in spreads.items()}
     groups = []
-    for environment, total in _by_severity(totals):
-        clusters = _by_severity(spreads[environment])
+    for environment, total in by_severity(totals):
+        clusters = by_severity(spreads[environment])
         rest = [spread for _, spread in clusters[_MOST_CLUSTERS:]]
         groups.append(
             Group(environment, total, clusters[:_MOST_CLUSTERS], len(rest), sum(rest, Spread()))

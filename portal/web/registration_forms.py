@@ -60,6 +60,12 @@ class AccessForm(_WizardForm):
         choices=[("true", "Add them"), ("false", "Leave them out")],
         help_text="Without them, operators, encryption and the admission policy are unknown.",
     )
+    workloads = forms.ChoiceField(
+        label="Permission to list workloads",
+        required=False,
+        choices=[("false", "Leave it out"), ("true", "Add it")],
+        help_text="It shows who uses each Secret. Workers read pods' specs, and keep only names.",
+    )
 
     def __init__(self, query: QueryDict) -> None:
         super().__init__(query)

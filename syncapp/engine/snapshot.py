@@ -11,6 +11,7 @@ from portal.documents import rendering
 from portal.documents.rendering import Stamp
 from portal.mappings.records import DeliveryRecord
 from portal.mappings.states import Cause
+from portal.policy.freezes import Window
 from syncapp.engine.decisions import DEFAULT_INTERVAL
 from syncapp.engine.stores.targets import StoreRecord
 from syncapp.kube.events import ClassifiedEvent
@@ -49,6 +50,7 @@ class ClusterSnapshot:
     stores: Mapping[StoreName, str] = field(default_factory=dict)  # The health of those in use.
     draining: bool = False  # The cluster has been removed, and only its removals go on.
     interval: float = DEFAULT_INTERVAL  # Seconds between passes.
+    freeze: Window | None = None
 
     @cached_property
     def by_name(self) -> dict[tuple[str, str], ObservedObject]:
@@ -131,6 +133,9 @@ class ClusterSnapshot:
 
     def is_paused(self, delivery: DeliveryRecord) -> bool:
         return self.paused or delivery.tenant_id in self.paused_tenants
+
+    def freeze_over(self, delivery: DeliveryRecord) -> Window | None:
+        return None if delivery.passes_freeze else self.freeze
 
     def in_backoff(self, delivery: DeliveryRecord | StoreRecord) -> bool:
         return delivery.retry_at is not None and delivery.retry_at > self.now

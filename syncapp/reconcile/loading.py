@@ -20,6 +20,7 @@ from portal.mappings.records import DeliveryRecord
 from portal.mappings.states import Cause
 from portal.policy.delivering import may_hold
 from portal.policy.estate import Estate
+from portal.policy.freezes import freeze_at
 from portal.posture.encryption import lacks_required_encryption
 from portal.records import batches
 from portal.tenants.models import Tenant
@@ -103,6 +104,7 @@ def load_work(
         repairs_drift=spec.drift == "repair",
         draining=cluster.is_draining,
         interval=settings.SYNC_INTERVAL,
+        freeze=freeze_at(cluster.environment.parsed.spec, clock.now()),
         doomed={held.uid for held in held_objects if held.removal_id},
     )
     of_former_tenants = {

@@ -185,7 +185,8 @@ async def _with_store_health(
     snapshot = work.snapshot
     if not snapshot.api_version:
         return work
-    used = {store for delivery in snapshot.deliveries for store in StoreName.all_used_by(delivery)}
+    released = (delivery for delivery in snapshot.deliveries if not delivery.unreleased)
+    used = {store for delivery in released for store in StoreName.all_used_by(delivery)}
     prefix = ExternalSecrets(kube, snapshot.api_version).prefix
     report = await read_stores(kube, prefix, observation.readable, used, stores.reports)
     known = work.cluster.status.stores

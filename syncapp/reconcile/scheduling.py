@@ -12,7 +12,7 @@ from portal import clock
 from portal.fleet.models import PassRequest, full_pass_interval
 from portal.fleet.wakeups import MOST_NAMED
 from portal.mappings.records import DeliveryRecord
-from portal.mappings.states import Cause, State
+from portal.mappings.states import WAITING, Cause, State
 from portal.records import batches
 from syncapp.engine.relapses import next_repair
 from syncapp.engine.snapshot import ClusterSnapshot
@@ -70,6 +70,8 @@ def after_pass(focus: Focus, work: Work, cost: float, also_due: Iterable[datetim
     if len(follow_ups) > MOST_NAMED:
         waits, follow_ups = [*waits, *follow_ups.values()], {}
     waits = [min(max(wait, soonest), longest) for wait in waits]
+    if snapshot.freeze and any(d.cause == Cause.FROZEN for d in snapshot.deliveries):
+        waits.append(max((snapshot.freeze.end - now).total_seconds(), soonest))
     usual = full_pass_interval().total_seconds() if focus.is_watched else interval
     waits.append(usual * (1 if focus.names else random.uniform(0.9, 1)))  # noqa: S311
     done = [key for key, name in focus.asked.items() if not focus.names or name in focus.names]
@@ -89,7 +91,7 @@ def _waits(
     seen = snapshot.own_object(delivery)
     has_only_to_wait = delivery.state == State.APPLIED and not (seen and seen.status.ready is False)
     for since in (
-        is_awaited and delivery.cause != Cause.PAUSED and delivery.state_since,
+        is_awaited and delivery.cause not in (Cause.PAUSED, *WAITING) and delivery.state_since,
         delivery.refresh_outstanding and delivery.refresh_requested_at,
         is_watched and delivery.moved_at,  # The refresh that settles it is no news to a watch.
     ):

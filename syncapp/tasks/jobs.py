@@ -17,13 +17,16 @@ from portal.notifications import briefings, expiries, following, incidents, outb
 from portal.notifications.topics import DELIVERY, DRIFT
 from portal.operations.durations import count_new
 from portal.posture.wakeups import CHECK_JOB
+from portal.rollouts import advancing, releasing
 from portal.tenants.expiry import close_expired
+from portal.workloads.models import JOB as WORKLOADS_JOB
 from syncapp.backends.listing import all_listings, visit
 from syncapp.inventory.drafting import draft
 from syncapp.inventory.surveying import survey
 from syncapp.posture.checking import check_cluster
 from syncapp.reconcile.namespaces import follow_namespaces
 from syncapp.tasks.job_kind import JobKind, always
+from syncapp.workloads.listing import list_workloads
 
 _LONG = timedelta(hours=6)  # For what reads the whole log, or a whole backend.
 
@@ -80,6 +83,7 @@ JOB_KINDS = [
     JobKind(REFRESH_JOB, refresh_next),
     JobKind("expire-changes", _every(timedelta(seconds=30), expire_overdue), always),
     JobKind(redescribing.JOB, redescribing.describe_outdated),
+    JobKind(releasing.JOB, advancing.advance, at_once=2),
     JobKind(checkpointing.JOB, lambda _: checkpointing.verify_log(), always, deadline=_LONG),
     JobKind(packs.JOB, build_pack, deadline=_LONG),
     JobKind(
@@ -89,6 +93,7 @@ JOB_KINDS = [
     ),
     JobKind(NAMESPACES_JOB, follow_namespaces, _live_clusters, at_once=4),
     JobKind(SURVEY_JOB, survey, _live_clusters, at_once=4),
+    JobKind(WORKLOADS_JOB, list_workloads, _live_clusters, at_once=2),
     JobKind(ADOPTION_JOB, draft, at_once=2),
     JobKind("follow-log", follow_log, always),
     JobKind("watch-deliveries", watch_deliveries, always),

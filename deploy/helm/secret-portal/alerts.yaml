@@ -62,6 +62,13 @@ groups:
           summary: A change has waited for approval for more than a day.
           description: The change's page lists who can approve it.
 
+      - alert: SecretPortalRolloutHalted
+        expr: max by (job, namespace) (secret_portal_rollouts{state="halted"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A roll-out has halted, and some clusters have a revision that others lack.
+          description: The overview names the cause. Roll the change back, or let it go on.
+
       - alert: SecretPortalBreakGlassUnreviewed
         expr: max by (job, namespace) (secret_portal_unreviewed_break_glass) > 0
         labels: {severity: warning}

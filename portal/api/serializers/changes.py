@@ -7,6 +7,7 @@ from portal.api.serializers.base import Answer, FindingSerializer, OptionalText,
 from portal.changes.models import Approval, Change, Revision
 from portal.changes.standing import Standing
 from portal.documents.canonical import Json
+from portal.rollouts.queries import rollout_of
 
 
 class PlannedDocumentSerializer(Answer):
@@ -57,10 +58,19 @@ class PlannedDeliverySerializer(Answer):
     generators = Texts(required=False, help_text="Those whose values the Secret gets.")
 
 
+class PlannedWaveSerializer(Answer):
+    environment = serializers.CharField()
+    wave = serializers.IntegerField()
+    clusters = Texts()
+    soak = serializers.CharField()
+    after = Texts(help_text="The environments that pass first.")
+
+
 class PlanSerializer(Answer):
     documents = PlannedDocumentSerializer(many=True)
     unchanged = serializers.IntegerField(help_text="How many documents were stored as they are.")
     deliveries = PlannedDeliverySerializer(many=True)
+    waves = PlannedWaveSerializer(many=True, required=False, help_text="Only if it has any.")
     secret = OptionalText(help_text="keep or remove; null if a platform change made no choice")
 
 
@@ -143,6 +153,7 @@ class ChangeSerializer(ChangeSummarySerializer):
     flags = Texts(help_text="How it widens access or weakens a rule.")
     plan = PlanSerializer()
     warnings = FindingSerializer(many=True)
+    rollout = serializers.SerializerMethodField(help_text="Its roll-out's state, if it has one.")
 
     def to_representation(self, change: Change) -> Json:
         is_open = change.state in (Change.State.PENDING, Change.State.PLANNED)
@@ -154,6 +165,10 @@ class ChangeSerializer(ChangeSummarySerializer):
 
     def get_remaining_approvers(self, change: Change) -> list[str]:
         return [user.username for user in self._standing.remaining] if self._standing else []
+
+    def get_rollout(self, change: Change) -> str | None:
+        rollout = rollout_of(change) if change.state == Change.State.COMMITTED else None
+        return rollout.state if rollout else None
 
     def get_unmet_groups(self, change: Change) -> list[str]:
         return self._standing.unmet_groups if self._standing else []

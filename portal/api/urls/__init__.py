@@ -9,8 +9,10 @@ from portal.api.urls import (
     notifications,
     operators,
     posture,
+    rollouts,
     stores,
     transfer,
+    workloads,
 )
 
 app_name = "api"
@@ -24,6 +26,8 @@ urlpatterns = [
     *notifications.urlpatterns,
     *operators.urlpatterns,
     *posture.urlpatterns,
+    *rollouts.urlpatterns,
     *stores.urlpatterns,
     *transfer.urlpatterns,
+    *workloads.urlpatterns,
 ]

@@ -38,12 +38,17 @@ class RolesQuery(Input):
     credential = Choice(CREDENTIAL_KINDS, required=False, help_text="How the portal signs in.")
     namespaces = Names(required=False, help_text="Only these, with commas between.")
     posture = Flag(default=True, help_text="Add the permissions that only posture uses.")
+    workloads = Flag(default=False, help_text="Add the role that shows who uses each Secret.")
     operator_namespaces = Names(
         source="operatorNamespaces", required=False, help_text="Where it may list Deployments."
     )
     account = Text(required=False, help_text="The ServiceAccount's name.")
     account_namespace = Text(source="accountNamespace", required=False)
     user = Text(required=False, help_text="Whom a certificate or IAM signs in as.")
+
+
+class ClusterRolesQuery(Input):
+    workloads = Flag(default=False, help_text="Add the role that shows who uses each Secret.")
 
 
 class KubeconfigQuery(ProposalQuery):
@@ -68,10 +73,11 @@ class NewRoles(Endpoint):
 
 
 class ClusterRoles(Endpoint):
-    @Operation(answer=KubernetesListSerializer)
+    @Operation(query=ClusterRolesQuery, answer=KubernetesListSerializer)
     def get(self, name: str) -> Json:
         """Give the roles for a registered cluster's present scope."""
-        return {"objects": queries.registration_of(self.actor, name).roles.objects()}
+        roles = queries.registration_of(self.actor, name).roles
+        return {"objects": replace(roles, **self.query).objects()}
 
 
 class ClusterAdmissionPolicy(Endpoint):

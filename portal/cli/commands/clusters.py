@@ -20,6 +20,9 @@ def add_to(commands: Commands) -> None:
     roles.add_argument(
         "--no-posture", action="store_true", help="leave out the permissions that only posture uses"
     )
+    roles.add_argument(
+        "--workloads", action="store_true", help="add the role that shows who uses each Secret"
+    )
     roles.add_argument("--account", help="the ServiceAccount's name (secret-portal)")
     roles.add_argument("--account-namespace", metavar="NAME", help="its namespace (secret-portal)")
     roles.add_argument("--user", help="whom a certificate or IAM signs in as (secret-portal)")

@@ -1,4 +1,4 @@
-"""An environment, which carries the approval rule."""
+"""An environment, which carries the approval rule, the waves and the freezes."""
 
 from typing import Literal
 
@@ -7,6 +7,7 @@ from pydantic import Field
 from portal.documents.fields import UserName
 from portal.documents.platform.approval import ApprovalRule
 from portal.documents.platform.base import Description, PlatformDocument
+from portal.documents.platform.rollout import Freeze, RolloutSpec
 
 
 class EnvironmentSpec(ApprovalRule):
@@ -14,6 +15,8 @@ class EnvironmentSpec(ApprovalRule):
     break_glass: list[UserName] = Field(default=[], max_length=100)
     require_encryption: bool = False
     description: Description = ""
+    rollout: RolloutSpec | None = None
+    freezes: list[Freeze] = Field(default=[], max_length=50)
 
 
 class EnvironmentDocument(PlatformDocument):

@@ -16,6 +16,7 @@ from portal.evidence.reports.base import Report, Selection, in_batches
 from portal.mappings.models import Delivery
 from portal.mappings.queries import as_shown
 from portal.mappings.states import State
+from portal.rollouts.models import Rollout
 
 _MAX_DIFF = 2_000_000
 _CONFIRMATIONS = ("delivery.write", "delivery.adopt", "delivery.remove", "delivery.release")
@@ -40,11 +41,15 @@ def _rows(selection: Selection) -> Iterator[Json]:
         if selection.is_for_page:
             yield from (_row(change, approvals[change.id]) for change in batch)
             continue
-        results = _results(selection, ids)
+        results, rollouts = _results(selection, ids), _rollouts(ids)
         # One at a time, since a plan can hold thousands of documents.
         for change in batch:
             row = _row(change, approvals[change.id])
-            yield row | {"diff": _diff(change), "clusters": _clusters(change, results[change.id])}
+            yield row | {
+                "diff": _diff(change),
+                "clusters": _clusters(change, results[change.id]),
+                "rollout": rollouts.get(change.id),
+            }
 
 
 def _row(change: Change, approvals: list[Approval]) -> Json:
@@ -118,6 +123,18 @@ def _results(selection: Selection, ids: list[UUID]) -> dict[UUID, dict[str, Json
     return results
 
 
+def _rollouts(ids: list[UUID]) -> dict[UUID | None, Json]:
+    """For each change that has one: its state, and each release, halt and decision."""
+    states = Rollout.objects.filter(pk__in=ids).values_list("pk", "state")
+    rollouts: dict[UUID | None, Json] = {key: {"state": s, "steps": []} for key, s in states}
+    events = AuditEvent.objects.filter(change_id__in=rollouts, action__startswith="rollout.")
+    for event in events.filter(outcome="success").order_by("sequence"):
+        step = {"time": event.content["time"], "action": event.action, "by": event.actor_name}
+        step |= {"reason": event.content["reason"], **event.content["detail"]}
+        rollouts[event.change_id]["steps"].append(step)
+    return rollouts
+
+
 def _no_result() -> Json:
     return {"done": 0, "last_done_at": None, "now": {}}
 
@@ -138,7 +155,7 @@ REPORT = Report(
         *("change_id", "proposed_at", "tenant", "summary", "author", "token_id", "token_issuer"),
         *("reason", "ticket", "state", "decided_at", "decided_by", "outcome", "rule", "approvers"),
         *("approvals", "revised_at", "break_glass_by", "break_glass_reason", "reviewed_by"),
-        *("flags", "digest", "diff", "clusters"),
+        *("flags", "digest", "diff", "clusters", "rollout"),
     ),
     {
         "author": (),

@@ -15,7 +15,7 @@ from portal.documents.canonical import Json
 from portal.evidence.periods import Period, stamp
 from portal.evidence.reports.authorities import behind_changes, name_for
 from portal.evidence.reports.base import Report, Selection, in_batches
-from portal.mappings.models import Exposure
+from portal.mappings.models import Exposure, Transition
 from portal.mappings.queries import may_fetch
 
 _PLACE = {
@@ -79,16 +79,29 @@ def _rows(selection: Selection) -> Iterator[Json]:
 def _allowing_changes(batch: list[dict[str, Any]]) -> list[UUID]:
     """Return for each row the change behind its mapping at the time, which is what was approved.
 
-    The row itself may have been opened later, as by a cluster that joined.
+    The row itself may have been opened later, as by a cluster that joined. One that joined a
+    waiting wave got an earlier revision than the newest.
     """
     history = defaultdict(list)
     revisions = Revision.objects.filter(record_id__in={found[_MAPPING] for found in batch})
-    newest_first = revisions.order_by("-number").values_list("record_id", "created_at", "change_id")
-    for mapping_id, time, change_id in newest_first:
-        history[mapping_id].append((time, change_id))
+    columns = ("record_id", "number", "created_at", "change_id")
+    for mapping_id, *revision in revisions.order_by("-number").values_list(*columns):
+        history[mapping_id].append(revision)
+    openings = Transition.objects.filter(
+        delivery_id__in={found["delivery_id"] for found in batch},
+        time__in={found["valid_from"] for found in batch},
+    )
+    released = {
+        (key, time): n for key, time, n in openings.values_list("delivery", "time", "revision")
+    }
     return [
         next(
-            (change for time, change in history[found[_MAPPING]] if time <= found["valid_from"]),
+            (
+                change
+                for number, time, change in history[found[_MAPPING]]
+                if time <= found["valid_from"]
+                and number <= released.get((found["delivery_id"], found["valid_from"]), number)
+            ),
             found["authorised_by"],
         )
         for found in batch

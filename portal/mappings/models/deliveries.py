@@ -106,6 +106,9 @@ class Delivery(DeliveryRules, models.Model):
     refresh_requested_at = models.DateTimeField(null=True)
     overwrite = models.CharField(max_length=128, blank=True)  # The `divergence` to write over.
     adoption = models.JSONField(null=True)  # The Pin of an object to take over.
+    waits = models.BooleanField(default=False)  # Its mapping's newest revision is not here yet.
+    unreleased = models.BooleanField(default=False)  # It waits, and has no earlier one to keep.
+    passes_freeze = models.BooleanField(default=False)
 
     # What was seen. Workers write these.
     uid = models.CharField(max_length=64, blank=True)

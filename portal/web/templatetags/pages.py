@@ -47,7 +47,13 @@ _LOOKS = {
     state: (tone, icon)
     for tone, icon, states in (
         ("good", "circle-check", "synced committed reachable ready success valid sent reviewed on"),
+        ("good", "circle-check", "passed done"),
         ("busy", "clock", "pending"),
+        ("busy", "circle-dashed", "rolling running"),
+        ("busy", "hourglass", "soaking"),
+        ("plain", "clock", "waiting"),
+        ("warn", "snowflake", "frozen"),
+        ("bad", "octagon-x", "halted"),
         ("busy", "circle-dashed", "applied"),
         ("busy", "trash-2", "removing draining"),
         ("warn", "hourglass", "stale"),
@@ -56,7 +62,7 @@ _LOOKS = {
         ("warn", "triangle-alert", "conflict unreviewed warning"),
         ("bad", "circle-x", "failed rejected refused not-ready missing"),
         ("bad", "unplug", "unreachable"),
-        ("plain", "circle-minus", "removed withdrawn expired off"),
+        ("plain", "circle-minus", "removed withdrawn expired superseded off"),
         ("plain", "pencil", "unfinished"),
         ("plain", "circle-question-mark", "unchecked"),
         ("good", "plus", "create adopt"),

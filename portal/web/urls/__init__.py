@@ -13,8 +13,10 @@ from portal.web.urls import (
     notifications,
     operators,
     posture,
+    rollouts,
     stores,
     transfer,
+    workloads,
 )
 
 app_name = "web"
@@ -29,6 +31,8 @@ urlpatterns = [
     *notifications.urlpatterns,
     *operators.urlpatterns,
     *posture.urlpatterns,
+    *rollouts.urlpatterns,
     *stores.urlpatterns,
     *transfer.urlpatterns,
+    *workloads.urlpatterns,
 ]

@@ -32,6 +32,7 @@ from portal.web.filters import ChangeFilters
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page, form_status
 from portal.web.spreads import Spread, spreads_of_deliveries
+from portal.web.waves import rollout_context
 
 
 @require_safe
@@ -85,6 +86,7 @@ def _change_page(
         "comments": change.comments.select_related("author"),
         "rollout": sorted(rollout.items()),
         "superseded": _superseded(change, rollout.values()),
+        **rollout_context(actor, change),
         **(_choices(actor, standing) if standing else {}),
         "may_review": change.awaits_review and break_glass.may_review(actor, change),
         "may_comment": reviewing.may_comment(actor, change),
@@ -134,7 +136,7 @@ def _superseded(change: Change, rollout: Iterable[Spread]) -> int:
     return max(planned - sum(spread.total for spread in rollout), 0)
 
 
-def _act(
+def act(
     request: PageRequest, change_id: uuid.UUID, action: Callable[[], object], done: str
 ) -> HttpResponse:
     try:
@@ -152,33 +154,33 @@ def _shown(request: PageRequest) -> dict[str, str]:
 @require_POST
 def approve(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
     action = partial(reviewing.approve, request.actor, change_id, **_shown(request))
-    return _act(request, change_id, action, "Your approval is recorded.")
+    return act(request, change_id, action, "Your approval is recorded.")
 
 
 @require_POST
 def reject(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
     reason = request.POST.get("reason", "")
     action = partial(reviewing.reject, request.actor, change_id, reason=reason, **_shown(request))
-    return _act(request, change_id, action, "Rejected.")
+    return act(request, change_id, action, "Rejected.")
 
 
 @require_POST
 def withdraw(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
     action = partial(reviewing.withdraw, request.actor, change_id, **_shown(request))
-    return _act(request, change_id, action, "Withdrawn.")
+    return act(request, change_id, action, "Withdrawn.")
 
 
 @require_POST
 def comment(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
     action = partial(reviewing.comment, request.actor, change_id, request.POST.get("text", ""))
-    return _act(request, change_id, action, "Your comment is added.")
+    return act(request, change_id, action, "Your comment is added.")
 
 
 @require_POST
 def request_changes(request: PageRequest, change_id: uuid.UUID) -> HttpResponse:
     text = request.POST.get("request", "")
     action = partial(reviewing.request_changes, request.actor, change_id, text, **_shown(request))
-    return _act(request, change_id, action, "The change waits for its author now.")
+    return act(request, change_id, action, "The change waits for its author now.")
 
 
 @require_POST
@@ -187,7 +189,7 @@ def commit_by_break_glass(request: PageRequest, change_id: uuid.UUID) -> HttpRes
     action = partial(
         break_glass.break_glass, request.actor, change_id, reason=reason, **_shown(request)
     )
-    return _act(request, change_id, action, "Committed. Somebody else must review this.")
+    return act(request, change_id, action, "Committed. Somebody else must review this.")
 
 
 @require_POST
@@ -195,7 +197,7 @@ def review_break_glass(request: PageRequest, change_id: uuid.UUID) -> HttpRespon
     action = partial(
         break_glass.review, request.actor, change_id, note=request.POST.get("note", "")
     )
-    return _act(request, change_id, action, "Your review is recorded.")
+    return act(request, change_id, action, "Your review is recorded.")
 
 
 @form_page

@@ -20,6 +20,7 @@ from portal.web.filters import DeliveryFilters
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest, form_page, form_status
 from portal.web.search import find_deliveries
+from portal.workloads.queries import summary_of
 
 
 @require_safe
@@ -41,6 +42,7 @@ def delivery_detail(request: PageRequest, delivery_id: int) -> HttpResponse:
         "change": changes_for(actor).filter(id=delivery.change_id).first(),
         "transitions": page_of(request, delivery.transitions.order_by("-id"), "history", 20),
         "exposures": page_of(request, exposures_for(actor).filter(delivery=delivery), "keys"),
+        "usage": summary_of(deliveries_for(actor).filter(id=delivery.id)),
         "manifest": rendered_manifest(delivery),
         "can_end": not delivery.removal_id and not (delivery.granted and delivery.selected),
     }

@@ -15,6 +15,7 @@ from portal.fleet.queries import backends_for, clusters_for, environments_for, v
 from portal.mappings.queries import held_objects_for, tallies_for
 from portal.policy.requirements import Requirement
 from portal.records import Record
+from portal.rollouts.queries import next_freezes
 from portal.web.removed import or_removed
 from portal.web.requests import PageRequest
 from portal.web.spreads import Spread, spreads_of_tallies
@@ -58,6 +59,7 @@ def environment_detail(request: PageRequest, name: str) -> HttpResponse:
     health = [h for h in fleet_health(request.actor) if h.environment == environment]
     context = _document_context(request.actor, environment) | {"environments": health}
     context["rule"] = Requirement.of_rule(environment.parsed.spec)
+    context["freezes"] = [f for f in next_freezes(request.actor) if f.environment == name]
     return render(request, "fleet/environment.html", context)
 
 

@@ -14,11 +14,13 @@ from portal.catalogue.uses import key_named
 from portal.changes.models import Change
 from portal.fleet.queries import environments_for
 from portal.inventory.queries import secrets_reading
+from portal.mappings.queries import deliveries_for
 from portal.texts import counted
 from portal.web.confirming import confirmation_page, plan_without_choice
 from portal.web.kept_forms import resumable
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
+from portal.workloads.queries import summary_of
 
 
 def _named(request: PageRequest) -> dict[str, str]:
@@ -34,10 +36,13 @@ def where_used(request: PageRequest) -> HttpResponse:
     actor = request.actor
     key = key_named(actor, **_named(request))
     unmanaged = secrets_reading(actor, key.backend.name, key.name)
+    page = page_of(request, key.uses)
+    holding = [use.exposure.delivery_id for use in page if use.exposure.gone_at is None]
     context = {
         "key": key,
         "query": urlencode(_named(request)),
-        "page": page_of(request, key.uses),
+        "page": page,
+        "usage": summary_of(deliveries_for(actor).filter(id__in=holding)),
         "unmanaged": page_of(request, unmanaged, "unmanaged"),
         "environments": environments_for(actor).values_list("name", flat=True),
     }

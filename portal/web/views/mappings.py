@@ -28,12 +28,14 @@ from portal.mappings.queries import (
 from portal.mappings.revoked import deleted_by_revocation
 from portal.policy.regexps import rewritten
 from portal.posture.operators import clusters_lacking_reloader
+from portal.rollouts.queries import rollouts_for
 from portal.web import flows
 from portal.web.filters import MappingFilters
 from portal.web.paging import page_of
 from portal.web.requests import PageRequest
 from portal.web.search import find_mappings
 from portal.web.spreads import Spread, spreads_of_deliveries
+from portal.workloads.queries import summary_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +128,8 @@ def mapping_detail(request: PageRequest, tenant: str, name: str) -> HttpResponse
         "deleted_on": deleted_by_revocation()
         .filter(mapping=mapping)
         .values_list("cluster__name", flat=True),
+        "usage": summary_of(deliveries),
+        "rolling_out": rollouts_for(actor).filter(members__mapping=mapping).first(),
         "lagging_keys": _lagging_keys(deliveries),
     }
     return render(request, "mappings/detail.html", context)

@@ -11,6 +11,8 @@ from portal.changes.queries import changes_for, changes_to_edit, changes_to_revi
 from portal.documents.kinds import KINDS
 from portal.mappings.queries import held_objects_for, tallies_for, troubles_for
 from portal.mappings.states import State
+from portal.rollouts.models import Rollout
+from portal.rollouts.queries import next_freezes, rollouts_for
 from portal.web.links import new_route
 from portal.web.requests import PageRequest
 from portal.web.spreads import Spread
@@ -40,10 +42,13 @@ def overview(request: PageRequest) -> HttpResponse:
     actor = request.actor
     environments = fleet_health(actor)
     troubles = troubles_for(actor, limit=_SHOWN + 1)
+    freezes = next_freezes(actor)
     context = {
         "checklist": _checklist(actor),
         "sent_back": with_requests(changes_to_edit(actor))[:_SHOWN],
         "reviews": changes_to_review(actor)[:_SHOWN],
+        "halted": rollouts_for(actor).filter(state=Rollout.State.HALTED)[:_SHOWN],
+        "freezes": [f for n, f in enumerate(freezes) if f.is_in_force or n == 0],
         "troubles": troubles[:_SHOWN],
         "more_troubles": len(troubles) > _SHOWN,
         "held": held_objects_for(actor).filter(removal=None).count(),

@@ -45,8 +45,10 @@ def check_now(request: PageRequest, name: str) -> HttpResponse:
 @require_safe
 def cluster_access(request: PageRequest, name: str) -> HttpResponse:
     actor = request.actor
+    registration = queries.registration_of(actor, name)
     context: dict[str, object] = {
-        "registration": queries.registration_of(actor, name),
+        "registration": registration,
+        "workloads_role": to_yaml_stream(registration.roles.listing_workloads()),
         "record": queries.cluster_named(actor, name),
     }
     try:

@@ -26,6 +26,9 @@ _BLIND_SPOTS = {
 def decide(delivery: DeliveryRecord, snapshot: ClusterSnapshot) -> Decision:
     if delivery.removal:
         return decide_removal(delivery, delivery.removal, snapshot)
+    if delivery.unreleased:
+        blocked = delivery.block and Verdict(State.BLOCKED, *delivery.block)
+        return Decision(delivery, blocked or Verdict(*delivery.while_waiting(snapshot.freeze)))
     if cause := snapshot.blind_spot(delivery.namespace):
         return Decision(delivery, Verdict(State.BLOCKED, cause, _BLIND_SPOTS.get(cause, "")))
 
@@ -144,6 +147,8 @@ def _obstacle(
         return Verdict(State.BLOCKED, Cause.PAUSED, found.detail if found else "")
     written = (delivery.written_revision, delivery.written_digest)
     is_only_repair = written == (delivery.revision, delivery.digest)
+    if not is_only_repair and (freeze := snapshot.freeze_over(delivery)):
+        return Verdict(State.PENDING, Cause.FROZEN, f"The environment is frozen {freeze.until}.")
     if found and is_only_repair and not snapshot.repairs_drift and not is_released:
         return Verdict(State.BLOCKED, Cause.DRIFTED, found.detail)
     if found and is_only_repair and not is_released:

@@ -157,7 +157,10 @@ def of_decision(decision: Decision, snapshot: ClusterSnapshot) -> Outcome:
         found = decision.divergence
         delivery.relapses = count_relapses(delivery, found, snapshot.now, snapshot.interval)
         outcome.diverges(found)
-    outcome.is_now(decision.verdict)
+    only_waits = delivery.waits and state == State.SYNCED
+    outcome.is_now(
+        Verdict(*delivery.while_waiting(snapshot.freeze)) if only_waits else decision.verdict
+    )
     if not decision.action and delivery.retry_at and delivery.retry_at <= snapshot.now:
         delivery.attempts, delivery.retry_at = 0, None
 

@@ -58,6 +58,8 @@ def _obstacle(
         return Verdict(State.REMOVING)
     if held and held.key != delivery.overwrite:
         return Verdict(State.REMOVING, Cause.HELD, held.detail)
+    if freeze := snapshot.freeze_over(delivery):
+        return Verdict(State.REMOVING, Cause.FROZEN, f"The environment is frozen {freeze.until}.")
     return Verdict(State.REMOVING, Cause.PAUSED) if snapshot.is_paused(delivery) else None
 
 

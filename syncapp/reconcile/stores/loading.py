@@ -26,7 +26,7 @@ COLUMNS = [field.name for field in fields(StoreRecord) if field.name != "tenant"
 
 def load_targets(work: Work) -> list[StoreTarget]:
     named: dict[StoreName, list[DeliveryRecord]] = defaultdict(list)
-    for delivery in work.snapshot.deliveries:
+    for delivery in (d for d in work.snapshot.deliveries if not d.unreleased):
         for name in StoreName.all_used_by(delivery):
             if name.name.startswith(MANAGED_STORE_PREFIX):
                 named[name].append(delivery)

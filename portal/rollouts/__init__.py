@@ -1,0 +1,1 @@
+"""Changes that reach an environment wave by wave, or after its freeze."""

@@ -1,0 +1,1 @@
+"""Which workloads name each delivered Secret."""
