@@ -75,7 +75,7 @@ on("DOMContentLoaded", () => {
 });
 
 on("htmx:beforeRequest", (event) => {
-  const isBusy = document.hidden || document.querySelector("#live :is(:popover-open, :checked)");
+  const isBusy = document.hidden || document.querySelector("#live :is(:popover-open, input:checked)");
   if (event.target.matches("[data-live]") && isBusy) event.preventDefault();
 });
 
@@ -84,6 +84,9 @@ on("htmx:beforeSwap", ({ target, detail }) => {
   const page = new DOMParser().parseFromString(detail.serverResponse, "text/html");
   const text = page.getElementById("live")?.textContent;
   detail.shouldSwap = text !== liveText;
+  // "Nothing changes until it is approved" must not stay above a change that has been.
+  const [was, is] = [document, page].map((root) => root.getElementById("state")?.textContent);
+  if (was !== is) for (const flash of document.querySelectorAll("[data-flash]")) flash.remove();
   liveText = text;
 });
 

@@ -100,5 +100,7 @@ def release(
     clusters = {name for position in positions for name in waves[position].clusters}
     steps = plan_members(rollout, planner, clusters & planner.clusters.keys())
     exempt = planner.estate.environments if passes_freeze else ()
-    store_steps(steps, [], change.secret or KEEP, Authority(change.id, now), thawed=exempt)
+    for releases in (False, True):  # One that has lost its grant since is not left running.
+        alike = [step for step in steps if step.releases == releases]
+        store_steps(alike, [], change.secret or KEEP, Authority(change.id, now), thawed=exempt)
     note_released(actor, rollout, positions)

@@ -1,10 +1,12 @@
 """An admin sets up waves. An editor's mistake stops at the canary, while an approver watches."""
 
+from dataclasses import replace
+
 import pytest
 from playwright.sync_api import expect
 
-from portal.operators.cluster_roles import Roles
 from portal.processes import wait_until
+from syncapp.sandbox.portal_identity import ROLES
 from tests.browser.browsing import add_cast, follow, press, serious_violations
 from tests.support import documents
 from tests.support.processes import ApiClient, Installation
@@ -19,7 +21,7 @@ def clusters(sandbox):
     for cluster in clusters.values():
         cluster.create_vault_store("vault")
         cluster.create_namespace("payments")
-    clusters["main"].grant(Roles(workloads=True))
+    clusters["main"].grant(replace(ROLES, workloads=True))
     clusters["main"].api.create(
         controller("payments", "api", container={"env": [from_key("password")]})
     )
@@ -45,7 +47,7 @@ def installation(tmp_path_factory, chromium, clusters):
         )
         editor.apply(documents.mapping(to=["prod"], key="payments/prod/staged"))
         wait_until(lambda: {d["state"] for d in editor.deliveries()} == {"synced"}, "the Secrets")
-        admin.call("POST", "clusters/main/check/")
+        admin.request("POST", "clusters/main/check/")
         wait_until(lambda: admin.get("secret-uses/", use="used")["count"], "the workloads")
         yield installation
 
@@ -82,6 +84,7 @@ def test_a_mistake_stops_at_the_canary_and_is_rolled_back(browsing, installation
     press(approver, "Approve")
     for page in (own, theirs):
         expect(page).to_contain_text("has failed on canary: key-missing", timeout=60_000)
+    expect(own).not_to_contain_text("Nothing changes until it is approved")
     assert serious_violations(approver) == []
     assert "stagde" not in str(clusters["main"].external_secret("payments", "db"))
     admin.goto("/")

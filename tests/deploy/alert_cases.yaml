@@ -136,3 +136,20 @@ tests:
           - labels: ALERTS{alertname="SecretPortalBreakGlassUnreviewed", alertstate="firing", severity="warning"}
             value: 1
       - {expr: *firing, eval_time: 3m}
+
+  - name: a roll-out halts, and then goes on
+    interval: 1m
+    input_series:
+      - series: secret_portal_workers
+        values: 2x60
+      - series: secret_portal_rollouts{state="halted"}
+        values: 0 1 1 0
+      - series: secret_portal_rollouts{state="running"}
+        values: 1 0 0 1
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - labels: ALERTS{alertname="SecretPortalRolloutHalted", alertstate="firing", severity="warning"}
+            value: 1
+      - {expr: *firing, eval_time: 3m}

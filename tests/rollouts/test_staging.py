@@ -6,7 +6,10 @@ import pytest
 
 from portal.catalogue.revoking import revoke_key
 from portal.changes import break_glass
+from portal.changes.edits import Proposal
+from portal.changes.proposing import propose
 from portal.documents.fields import Ref
+from portal.mappings.handover import Handover
 from portal.mappings.models import Delivery, Exposure
 from portal.mappings.operations import set_paused
 from portal.mappings.queries import troubles_for
@@ -271,6 +274,29 @@ def test_lifting_a_freeze_is_a_weakening_and_releases_what_waits(fleet):
     assert "shortens or lifts" in fleet.set_rules(None).flags[0]
     fleet.later()
     assert (fleet.has()[REST], rollout(change).state) == ((2, "pending"), "done")
+
+
+def test_a_platform_change_waits_for_a_freeze_and_a_new_cluster_does_not(fleet, portal):
+    fleet.set_rules(freezes=[freeze()])
+    assert "frozen" not in warnings(portal.apply("admin", documents.cluster("new", "prod")))
+    assert [d.cluster.name for d in Delivery.objects.filter(passes_freeze=True)] == ["new"]
+    moved = {"existing": {"kind": "ClusterSecretStore", "name": "other"}}
+    assert "frozen" in warnings(portal.apply("admin", documents.backend(store=moved)))
+    assert not Delivery.objects.filter(passes_freeze=True).exists()
+
+
+def test_an_object_is_released_at_its_wave_only_while_it_is_granted(fleet, portal):
+    to = [{"environment": "prod", "namespace": name} for name in ("payments", "payments-b")]
+    fleet.edit("first", destinations=to)
+    fleet.pass_wave()
+    fleet.sync()
+    proposal = Proposal([], [Ref("Mapping", "db", "payments")], handover=Handover(release=True))
+    portal.approve("payments-approver", propose(portal.actor("payments-editor"), proposal))
+    grants = [{"environment": name, "names": ["payments"]} for name in ("dev", "prod")]
+    portal.apply("admin", documents.tenant(namespaces=grants))
+    fleet.pass_wave()
+    rest = Delivery.objects.filter(cluster__name=REST).values_list("namespace", "removal__releases")
+    assert dict(rest) == {"payments": True, "payments-b": False}
 
 
 def test_break_glass_passes_waves_and_freezes(fleet, portal):

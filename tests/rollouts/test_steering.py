@@ -122,6 +122,7 @@ def test_the_overview_and_the_metrics_show_halts_and_freezes(fleet, portal, halt
     text = visit(portal, "payments-viewer", "/").text
     assert "Halted: Update mapping db" in text
     assert "The next freeze of prod starts" in text
+    assert "first synced mapping" not in visit(portal, "admin", "/").text
     assert "Halted" not in visit(portal, "search-viewer", "/").text
     assert Caller("search-viewer").list("rollouts/") == []
     fleet.later(hours=2)

@@ -10,7 +10,7 @@ from tests.support.servers import postgres_server
 TESTS = Path(__file__).parents[1]
 SUITES = [
     *("accounts", "api", "audit", "changes", "inventory", "jobs", "notifications", "operations"),
-    "mappings",
+    *("mappings", "workloads", "rollouts/test_staging.py", "rollouts/test_steering.py"),
     "catalogue/test_browsing.py",
 ]
 

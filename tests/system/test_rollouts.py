@@ -27,6 +27,7 @@ def clusters(sandbox):
         sandbox.remove_cluster(f"wave-{name}")
 
 
+@pytest.mark.parametrize("installation", ["postgresql-and-redis"], indirect=True)
 def test_a_mistyped_key_stops_at_the_canary_also_when_a_worker_is_killed(installation, clusters):
     admin, editor = installation.add_users({"admin": ["platform-admin"], "editor": []}).values()
     namespace = f"payments-{installation.port}"

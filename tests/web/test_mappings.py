@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from portal.fleet.models import ClusterStatus
 from portal.mappings.models import Delivery, Mapping
-from portal.mappings.states import EXPLANATIONS
+from portal.mappings.states import EXPLANATIONS, WAITING
 from tests.api.observations import observe_cluster
 from tests.support.documents import mapping
 from tests.web.pages import client_of, visit
@@ -78,7 +78,8 @@ def test_each_cause_is_explained_with_who_acts_and_the_next_step(portal):
     portal.commit(mapping())
     for cause, explanation in EXPLANATIONS.items():
         [delivery] = observe("failed", cause)
-        for url in (DB, f"/deliveries/{delivery.id}/", "/"):
+        overview = () if cause in WAITING else ("/",)  # A wait needs nobody's attention.
+        for url in (DB, f"/deliveries/{delivery.id}/", *overview):
             text = visit(portal, "payments-viewer", url).text
             assert explanation.summary in text
             assert f"the {explanation.who}: {explanation.next_step}" in text

@@ -41,7 +41,7 @@ class RolloutSerializer(Answer):
     obstacles = ObstacleSerializer(many=True)
 
 
-class FreezeSerializer(Answer):
+class NextFreezeSerializer(Answer):
     environment = serializers.CharField()
     in_force = serializers.BooleanField(source="is_in_force")
     starts_at = serializers.DateTimeField(source="window.start")

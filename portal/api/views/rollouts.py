@@ -6,7 +6,7 @@ from portal.api.endpoints import Endpoint, Operation
 from portal.api.inputs import Choice, Input, ProposalQuery, ReasonBody, Text, match
 from portal.api.paging import OffsetQuery
 from portal.api.serializers.changes import ChangeSerializer
-from portal.api.serializers.rollouts import FreezeSerializer, RolloutSerializer
+from portal.api.serializers.rollouts import NextFreezeSerializer, RolloutSerializer
 from portal.changes.models import Change
 from portal.rollouts import steering
 from portal.rollouts.models import Rollout
@@ -86,7 +86,7 @@ class Rollback(Endpoint):
 
 
 class FreezeList(Endpoint):
-    @Operation(query=OffsetQuery, answer=FreezeSerializer)
+    @Operation(query=OffsetQuery, answer=NextFreezeSerializer)
     def get(self) -> list[NextFreeze]:
         """List each environment's freeze in force, or else its next."""
         return next_freezes(self.actor)

@@ -55,7 +55,7 @@ def _freezes_section() -> Section:
     controls = [
         Control("weekly.from", "Weekly from", example="Fri 16:00"),
         Control("weekly.until", "Weekly until", example="Mon 08:00"),
-        Control("weekly.timeZone", "Time zone", example="Europe/Berlin"),
+        Control("weekly.timeZone", "Weekly zone", example="Europe/Berlin"),
         Control("from", "Or once from", example="2027-11-26T00:00Z"),
         Control("until", "Once until", example="2027-11-30T00:00Z"),
         Control("reason", "Occasion"),

@@ -9,7 +9,8 @@ from django.views.decorators.http import require_safe
 from portal.actors import Actor
 from portal.changes.queries import changes_for, changes_to_edit, changes_to_review, with_requests
 from portal.documents.kinds import KINDS
-from portal.mappings.queries import held_objects_for, tallies_for, troubles_for
+from portal.mappings.models import Transition
+from portal.mappings.queries import held_objects_for, troubles_for
 from portal.mappings.states import State
 from portal.rollouts.models import Rollout
 from portal.rollouts.queries import next_freezes, rollouts_for
@@ -60,8 +61,8 @@ def overview(request: PageRequest) -> HttpResponse:
 
 
 def _checklist(actor: Actor) -> list[Step]:
-    # The stored state, so that an outage does not turn an installation into a new one.
-    if not actor.is_platform_admin or tallies_for(actor).filter(state=State.SYNCED).exists():
+    # History, so that an incident does not turn an installation into a new one.
+    if not actor.is_platform_admin or Transition.objects.filter(state=State.SYNCED).exists():
         return []
     steps = [
         Step(title, advice, new_route(kind), KINDS[kind].records_for(actor).exists())

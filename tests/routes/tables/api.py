@@ -89,7 +89,7 @@ ACCESS = {
     "api:tenant-rollback": {"POST": Access(ADMIN | OWNER, TENANT, body={"revision": 1})},
     "api:tenant-pause": {"POST": Access(ADMIN, TENANT)},
     "api:tenant-resume": {"POST": Access(ADMIN, TENANT)},
-    "api:received-list": {"GET": Access(READERS)},
+    "api:received-list": {"GET": Access(READERS, TENANT)},
     "api:tenant-mappings": {"GET": Access(READERS)},
     "api:mapping-list": LIST,
     "api:mapping-summaries": LIST,
