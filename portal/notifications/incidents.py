@@ -54,6 +54,8 @@ def survey() -> None:
     """Bring the incidents into line with what workers have stored."""
     now, (failing, unreachable) = clock.now(), _failing()
     undecided = set(Tally.objects.filter(_UNDECIDED).values_list("cluster__name", "tenant__name"))
+    unwritten = Delivery.objects.filter(cause=Cause.FROZEN, waits=False)  # As if paused.
+    undecided.update(unwritten.values_list("cluster__name", "tenant__name").distinct())
     changed, over = [], []
     for incident in Incident.objects.exclude(cause=Cause.DRIFTED):
         before = (incident.deliveries, incident.confirmed, incident.ended_at)

@@ -5,12 +5,15 @@ import json
 import pytest
 
 from portal.mappings.models import Delivery
+from portal.notifications import incidents
+from portal.notifications.models import Incident
 from portal.operations.metrics import exposition
 from tests.api.client import Caller, problem
 from tests.audit.support import export
 from tests.notifications.support import work
 from tests.rollouts.support import CANARY, REST, freeze, rollout
 from tests.web.pages import visit
+from tests.web.scene import observe
 
 
 @pytest.fixture
@@ -115,6 +118,14 @@ def test_the_author_and_the_approvers_are_told(fleet, mailbox):
     mails = mailbox.take()
     assert set(mails) == {"payments-editor", "payments-approver", "payments-owner"}
     assert f"has failed on {CANARY}: key-missing" in mails["payments-editor"].get_content()
+
+
+def test_a_failure_that_a_freeze_hides_has_not_recovered(fleet):
+    fleet.fail()
+    incidents.survey()
+    observe("pending", "frozen", cluster__name=CANARY)
+    incidents.survey()
+    assert Incident.objects.get().ended_at is None
 
 
 def test_the_overview_and_the_metrics_show_halts_and_freezes(fleet, portal, halted):
