@@ -46,7 +46,7 @@ def test_many_badges_leave_a_clusters_name_its_room(browsing, size):
     page = browsing.window("auditor")
     page.set_viewport_size(size)
     page.goto("/keys/where/?backend=vault&key=payments/prod/db")
-    row = page.locator(".items > li", has_text="prod-eu-1")
+    row = page.locator(".items > li:has(.badge)", has_text="prod-eu-1")
     width = row.evaluate("""row => {
         const badge = row.querySelector(".badge");
         badge.after(...Array.from({length: 6}, () => badge.cloneNode(true)));

@@ -97,5 +97,5 @@ def test_a_mistake_stops_at_the_canary_and_is_rolled_back(browsing, installation
     press(approver, "Approve")
     expect(admin.get_by_role("main")).to_contain_text("A later change has taken over")
     expect(own.locator(".waves .badge", has_text="passed")).to_have_count(2, timeout=60_000)
-    follow(editor, "Secret use")
+    editor.get_by_role("link", name="Secret use").click()
     expect(own).to_contain_text("1 used, 0 that nothing seen uses, and 1 not known")

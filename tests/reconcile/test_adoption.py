@@ -219,7 +219,7 @@ def test_one_object_on_several_clusters_becomes_one_mapping(bare_site, live_clus
 
     assert adoption.change.summary == "Adopt 4 ExternalSecrets"
     assert destinations("same") == ["dev-1", "dev-2"]
-    assert (destinations("differs"), destinations("differs-dev")) == (["dev-1"], ["dev-2"])
+    assert (destinations("differs"), destinations("differs-dev-2")) == (["dev-1"], ["dev-2"])
     for row in UnmanagedSecret.objects.filter(namespace=site.namespace, name="later"):
         adopting.request_adoption(site.portal.actor("payments-editor"), [row.id])
         run_due_jobs(ADOPTION_JOB)

@@ -49,7 +49,11 @@ def test_the_portal_may_do_exactly_what_it_needs(live_cluster, namespace):
         ("validatingadmissionpolicybindings", "secret-portal"): {"get"},
         ("clustersecretstores",): {"list", "watch"},
         ("events",): {"list"},
-        ("namespaces", "kube-system"): {"get"},
+        ("namespaces",): {"get", "list", "watch"},
+        **{
+            (generators,): {"get", "list", "watch", "create", "patch", "delete"}
+            for generators in ("passwords", "uuids", "sshkeys", "ecrauthorizationtokens")
+        },
     }
 
 

@@ -20,6 +20,7 @@ PAGES = {page.stem: page for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"
 RUN_ELSEWHERE = {
     "README": "CI runs make, and test_commands the demo",
     "install": "tests/deploy",
+    "adoption": "tests/browser/test_onboarding.py, on a cluster that has something to adopt",
     "sandbox": "tests/sandbox/test_attached_cluster.py",
     "access": "settings, which tests/browser/test_sign_on.py uses",
 }

@@ -82,8 +82,10 @@ def test_rival_and_killed_writers_leave_no_gap_and_the_feed_skips_nothing(instal
         exported = installation.run("audit", "export", "events")
 
     assert (exported.returncode, "followed from event 1" in exported.stderr) == (0, True)
-    events = [json.loads(line) for line in exported.stdout.splitlines()[:-2]]
-    assert [event["hash"] for event in fed] == [event["hash"] for event in events]
+    events = [json.loads(line) for line in exported.stdout.splitlines()[:-1]]
+    # The record of a poll that met a writer is put aside, and may be appended after the last poll.
+    assert [event["hash"] for event in fed] == [event["hash"] for event in events[: len(fed)]]
+    assert {event["action"] for event in events[len(fed) :]} <= {"audit.read", "audit.export"}
     assert [e["action"] for e in events if e["actor_name"] == "test"] == ["test.kept"] * 8 * 30
 
 

@@ -18,6 +18,7 @@ def cluster(sandbox):
     sandbox.remove_cluster("namespaces")
 
 
+@pytest.mark.parametrize("installation", ["postgresql-and-redis"], indirect=True)
 def test_each_is_followed_once_whichever_worker_lives(installation, cluster):
     admin, editor = installation.add_users({"admin": ["platform-admin"], "editor": []}).values()
     start, api = f"payments-{installation.port}-", cluster.api

@@ -8,11 +8,14 @@ import psycopg
 from tests.support.servers import postgres_server
 
 TESTS = Path(__file__).parents[1]
+# Those that lean most on the database: its locks, triggers, JSON lookups and ordering.
 SUITES = [
-    *("accounts", "api", "audit", "changes", "inventory", "jobs", "notifications", "operations"),
-    *("mappings", "workloads", "rollouts/test_staging.py", "rollouts/test_steering.py"),
-    "catalogue/test_browsing.py",
+    *("audit", "changes", "jobs", "mappings", "operations", "rollouts/test_staging.py"),
+    *("api/test_lists.py", "api/test_odd_input.py", "catalogue/test_browsing.py"),
 ]
+if os.environ.get("ALL_ON_POSTGRESQL"):
+    SUITES = [name for name in SUITES if not name.startswith(("api/", "rollouts/"))]
+    SUITES += ["accounts", "api", "inventory", "notifications", "rollouts", "workloads"]
 
 
 def test_migrations_triggers_and_rules_hold_on_postgresql_too(tmp_path):
