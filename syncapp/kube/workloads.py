@@ -33,8 +33,9 @@ def _each(holder: Json, *fields: str) -> Iterator[Json]:
 
 
 def _projected(source: Json, name: str) -> Iterator[_Mention]:
-    keys = [item["key"] for item in _each(source, "items")] or [""]
-    return (_Mention(source.get(name), key, bool(source.get("optional"))) for key in keys)
+    if secret := source.get(name):  # Other kinds of volume have items too, and some lack a key.
+        for key in [item["key"] for item in _each(source, "items")] or [""]:
+            yield _Mention(secret, key, bool(source.get("optional")))
 
 
 def _in_volume(volume: Json) -> Iterator[_Mention]:
