@@ -42,17 +42,20 @@ def break_glass(
             plan = plan_to_commit(actor, change, plan_digest, ahead)
             if not isinstance(plan, Conflict):
                 _require_named(actor, change)  # By today's rule too.
-                change.break_glass_by, change.break_glass_at = actor.name, clock.now()
-                change.break_glass_reason = entry.reason
-                change.save(
-                    update_fields=["break_glass_by", "break_glass_at", "break_glass_reason"]
-                )
-                entry.detail = {"digest": change.digest, "rule": change.rule}
-                log.record(actor, entry)
+                record_break_glass(actor, change, entry)
                 approvers = [approval.approver.username for approval in Standing(change).approvals]
                 commit(actor, change, plan, approvers)
                 return change
         raise plan
+
+
+def record_break_glass(actor: Actor, change: Change, entry: log.Entry, **detail: object) -> None:
+    """The change then awaits its review. The entry has the reason."""
+    change.break_glass_by, change.break_glass_at = actor.name, clock.now()
+    change.break_glass_reason = entry.reason
+    change.save(update_fields=["break_glass_by", "break_glass_at", "break_glass_reason"])
+    entry.detail = {"digest": change.digest, "rule": change.rule} | detail
+    log.record(actor, entry)
 
 
 def may_review(actor: Actor, change: Change) -> bool:

@@ -80,7 +80,7 @@ class DeliveryRules:
     def while_waiting(self, freeze: Window | None) -> tuple[State, Cause, str]:
         keeps = self.waits and not self.unreleased
         details = (
-            f"The environment is frozen {freeze.until}." if freeze else "",
+            freeze.detail if freeze else "",
             f"The Secret stays synced at revision {self.revision}." if keeps else "",
         )
         cause = Cause.FROZEN if freeze else Cause.AWAITING_WAVE

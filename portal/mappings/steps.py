@@ -67,7 +67,6 @@ class Step:
     # What its mapping reads here from each backend, by id, unless it ends.
     references: dict[str, References] = field(default_factory=dict)
     previous_reads: list[Source] = field(init=False)
-    previous_generators: list[Json] = field(init=False)
     previous_keys: list[str] = field(init=False)
     previous_key_space: str = field(init=False)
     previous_secret: str = field(init=False)
@@ -83,7 +82,6 @@ class Step:
         self.starts = self.is_new or self.delivery.unreleased
         before = Delivery() if self.delivery.unreleased else self.delivery
         self.previous_reads = before.reads
-        self.previous_generators = before.generators or []
         self.previous_keys = before.keys or []
         self.previous_key_space = before.key_space
         self.previous_secret, self.previous_spec = self.delivery.secret_name, self.delivery.spec

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from portal.documents.platform import EnvironmentSpec
 from portal.documents.platform.rollout import Freeze
+from portal.texts import clock
 
 _WEEKS = 54  # So many of a weekly freeze are looked at, which takes in both changes of the clocks.
 
@@ -19,7 +20,12 @@ class Window:
     @property
     def until(self) -> str:
         reasons = f" ({', '.join(self.reasons)})" if self.reasons else ""
-        return f"until {self.end.astimezone(UTC):%Y-%m-%d %H:%M} UTC{reasons}"
+        return f"until {clock(self.end)}{reasons}"
+
+    @property
+    def detail(self) -> str:
+        """What a delivery that waits for it says."""
+        return f"The environment is frozen {self.until}."
 
 
 def _windows(freeze: Freeze, now: datetime, weeks: int) -> Iterator[Window]:

@@ -59,6 +59,9 @@ class Rollout(models.Model):
     def obstacles(self, obstacles: list[Obstacle]) -> None:
         self.stored_obstacles = _OBSTACLES.dump_python(obstacles, mode="json")
 
+    def has_halted_at(self, wave: Wave) -> bool:
+        return any(obstacle.is_of(wave) for obstacle in self.obstacles)
+
     @property
     def halt_id(self) -> str:
         """Names one halt, so that nobody overrides a later one unseen."""

@@ -88,7 +88,7 @@ def _start(
     rollout.waves = progress.waves
     rollout.save(force_insert=True)
     environments = {wave.environment for wave in waves}
-    left = {r: _Left(r, estate) for r in {member.rollout for member in superseded.values()}}
+    left = {r: _Superseded(r, estate) for r in {member.rollout for member in superseded.values()}}
     members = []
     for edit in workspace.edits_of("Mapping"):
         member = Member(edit.record.id, rollout.pk, dict.fromkeys(environments, edit.base))
@@ -108,7 +108,7 @@ def _start(
     request_job(releasing.JOB, rollout.pk)
 
 
-class _Left:
+class _Superseded:
     """How far a superseded roll-out has come."""
 
     def __init__(self, rollout: Rollout, estate: Estate) -> None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from portal import clock
 from portal.actors import Actor
 from portal.audit import log
+from portal.changes.break_glass import record_break_glass
 from portal.changes.deciding import locked
 from portal.changes.edits import Proposal
 from portal.changes.models import Change
@@ -20,7 +21,7 @@ from portal.mappings.operations import request_refresh
 from portal.mappings.states import State
 from portal.mappings.waiting import pass_freeze
 from portal.policy.rollouts import passed, started
-from portal.policy.waves import Wave, WaveState
+from portal.policy.waves import WaveState
 from portal.refusals import Conflict, Forbidden, Malformed
 from portal.rollouts.advancing import finish
 from portal.rollouts.holds import documents_of, members_where
@@ -87,10 +88,6 @@ def _resuming(
         request_job(JOB, rollout.pk)
 
 
-def _at_fault(rollout: Rollout, wave: Wave) -> bool:
-    return any(obstacle.is_of(wave) for obstacle in rollout.obstacles)
-
-
 def _restart(rollout: Rollout) -> None:
     """The time of the halt counts against no deadline, and towards no soak."""
     rollout.waves = [started(w, clock.now()) if w.is_under_way else w for w in rollout.waves]
@@ -129,7 +126,7 @@ def go_on(actor: Actor, change_id: uuid.UUID, *, reason: str, halt_id: str = "")
     """Pass the waves that have halted it, unconfirmed. Later waves and freezes still hold."""
     with _resuming(actor, "continue", change_id, halt_id, reason) as (actor, entry, rollout):
         rollout.waves = [
-            passed(wave, clock.now()) if _at_fault(rollout, wave) else wave
+            passed(wave, clock.now()) if rollout.has_halted_at(wave) else wave
             for wave in rollout.waves
         ]
         _restart(rollout)
@@ -143,7 +140,7 @@ def break_glass(actor: Actor, change_id: uuid.UUID, *, reason: str) -> Rollout:
         log.attempt(actor, "change.break-glass") as entry,
         locked(actor, entry, change_id) as (actor, change),
     ):
-        rollout, now = _live(change), clock.now()
+        rollout = _live(change)
         if not may_break_glass(actor, rollout):
             raise Forbidden(
                 "Break-glass is for the tenant's editors whom each waiting environment names.",
@@ -151,11 +148,8 @@ def break_glass(actor: Actor, change_id: uuid.UUID, *, reason: str) -> Rollout:
             )
         if change.break_glass_at:
             raise Conflict("The glass has been broken for this change. Propose another.")
-        entry.reason = change.break_glass_reason = accepted_text(reason, "reason", required=True)
-        change.break_glass_by, change.break_glass_at = actor.name, now
-        change.save(update_fields=["break_glass_by", "break_glass_at", "break_glass_reason"])
-        entry.detail = {"digest": change.digest, "rule": change.rule, "rollout": rollout.state}
-        log.record(actor, entry)
+        entry.reason = accepted_text(reason, "reason", required=True)
+        record_break_glass(actor, change, entry, rollout=rollout.state)
         _release_all(actor, rollout)
     return rollout
 

@@ -55,7 +55,7 @@ def _waves(actor: Actor, rollout: Rollout) -> list[DrawnWave]:
     own = deliveries_for(actor, ended_too=True).filter(change_id=rollout.pk)
     if rollout.is_live:
         own = own | deliveries_for(actor).filter(mapping__in=rollout.members.values("mapping"))
-    spreads, obstacles = spreads_of_deliveries(own, "cluster__name"), rollout.obstacles
+    spreads = spreads_of_deliveries(own, "cluster__name")
     frozen, drawn = frozen_now(clock.now()) if rollout.is_live else {}, []
     for wave in (wave for wave in rollout.waves if wave.clusters):
         clusters = by_severity({name: spreads[name] for name in wave.clusters if name in spreads})
@@ -63,7 +63,7 @@ def _waves(actor: Actor, rollout: Rollout) -> list[DrawnWave]:
         state = "frozen" if freeze else str(wave.state)
         if rollout.state == Rollout.State.SUPERSEDED and wave.state != WaveState.PASSED:
             state = "superseded"
-        elif any(obstacle.is_of(wave) for obstacle in obstacles):
+        elif rollout.has_halted_at(wave):
             state = "halted"
         total = sum((spread for _, spread in clusters), Spread())
         others = max(len(clusters) - _MOST_CLUSTERS, 0)

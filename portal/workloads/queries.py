@@ -46,7 +46,7 @@ def uses_for(actor: Actor) -> QuerySet[Any]:
 
 
 @dataclass(frozen=True)
-class User:
+class Consumer:
     """One workload, on every cluster where it uses the same of a Secret."""
 
     namespace: str
@@ -56,7 +56,7 @@ class User:
 
 @dataclass(frozen=True)
 class Summary:
-    users: list[User]
+    users: list[Consumer]
     unused_on: list[str]
     unknown_on: list[str]
     is_partial: bool
@@ -65,13 +65,13 @@ class Summary:
 def summary_of(deliveries: QuerySet[Any]) -> Summary:
     rows = with_usage(deliveries.filter(ended_at=None, unreleased=False)).order_by("id")
     found = list(rows.values_list("cluster__name", "namespace", "use", "workloads")[:_MOST_READ])
-    users: dict[str, User] = {}
+    users: dict[str, Consumer] = {}
     clusters = defaultdict(set)
     for cluster, namespace, use, workloads in found:
         clusters[use].add(cluster)
         for workload in workloads or ():
             key = f"{namespace} {workload['kind']} {workload['name']} {workload}"
-            users.setdefault(key, User(namespace, workload, [])).clusters.append(cluster)
+            users.setdefault(key, Consumer(namespace, workload, [])).clusters.append(cluster)
     return Summary(
         [users[key] for key in sorted(users)],
         sorted(clusters[UNUSED] - clusters[USED]),

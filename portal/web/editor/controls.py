@@ -76,7 +76,7 @@ WORDS = Codec(
     lambda value: ", ".join(map(_scalar, expect(value, list))),
     lambda text: _split(text, r"[,\s]"),
 )
-# A title may hold spaces.
+# A key's title or a group's name may hold spaces.
 NAMES = Codec("text", WORDS.show, lambda text: _split(text, ","))
 LABELS = Codec("text", _show_labels, _read_labels)
 SWITCH = Codec(

@@ -2,18 +2,13 @@
 
 from portal.actors import Actor
 from portal.web.editor.common_controls import environment_choice
-from portal.web.editor.controls import CHOICE, SWITCH, WORDS, Codec, Control, Rows, Section
-
-# Unlike other words, a group's name may hold spaces.
-_GROUPS = Codec(
-    "text", WORDS.show, lambda text: [name.strip() for name in text.split(",") if name.strip()]
-)
+from portal.web.editor.controls import CHOICE, NAMES, SWITCH, Control, Rows, Section
 
 
 def rule_controls(prefix: str = "") -> list[Control]:
     return [
         Control(f"{prefix}approvals", "Approvals needed", CHOICE, [str(n) for n in range(11)]),
-        Control(f"{prefix}requiredGroups", "One from each group", _GROUPS, blank="No groups"),
+        Control(f"{prefix}requiredGroups", "One from each group", NAMES, blank="No groups"),
         Control(f"{prefix}expiresAfter", "Expires after", blank="Never, or such as 72h"),
         Control(f"{prefix}requireReason", "Needs a reason", SWITCH),
         Control(f"{prefix}requireTicket", "Needs a ticket", SWITCH),

@@ -148,7 +148,7 @@ def _obstacle(
     written = (delivery.written_revision, delivery.written_digest)
     is_only_repair = written == (delivery.revision, delivery.digest)
     if not is_only_repair and (freeze := snapshot.freeze_over(delivery)):
-        return Verdict(State.PENDING, Cause.FROZEN, f"The environment is frozen {freeze.until}.")
+        return Verdict(State.PENDING, Cause.FROZEN, freeze.detail)
     if found and is_only_repair and not snapshot.repairs_drift and not is_released:
         return Verdict(State.BLOCKED, Cause.DRIFTED, found.detail)
     if found and is_only_repair and not is_released:

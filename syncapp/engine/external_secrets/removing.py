@@ -59,7 +59,7 @@ def _obstacle(
     if held and held.key != delivery.overwrite:
         return Verdict(State.REMOVING, Cause.HELD, held.detail)
     if freeze := snapshot.freeze_over(delivery):
-        return Verdict(State.REMOVING, Cause.FROZEN, f"The environment is frozen {freeze.until}.")
+        return Verdict(State.REMOVING, Cause.FROZEN, freeze.detail)
     return Verdict(State.REMOVING, Cause.PAUSED) if snapshot.is_paused(delivery) else None
 
 
